@@ -21,7 +21,7 @@ ENV NUMBA_CACHE_DIR=/var/cache/hullwatch \
 USER 10001:10001
 WORKDIR /tmp
 # This serves hosts with the builder's CPU model. Any other compiles again when it starts.
-RUN python -c "from hullwatch_worker.bulk import compile_ahead; compile_ahead()"
+RUN python -c "from hullwatch_worker.kafka.bulk import compile_ahead; compile_ahead()"
 EXPOSE 6066
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 6066); c.request('GET', '/healthz'); exit(c.getresponse().status != 200)"]

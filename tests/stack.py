@@ -8,7 +8,6 @@ import time
 import urllib.error
 import urllib.request
 from collections import defaultdict
-from pathlib import Path
 
 import msgspec
 import pytest
@@ -30,18 +29,11 @@ from hullwatch.learning.board import Board
 from hullwatch.logs import read_log
 from hullwatch.replays import replay_chunks
 from hullwatch_worker.local import Child, free_port
-from hullwatch_worker.partition.shard import POSITION, Position
+from hullwatch_worker.service.shard import POSITION, Position
 from tests.streams import LEARNED
 
 LATEST = OffsetSpec.latest()
 HULLWATCH = [sys.executable, "-m", "hullwatch_worker"]
-DATA = Path(__file__).parents[2] / "shared" / "data"
-
-
-def real_logs():
-    return sorted(DATA.glob("*.jsonl.gz")) or [
-        pytest.param(None, marks=pytest.mark.skip(reason="the real forecast logs are not here"))
-    ]
 
 
 def wait_until(condition, what, timeout=90):

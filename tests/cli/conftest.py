@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from hullwatch_worker import bulk, cli
+from hullwatch_worker import cli
+from hullwatch_worker.kafka import bulk
 from tests.cli.running import Result
 
 

@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 import pytest
 
+from hullwatch_worker.common.terminal import safe
 from hullwatch_worker.local import free_port
-from hullwatch_worker.tools.terminal import safe
 from tests.cli.running import HOSTILE, HOSTILE_SHOWN, escape, forecast, started
 
 

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
-from hullwatch_worker import settings
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.commands import redriving
+from hullwatch_worker.common import settings
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka.writing import Writer
-from hullwatch_worker.partition.dead_letters import Origin, dead_letter
-from hullwatch_worker.tools import redriving
+from hullwatch_worker.service.dead_letters import Origin, dead_letter
 from tests.cli.running import event, forecast, settle
 from tests.stack import wait_until
 

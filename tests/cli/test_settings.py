@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from hullwatch_worker import settings
-from hullwatch_worker.errors import UsageError
+from hullwatch_worker.common import settings
+from hullwatch_worker.common.errors import UsageError
 
 SECRET = "hunter2"
 

@@ -5,8 +5,8 @@ import time
 
 from confluent_kafka import TopicPartition
 
-from hullwatch_worker import settings
-from hullwatch_worker.tools.following import Snapshot
+from hullwatch_worker.common import settings
+from hullwatch_worker.kafka.following import Snapshot
 from tests.cli.running import (
     HOSTILE,
     HOSTILE_SHOWN,

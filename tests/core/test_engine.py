@@ -3,7 +3,6 @@
 import math
 import random
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
@@ -22,9 +21,9 @@ from tests.core.driving import (
     resolve,
     withdraw,
 )
+from tests.data import DATA
 from tests.streams import START
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 CROWD = [forecast(f"f{i}", p) for i, p in enumerate([0.55, 0.7, 0.7, 0.7, 0.8])]
 
 

@@ -10,7 +10,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hullwatch_worker import settings
+from hullwatch_worker.common import settings
 from hullwatch_worker.local import program
 from hullwatch_worker.local.fetch import JARS
 from hullwatch_worker.notify.receivers import receivers_of

@@ -4,7 +4,7 @@ import tomllib
 import pytest
 import yaml
 
-from hullwatch_worker import settings
+from hullwatch_worker.common import settings
 from tests.deploy.tools import DEPLOY, ROOT, RULES, output, run, tool
 
 CHART = DEPLOY / "helm/hullwatch"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.local import fetch
 
 ROOT = Path(__file__).parents[2]

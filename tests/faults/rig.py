@@ -17,8 +17,8 @@ from hullwatch.engine import Engine
 from hullwatch.engine.storage import DamagedStateError
 from hullwatch.logs import read_log
 from hullwatch.replays import replay_chunks
-from hullwatch_worker.partition.shard import POSITION
-from hullwatch_worker.partition.store import Copy
+from hullwatch_worker.service.redis_copy import Copy
+from hullwatch_worker.service.shard import POSITION
 from tests.faults.forks import ForkedWorker
 from tests.stack import Stack, wait_until
 from tests.streams import Shape, stream
@@ -27,16 +27,16 @@ BROKER = {"group.min.session.timeout.ms": 1000, "log.cleaner.backoff.ms": 200}
 # Only waits are shortened. On a busy machine they add rebalances and time-outs, which must do no
 # harm either.
 HURRIED = {
-    "runtime.transport.SESSION_SECONDS": 1.5,
-    "runtime.transport.HEARTBEAT_SECONDS": 0.15,
-    "runtime.transport.METADATA_SECONDS": 1.0,
-    "runtime.tenure.PURGE_INTERVAL": 1.0,
-    "runtime.mirror.INTERVAL": 0.1,
-    "runtime.mirror.IDLE_INTERVAL": 0.2,
-    "runtime.mirror.LONGEST_PAUSE": 0.5,
+    "service.transport.SESSION_SECONDS": 1.5,
+    "service.transport.HEARTBEAT_SECONDS": 0.15,
+    "service.transport.METADATA_SECONDS": 1.0,
+    "service.owner.PURGE_INTERVAL": 1.0,
+    "service.mirror.INTERVAL": 0.1,
+    "service.mirror.IDLE_INTERVAL": 0.2,
+    "service.mirror.LONGEST_PAUSE": 0.5,
 }
-STEADY = {"runtime.transport.SESSION_SECONDS": 6.0}  # for a test that counts what one worker did
-NUDGING = STEADY | {"runtime.tenure.IDLE_COMMIT_INTERVAL": 0.4}  # so that compaction never waits
+STEADY = {"service.transport.SESSION_SECONDS": 6.0}  # for a test that counts what one worker did
+NUDGING = STEADY | {"service.owner.IDLE_COMMIT_INTERVAL": 0.4}  # so that compaction never waits
 EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004)
 BACKDATING = 200_000_000  # seconds, so that no episode runs into the future
 

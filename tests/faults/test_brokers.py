@@ -21,7 +21,7 @@ TOPICS = (
 
 
 def test_workers_outlast_a_killed_broker_and_say_meanwhile_that_they_are_stuck(rig, kafka, long):
-    patience = {} if long else {"runtime.probes.STUCK_SECONDS": 1, "kafka.client.PATIENCE": 2}
+    patience = {} if long else {"service.probes.STUCK_SECONDS": 1, "kafka.client.PATIENCE": 2}
     workers = [rig.worker(constants=patience) for _ in range(2)]
     with rig.feeding():
         rig.wait_serving(*workers)

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 
-from hullwatch_worker.runtime import process
+from hullwatch_worker.service import process
 from tests.faults.rig import STEADY
 from tests.stack import plain
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from hullwatch_worker.runtime.transport import BatchConsumer
+from hullwatch_worker.service.transport import BatchConsumer
 from tests.faults.rig import STEADY
 from tests.faults.traps import COMMIT_STEPS, RECOVERY_STEPS, SPRUNG, Trap
 from tests.stack import wait_until
@@ -117,7 +117,7 @@ def agent_starved_while(flag):
 def test_healthz_fails_while_batches_go_unapplied_but_not_while_idle(rig, tmp_path):
     flag = tmp_path / "starved"
     setup = functools.partial(agent_starved_while, flag)
-    worker = rig.worker(setup, STEADY | {"runtime.probes.STUCK_SECONDS": 2})
+    worker = rig.worker(setup, STEADY | {"service.probes.STUCK_SECONDS": 2})
     rig.feed(1000)
     rig.check()
     time.sleep(2.5)
@@ -136,14 +136,14 @@ def test_healthz_fails_while_batches_go_unapplied_but_not_while_idle(rig, tmp_pa
 
 
 def loop_blocked_by_the_first_batch():
-    from hullwatch_worker.partition.shard import Shard
+    from hullwatch_worker.service.shard import Shard
 
     Shard.take = lambda *_: time.sleep(600)
 
 
 def test_a_worker_whose_loop_hangs_exits_and_says_where(rig):
     rig.feed(1000)
-    hung = rig.worker(loop_blocked_by_the_first_batch, {"runtime.process.HUNG_SECONDS": 2})
+    hung = rig.worker(loop_blocked_by_the_first_batch, {"service.process.HUNG_SECONDS": 2})
     assert hung.wait() == 1
     assert "most recent call first" in hung.output()
     rig.worker()

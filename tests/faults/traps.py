@@ -13,8 +13,8 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from redis.asyncio.client import Pipeline
 
 from hullwatch_worker.kafka.writing import Writer
-from hullwatch_worker.partition.store import Copy
-from hullwatch_worker.runtime.recovery import Recovery
+from hullwatch_worker.service.recovery import Recovery
+from hullwatch_worker.service.redis_copy import Copy
 
 COMMIT_STEPS = "cut", "begun", "half sent", "sent", "ending", "committed", "ahead", "copying"
 RECOVERY_STEPS = "claimed", "fenced", "barrier sent", "loaded", "restored", "rewriting"

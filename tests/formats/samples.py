@@ -16,9 +16,9 @@ from hullwatch.rules import Rules
 from hullwatch_worker.kafka import batches
 from hullwatch_worker.kafka.reading import Reading
 from hullwatch_worker.kafka.records import parse
-from hullwatch_worker.partition import forwarding
-from hullwatch_worker.partition.shard import Shard
-from hullwatch_worker.topics import Cluster, Topics
+from hullwatch_worker.kafka.topics import Cluster, Topics
+from hullwatch_worker.service import forwarding
+from hullwatch_worker.service.shard import Shard
 from tests.streams import Shape, log_lines
 
 HERE = Path(__file__).parent

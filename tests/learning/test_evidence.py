@@ -15,10 +15,10 @@ from hullwatch.engine import Engine
 from hullwatch.records import TrackRecord
 from hullwatch.replays import replay
 from hullwatch_worker import cli
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 from tests.core.driving import fed, feed, forecast, resolve
+from tests.data import DATA
 from tests.learning.crowds import asked
-from tests.stack import DATA
 
 SEEDS = int(os.environ.get("REGIME_SEEDS", 20))
 ESCAPING, SPLIT = [0.6] * 5, [0.2, 0.4, 0.6, 0.7, 0.9]

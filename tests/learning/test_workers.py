@@ -7,8 +7,8 @@ import pytest
 
 from hullwatch.crowds import mixed_crowd
 from hullwatch.learning import findings
-from hullwatch_worker.learning import Follower
-from hullwatch_worker.settings import Settings
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.lessons import Follower
 from tests.core.driving import erase
 from tests.learning.crowds import asked, in_turn
 from tests.stack import engine_after, wait_until

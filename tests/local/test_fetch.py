@@ -10,7 +10,7 @@ from functools import partial
 import jgo.maven
 import pytest
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.local import fetch
 
 JAR = b"the bytes of a jar"

@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.local import Child, scratch_directory
 from tests.local.processes import gone
 from tests.stack import wait_until

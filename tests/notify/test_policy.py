@@ -2,10 +2,10 @@ import json
 
 import pytest
 
+from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.notify.messages import read_notice
 from hullwatch_worker.notify.policy import LONGEST_PAUSE, PATIENCE, Case
 from hullwatch_worker.notify.receivers import receivers_of
-from hullwatch_worker.settings import Settings
 from tests.notify.receiver import alert
 
 NOON = 1_800_000_000

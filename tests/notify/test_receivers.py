@@ -12,8 +12,8 @@ import pytest
 import trustme
 from standardwebhooks import Webhook
 
-from hullwatch_worker import settings
-from hullwatch_worker.errors import HullwatchError, UsageError
+from hullwatch_worker.common import settings
+from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.notify import sender
 from hullwatch_worker.notify.receivers import receivers_of
 from hullwatch_worker.notify.service import try_out

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,9 +16,9 @@ from hullwatch.replays import replay
 from hullwatch_worker.report.document import analyse
 from hullwatch_worker.report.sections import gaps, geometry
 from hullwatch_worker.report.study import Pair, Study
+from tests.data import DATA
 from tests.report.logs import crowd, declare, resolve, run
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
 TITLE = '</p><script>document.title = "x"</script> {{ 7 * 7 }} & \x1b[2J'
 NAMES = ["$\\frac$ or $5", "<b>東京</b>", "a\x00\ufffe b"]
 THREE = [[0.5, 0.3, 0.2], [0.6, 0.1, 0.3], [0.7, 0.2, 0.1], [0.4, 0.3, 0.3], [0.9, 0.05, 0.05]]

@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from typer.testing import CliRunner
 
 from hullwatch_worker import cli
-from hullwatch_worker.errors import UsageError
+from hullwatch_worker.common.errors import UsageError
 from hullwatch_worker.local.fetch import cached
 from hullwatch_worker.schemas import NAMES, ROOTS
 from tests.schemas.validators import DOCS, published

@@ -14,7 +14,7 @@ from tests.stack import HULLWATCH, Worker
 # The worker, but trimming forwarded events without waiting half a minute.
 HASTY = """
 from hullwatch_worker import cli
-from hullwatch_worker.runtime import tenure
+from hullwatch_worker.service import owner as tenure
 assert tenure.PURGE_INTERVAL
 tenure.PURGE_INTERVAL = 0.2
 cli.main()

@@ -5,9 +5,14 @@ import socket
 
 import pytest
 
-from hullwatch_worker import settings
-from hullwatch_worker.connections import REDIS_ERRORS, check_kafka, redis_client, redis_failure
-from hullwatch_worker.errors import HullwatchError, UsageError
+from hullwatch_worker.common import settings
+from hullwatch_worker.common.errors import HullwatchError, UsageError
+from hullwatch_worker.kafka.connections import (
+    REDIS_ERRORS,
+    check_kafka,
+    redis_client,
+    redis_failure,
+)
 from hullwatch_worker.local import Redis, free_port
 from hullwatch_worker.web.server import LISTENING
 from tests.notify.receiver import SECRET

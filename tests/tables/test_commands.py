@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hullwatch_worker import bulk
+from hullwatch_worker.kafka import bulk
 from tests.stack import wait_until
 
 ROOT = Path(__file__).parents[2]

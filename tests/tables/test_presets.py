@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
+from tests.data import DATA
 
 
 @pytest.mark.skipif(not (DATA / "gjp-original").is_dir(), reason="the GJP's tables are not here")

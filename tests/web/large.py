@@ -18,9 +18,9 @@ import aiohttp
 import psutil
 import uvloop
 
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.local import Kafka, Redis, exit_on_signals, scratch_directory
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tasks import dismiss
 from hullwatch_worker.web.feeds import Feeds
 from hullwatch_worker.web.server import listening
 from hullwatch_worker.web.view import View

@@ -10,7 +10,7 @@ import pytest
 
 from hullwatch.engine import Engine
 from hullwatch.rules import Rules
-from hullwatch_worker.settings import Settings
+from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web import episodes, stream, trails
 from hullwatch_worker.web import view as view_module
 from hullwatch_worker.web.shapes import AlertsQuery, QuestionsQuery

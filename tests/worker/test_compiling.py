@@ -6,8 +6,8 @@ import sys
 IDLE_KERNELS = """
 import sys
 from numba.core.dispatcher import Dispatcher
-import hullwatch_worker.runtime.process
-from hullwatch_worker.bulk import compile_ahead
+import hullwatch_worker.service.process
+from hullwatch_worker.kafka.bulk import compile_ahead
 
 compile_ahead()
 for name, module in list(sys.modules.items()):

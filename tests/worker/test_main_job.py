@@ -8,8 +8,9 @@ import pytest
 
 from hullwatch.crowds import event_lines, interpreted_crowd
 from hullwatch_worker.local import free_port
-from hullwatch_worker.runtime.tenure import LONGEST_OPEN
-from tests.stack import HULLWATCH, real_logs, wait_until
+from hullwatch_worker.service.owner import LONGEST_OPEN
+from tests.data import real_logs
+from tests.stack import HULLWATCH, wait_until
 
 
 def crowd(questions=300, forecasters=12, seed=0):

@@ -13,12 +13,12 @@ from aiokafka.errors import UnknownError
 from faust.stores import STORES
 from faust.transport.drivers import TRANSPORTS
 
-from hullwatch_worker.app import create_app
-from hullwatch_worker.runtime import transport
-from hullwatch_worker.runtime.table import RedisStore
-from hullwatch_worker.runtime.tenures import Tenures
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.topics import Cluster, Topics
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.topics import Cluster, Topics
+from hullwatch_worker.service import transport
+from hullwatch_worker.service.app import create_app
+from hullwatch_worker.service.owners import Tenures
+from hullwatch_worker.service.table import RedisStore
 
 OVERRIDDEN = {
     transport.BatchConsumer: [

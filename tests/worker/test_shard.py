@@ -5,8 +5,8 @@ from hullwatch.batches import decode
 from hullwatch.engine import Engine
 from hullwatch.rules import Rules
 from hullwatch.sideline import WORTH_IT
-from hullwatch_worker.partition.shard import POSITION, TIDY_EVERY, Shard
-from hullwatch_worker.topics import Cluster, Topics
+from hullwatch_worker.kafka.topics import Cluster, Topics
+from hullwatch_worker.service.shard import POSITION, TIDY_EVERY, Shard
 from tests.faults.rig import endless_lines
 from tests.formats.samples import reading
 

@@ -1,7 +1,7 @@
 import asyncio
 import contextlib
 
-from hullwatch_worker.tasks import dismiss
+from hullwatch_worker.common.tasks import dismiss
 
 
 def test_a_task_that_swallows_a_cancellation_is_ended_all_the_same():

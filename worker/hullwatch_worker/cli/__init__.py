@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
-from hullwatch_worker.errors import HullwatchError
-from hullwatch_worker.tools.terminal import say
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.terminal import say
 
 COMMANDS = [
     "demo",

@@ -31,9 +31,9 @@ def demo(
     On a terminal it shows questions and alerts live, until Ctrl-C. Anywhere else it feeds the
     worker, prints a summary and exits. It leaves no process or data behind.
     """
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
+    from hullwatch_worker.common import settings
     from hullwatch_worker.demo.running import run_demo
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
 
     rules = settings.load(config, min_crowd=min_crowd, margin=margin)
     prepare_for_bulk()

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from hullwatch_worker.cli import options
-from hullwatch_worker.errors import HullwatchError, UsageError
+from hullwatch_worker.common.errors import HullwatchError, UsageError
 
 
 def erase(
@@ -26,9 +26,9 @@ def erase(
 
     from hullwatch import times
     from hullwatch.logs import read_log
-    from hullwatch_worker import settings
-    from hullwatch_worker.tools.sending import Sender
-    from hullwatch_worker.tools.terminal import safe, say
+    from hullwatch_worker.commands.sending import Sender
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.terminal import safe, say
 
     ids = {"forecaster": forecaster, "question": question}
     named = {noun: name for noun, name in ids.items() if name is not None}

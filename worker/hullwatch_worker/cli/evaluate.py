@@ -16,10 +16,10 @@ def evaluate(
     Prints a Markdown table of gains: the share of the average's Brier score that a pool saves.
     Spreadsheets are read together, as one log.
     """
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
-    from hullwatch_worker.tools.evaluating import table
-    from hullwatch_worker.tools.logfiles import Logs
+    from hullwatch_worker.commands.evaluating import table
+    from hullwatch_worker.commands.logfiles import Logs
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
 
     rules = settings.load(config, min_crowd=min_crowd, margin=margin)
     crowds = Logs.apart(logs, hints)  # a wrong name stops it before any work

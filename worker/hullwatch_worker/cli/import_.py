@@ -32,11 +32,11 @@ def import_(
     """
     import itertools
 
-    from hullwatch_worker.errors import UsageError
+    from hullwatch_worker.common.errors import UsageError
+    from hullwatch_worker.common.outputs import STANDARD, Output, check_distinct
     from hullwatch_worker.tables.account import Account, Refusal
     from hullwatch_worker.tables.export import csv_rows
     from hullwatch_worker.tables.importing import import_tables
-    from hullwatch_worker.tools.outputs import STANDARD, Output, check_distinct
 
     check_distinct(files, {"--output": output} | ({"--refused": refused} if refused else {}))
     if output == refused == STANDARD:

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Option
 
-from hullwatch_worker.errors import HullwatchError, UsageError
-from hullwatch_worker.tools.terminal import say
+from hullwatch_worker.common.errors import HullwatchError, UsageError
+from hullwatch_worker.common.terminal import say
 
 
 def local(

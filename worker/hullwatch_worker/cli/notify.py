@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from hullwatch_worker.cli import options
-from hullwatch_worker.tools.terminal import log_as_a_service
+from hullwatch_worker.common.terminal import log_as_a_service
 
 
 def notify(
@@ -44,7 +44,7 @@ def notify(
     """Deliver warnings to webhooks or Slack, until SIGTERM."""
     import asyncio
 
-    from hullwatch_worker import settings
+    from hullwatch_worker.common import settings
     from hullwatch_worker.notify import service
     from hullwatch_worker.notify.receivers import receivers_of
 

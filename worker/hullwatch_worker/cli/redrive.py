@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from hullwatch_worker.cli import options
-from hullwatch_worker.errors import UsageError
+from hullwatch_worker.common.errors import UsageError
 
 
 def redrive(
@@ -23,10 +23,10 @@ def redrive(
     import asyncio
 
     from hullwatch.events import REASONS
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
-    from hullwatch_worker.tools import redriving
-    from hullwatch_worker.tools.terminal import counted, safe, say
+    from hullwatch_worker.commands import redriving
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.terminal import counted, safe, say
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
 
     for name in reason or ():
         if name not in (*REASONS, *redriving.NO_EVENT):

@@ -34,13 +34,13 @@ def replay(
 
     Prints a summary, to standard error when records go to standard output.
     """
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
-    from hullwatch_worker.errors import UsageError
+    from hullwatch_worker.commands.logfiles import Logs
+    from hullwatch_worker.commands.replaying import replay_into
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.errors import UsageError
+    from hullwatch_worker.common.outputs import check_distinct
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
     from hullwatch_worker.tables.files import is_csv, is_table
-    from hullwatch_worker.tools.logfiles import Logs
-    from hullwatch_worker.tools.outputs import check_distinct
-    from hullwatch_worker.tools.replaying import replay_into
 
     rules = settings.load(config, min_crowd=min_crowd, margin=margin)
     if every != "end" and not aggregates:

@@ -26,11 +26,11 @@ def report(
     config: options.Config = None,
 ) -> None:
     """Analyse logs as one web page: escapes, scores and figures, beside a generated twin."""
-    from hullwatch_worker import settings
-    from hullwatch_worker.errors import UsageError
+    from hullwatch_worker.commands.logfiles import Logs
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.errors import UsageError
+    from hullwatch_worker.common.outputs import STANDARD, check_distinct
     from hullwatch_worker.report.document import write_report
-    from hullwatch_worker.tools.logfiles import Logs
-    from hullwatch_worker.tools.outputs import STANDARD, check_distinct
 
     rules = settings.load(config, min_crowd=min_crowd, margin=margin)
     source = Logs(logs, hints)

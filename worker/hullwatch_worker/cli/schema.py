@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hullwatch_worker.errors import HullwatchError, UsageError
+from hullwatch_worker.common.errors import HullwatchError, UsageError
 
 
 def schema(

@@ -17,11 +17,11 @@ def send(
 
     Lines that are wrong whatever the state are reported, and not sent.
     """
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
-    from hullwatch_worker.tools.logfiles import Logs
-    from hullwatch_worker.tools.sending import Sender
-    from hullwatch_worker.tools.terminal import counted
+    from hullwatch_worker.commands.logfiles import Logs
+    from hullwatch_worker.commands.sending import Sender
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.terminal import counted
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
 
     chosen = settings.load(config, kafka=kafka, namespace=namespace)
     source = Logs(logs, hints)

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from hullwatch_worker.cli import options
-from hullwatch_worker.tools.terminal import log_as_a_service
+from hullwatch_worker.common.terminal import log_as_a_service
 
 
 def serve(
@@ -24,7 +24,7 @@ def serve(
     """Serve the live page and a read-only JSON API, until SIGTERM."""
     import uvloop
 
-    from hullwatch_worker import settings
+    from hullwatch_worker.common import settings
     from hullwatch_worker.web.guard import check_settings
 
     chosen = settings.load(

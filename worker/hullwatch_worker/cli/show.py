@@ -18,12 +18,12 @@ def show(
     """
     import asyncio
 
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
-    from hullwatch_worker.partition.store import standing_forecasts
-    from hullwatch_worker.tools.outputs import Output
-    from hullwatch_worker.tools.terminal import console
-    from hullwatch_worker.tools.views import standing_table
+    from hullwatch_worker.commands.views import standing_table
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.outputs import Output
+    from hullwatch_worker.common.terminal import console
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
+    from hullwatch_worker.service.redis_copy import standing_forecasts
 
     chosen = settings.load(config, redis=redis, namespace=namespace)
     prepare_for_bulk()

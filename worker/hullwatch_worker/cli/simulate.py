@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from hullwatch_worker.cli import options
-from hullwatch_worker.errors import HullwatchError, UsageError
+from hullwatch_worker.common.errors import HullwatchError, UsageError
 
 Model = Literal["interpreted", "generated", "mixed"]
 
@@ -49,7 +49,7 @@ def simulate(
     Interpreted members each see a few of the bits that decide a question. Generated members hold
     noisy copies of the true chance. A mixed crowd has both.
     """
-    from hullwatch_worker.tools.outputs import Output, check_distinct
+    from hullwatch_worker.common.outputs import Output, check_distinct
 
     shape = _given(questions=questions, forecasters=forecasters, bits=bits, visible=visible)
     shape |= _given(sees=sees, concentration=concentration, noise=noise, interpreted=interpreted)
@@ -89,9 +89,9 @@ def _model_lines(
 def _twin_lines(
     log: Path, config: Path | None, seed: int, flags: dict[str, Any]
 ) -> Iterator[bytes]:
-    from hullwatch_worker import settings
+    from hullwatch_worker.commands.logfiles import Logs
+    from hullwatch_worker.common import settings
     from hullwatch_worker.report.replayed import read, twin_lines
-    from hullwatch_worker.tools.logfiles import Logs
 
     for name in sorted(flags.keys() - {"noise"}):
         raise UsageError(f"--{name} does not apply with --like: the log decides it")

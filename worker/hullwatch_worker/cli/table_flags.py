@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from hullwatch_worker.errors import UsageError
+from hullwatch_worker.common.errors import UsageError
 from hullwatch_worker.tables.hints import DateOrder, DecimalMark, Hints, PresetName, Scale
 
 

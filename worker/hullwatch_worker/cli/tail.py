@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from hullwatch_worker.cli import options
-from hullwatch_worker.errors import UsageError
+from hullwatch_worker.common.errors import UsageError
 
 
 def tail(
@@ -25,10 +25,10 @@ def tail(
     """
     import asyncio
 
-    from hullwatch_worker import settings
-    from hullwatch_worker.bulk import prepare_for_bulk
-    from hullwatch_worker.tools import tailing
-    from hullwatch_worker.tools.outputs import Output
+    from hullwatch_worker.commands import tailing
+    from hullwatch_worker.common import settings
+    from hullwatch_worker.common.outputs import Output
+    from hullwatch_worker.kafka.bulk import prepare_for_bulk
 
     if whole and from_start:
         raise UsageError("--all stops at the end and --from-start goes on: choose one")

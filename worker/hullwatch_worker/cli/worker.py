@@ -11,7 +11,7 @@ def worker(
     config: options.Config = None,
 ) -> None:
     """Run the Faust worker, until SIGTERM."""
-    from hullwatch_worker import settings
+    from hullwatch_worker.common import settings
 
     chosen = settings.load(
         config,
@@ -22,6 +22,6 @@ def worker(
         min_crowd=min_crowd,
         margin=margin,
     )
-    from hullwatch_worker.runtime.process import main
+    from hullwatch_worker.service.process import main
 
     main(chosen)

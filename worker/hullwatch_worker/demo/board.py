@@ -8,12 +8,12 @@ from itertools import islice
 import msgspec
 
 from hullwatch.records import Aggregate, Alert
+from hullwatch_worker.commands.exporting import DeadRecord, dead_record
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.summary import AlertTally
+from hullwatch_worker.kafka.following import follow
 from hullwatch_worker.kafka.records import Record
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tools.exporting import DeadRecord, dead_record
-from hullwatch_worker.tools.following import follow
-from hullwatch_worker.tools.summary import AlertTally
-from hullwatch_worker.topics import Topics
+from hullwatch_worker.kafka.topics import Topics
 
 MOST_ROWS = 200  # more than a screen holds
 _decode_aggregate = msgspec.json.Decoder(Aggregate).decode

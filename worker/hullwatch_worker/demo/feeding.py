@@ -10,9 +10,9 @@ import numpy as np
 
 from hullwatch.crowds import event_lines, interpreted_crowd
 from hullwatch.logs import Chunk
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tools.logfiles import Logs
-from hullwatch_worker.tools.sending import Sender
+from hullwatch_worker.commands.logfiles import Logs
+from hullwatch_worker.commands.sending import Sender
+from hullwatch_worker.common.settings import Settings
 
 Pace = Callable[[float], float]  # how many lines are due after so many seconds
 

@@ -15,16 +15,16 @@ from rich.console import RenderableType
 from rich.live import Live
 
 from hullwatch.rules import Rules
+from hullwatch_worker.commands.logfiles import Logs
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.outputs import STANDARD
+from hullwatch_worker.common.summary import small_crowd_warning, summary
+from hullwatch_worker.common.terminal import console, counted, progress, say
 from hullwatch_worker.demo import feeding, screen
 from hullwatch_worker.demo.board import Board
 from hullwatch_worker.demo.stage import Figures, Stage, staged
-from hullwatch_worker.errors import HullwatchError
 from hullwatch_worker.local import exit_on_signals, scratch_directory
 from hullwatch_worker.tables.hints import Hints
-from hullwatch_worker.tools.logfiles import Logs
-from hullwatch_worker.tools.outputs import STANDARD
-from hullwatch_worker.tools.summary import small_crowd_warning, summary
-from hullwatch_worker.tools.terminal import console, counted, progress, say
 
 T = TypeVar("T")
 

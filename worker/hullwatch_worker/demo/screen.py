@@ -7,10 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from hullwatch.records import Aggregate, Alert
+from hullwatch_worker.commands.views import alert_news
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.terminal import safe
 from hullwatch_worker.demo.board import Board
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tools.terminal import safe
-from hullwatch_worker.tools.views import alert_news
 
 RANGE, AVERAGE, VOTE = "━", "●", "◆"
 FIXED_ROWS = 10  # all but the questions and the alerts

@@ -15,15 +15,15 @@ import msgspec
 from prometheus_client.parser import text_string_to_metric_families
 
 from hullwatch.rules import Rules
-from hullwatch_worker.bulk import COMPILING
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.settings import PREFIX, Settings
+from hullwatch_worker.common.terminal import progress, say
+from hullwatch_worker.kafka.bulk import COMPILING
 from hullwatch_worker.local import Child, Kafka, Redis, free_port
 from hullwatch_worker.local.ports import HOST
-from hullwatch_worker.settings import PREFIX, Settings
-from hullwatch_worker.tools.terminal import progress, say
 
 PYTHON = [sys.executable, "-P"]  # -P: a file in the current directory cannot pose as a module
-COMPILE = "from hullwatch_worker.bulk import compile_ahead; compile_ahead()"
+COMPILE = "from hullwatch_worker.kafka.bulk import compile_ahead; compile_ahead()"
 READY_SECONDS = 180
 
 # Metrics by name, less the prefix, and then by their `result` or `status` label, or "".

@@ -15,8 +15,8 @@ from aiokafka.errors import (
 )
 from aiokafka.protocol.metadata import MetadataRequest
 
-from hullwatch_worker.connections import kafka_options
-from hullwatch_worker.settings import Settings
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.connections import kafka_options
 
 T = TypeVar("T")
 

@@ -10,12 +10,12 @@ from aiokafka.errors import OffsetOutOfRangeError
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.kafka import batches
 from hullwatch_worker.kafka.client import Client, check
 from hullwatch_worker.kafka.records import Body, MalformedError, Records, parse
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tasks import dismiss
 
 READ_UNCOMMITTED, READ_COMMITTED = 0, 1
 LATEST, EARLIEST = -1, -2

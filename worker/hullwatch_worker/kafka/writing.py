@@ -16,12 +16,12 @@ from aiokafka.protocol.transaction import (
     InitProducerIdRequest,
 )
 
-from hullwatch_worker.connections import KAFKA_TIMEOUT
+from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.client import Client, check
+from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT
 from hullwatch_worker.kafka.outgoing import Columns, Packed, Stamp, pack
 from hullwatch_worker.kafka.produce import Produce
 from hullwatch_worker.kafka.reading import LATEST, READ_UNCOMMITTED
-from hullwatch_worker.settings import Settings
 
 TRANSACTION_TIMEOUT_MS = 60_000
 ALL_REPLICAS = -1

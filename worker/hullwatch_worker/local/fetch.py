@@ -13,9 +13,9 @@ from pathlib import Path
 
 import platformdirs
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.terminal import say
 from hullwatch_worker.local.processes import Child
-from hullwatch_worker.tools.terminal import say
 
 JARS = Path(__file__).with_name("jars.txt")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.local.fetch import java, kafka_jars
 from hullwatch_worker.local.ports import HOST, free_port, require_free
 from hullwatch_worker.local.processes import Child

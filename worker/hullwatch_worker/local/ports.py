@@ -4,7 +4,7 @@ import random
 import socket
 import sys
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 
 HOST = "127.0.0.1"
 # Below the range that kernels give to outgoing connections: one of those could otherwise take the

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 
 GUARD = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
 COMPLAINT = re.compile(r"Exception|\bError\b|ERROR|FATAL|Failed|Can't|Bad directive|^>>>")

@@ -11,10 +11,10 @@ from collections.abc import Awaitable, Iterable
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.notify.policy import Case
-from hullwatch_worker.settings import Settings
 
 FORMAT = 1
 NO_CASE = ""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import msgspec
 
 from hullwatch.records import TrackRecord
-from hullwatch_worker.settings import Format
-from hullwatch_worker.tools.terminal import counted, shortened
+from hullwatch_worker.common.settings import Format
+from hullwatch_worker.common.terminal import counted, shortened
 
 LONGEST_NAME = 200  # characters; escaped, all the names still fit Slack's 3,000 for a section
 ENDINGS = {

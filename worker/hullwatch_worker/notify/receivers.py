@@ -10,8 +10,8 @@ from typing import Any
 from yarl import URL
 
 from hullwatch.records import Level
-from hullwatch_worker.errors import UsageError
-from hullwatch_worker.settings import Format, ReceiverTable, Settings
+from hullwatch_worker.common.errors import UsageError
+from hullwatch_worker.common.settings import Format, ReceiverTable, Settings
 
 SHORTEST_KEY = 24  # bytes, as Standard Webhooks asks
 HOW_TO_MAKE_A_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'

@@ -15,6 +15,9 @@ from dataclasses import dataclass
 import msgspec
 from aiokafka import TopicPartition
 
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import dismiss
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.notify.journal import Journal, case_key
@@ -22,9 +25,6 @@ from hullwatch_worker.notify.messages import Message, compose, read_notice
 from hullwatch_worker.notify.policy import Case
 from hullwatch_worker.notify.receivers import Receiver
 from hullwatch_worker.notify.sender import Answer, Sender
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tasks import dismiss
-from hullwatch_worker.tools.terminal import counted
 
 SWEEP_INTERVAL = 3600.0
 ONE_BATCH = 1  # bytes: a broker always sends the first batch whole

@@ -10,18 +10,18 @@ from collections.abc import Iterable, Iterator
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
 
-from hullwatch_worker import topics
-from hullwatch_worker.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, kafka_options
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import dismiss
+from hullwatch_worker.common.terminal import say
+from hullwatch_worker.kafka import topics
+from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, kafka_options
+from hullwatch_worker.kafka.lookups import ensure_compacted, kafka_failures
 from hullwatch_worker.notify.journal import Journal, journal_topic
 from hullwatch_worker.notify.messages import trial
 from hullwatch_worker.notify.receivers import Receiver
 from hullwatch_worker.notify.rounds import GoneError, Round
 from hullwatch_worker.notify.sender import Sender
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tasks import dismiss
-from hullwatch_worker.tools.lookups import ensure_compacted, kafka_failures
-from hullwatch_worker.tools.terminal import say
 
 GRACE = 3.0  # seconds for a request that is under way when its round must stop
 RESTART_PAUSE = 2.0

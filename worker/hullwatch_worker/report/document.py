@@ -9,6 +9,9 @@ import jinja2
 import msgspec
 
 from hullwatch.rules import Rules
+from hullwatch_worker.commands.logfiles import Logs
+from hullwatch_worker.common.outputs import STANDARD, Output
+from hullwatch_worker.common.terminal import counted, progress, safe, say
 from hullwatch_worker.report.blocks import Section
 from hullwatch_worker.report.replayed import Replayed, read, replayed_twin
 from hullwatch_worker.report.sections import (
@@ -24,9 +27,6 @@ from hullwatch_worker.report.sections import (
     scores,
 )
 from hullwatch_worker.report.study import Pair, Study
-from hullwatch_worker.tools.logfiles import Logs
-from hullwatch_worker.tools.outputs import STANDARD, Output
-from hullwatch_worker.tools.terminal import counted, progress, safe, say
 
 SECTIONS: list[Callable[[Pair], Section]] = [
     overview.section,

@@ -18,9 +18,9 @@ from hullwatch.records import Aggregate, Alert, Day, Ranking, Regime, TrackRecor
 from hullwatch.replays import Replay, replay_chunks
 from hullwatch.rules import Rules
 from hullwatch.times import DAY, as_datetime, microseconds
-from hullwatch_worker.bulk import prepare_for_bulk
+from hullwatch_worker.commands.logfiles import Logs
+from hullwatch_worker.kafka.bulk import prepare_for_bulk
 from hullwatch_worker.report.answers import Answers, Transcript
-from hullwatch_worker.tools.logfiles import Logs
 
 _CHUNK_LINES = 8192
 

@@ -9,9 +9,9 @@ from scipy.spatial import ConvexHull
 
 from hullwatch.arrays import Floats
 from hullwatch.geometry import delta_geodesic
+from hullwatch_worker.common.terminal import shortened
 from hullwatch_worker.report.blocks import Key
 from hullwatch_worker.report.drawing import INK, MUTED, REAL, RIGHT, WRONG
-from hullwatch_worker.tools.terminal import shortened
 
 CORNERS = np.array([[0, 0], [0.5, 3**0.5 / 2], [1, 0]])
 DELTA_COLOURS = {0.5: "#c2367f", 1.0: REAL, 2.0: "#5b4bc4"}

@@ -1,9 +1,9 @@
 """The public topics as an AsyncAPI 3 document. Its actions are the worker's."""
 
 from hullwatch.events import REASONS
-from hullwatch_worker.routing import TIME_HEADER
+from hullwatch_worker.commands.redriving import NO_EVENT
+from hullwatch_worker.kafka.routing import TIME_HEADER
 from hullwatch_worker.schemas.payloads import Schema, definitions
-from hullwatch_worker.tools.redriving import NO_EVENT
 
 HOME = "#/components/schemas/"
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from hullwatch_worker.tools.terminal import counted, say
+from hullwatch_worker.common.terminal import counted, say
 
 _SHOWN = 5  # rows for each kind of fault
 

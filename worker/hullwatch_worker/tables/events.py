@@ -10,11 +10,11 @@ import msgspec
 
 from hullwatch import times
 from hullwatch.events import quoted
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
 from hullwatch_worker.tables.layouts import Entry
 from hullwatch_worker.tables.questions import YES_NO, Question
-from hullwatch_worker.tools.terminal import counted
 
 _encode = msgspec.json.Encoder().encode
 _time = operator.attrgetter("time")

@@ -15,8 +15,8 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from hullwatch.events import quoted
-from hullwatch_worker.errors import HullwatchError, UsageError
-from hullwatch_worker.tools.outputs import STANDARD
+from hullwatch_worker.common.errors import HullwatchError, UsageError
+from hullwatch_worker.common.outputs import STANDARD
 
 Row = Sequence[str]
 HEAD_ROWS = 50  # the header is among these

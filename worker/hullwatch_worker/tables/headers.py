@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 
 from hullwatch.events import quoted
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account
 from hullwatch_worker.tables.files import HEAD_ROWS, Row, Sheet

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hullwatch.events import quoted
-from hullwatch_worker.errors import HullwatchError, UsageError
+from hullwatch_worker.common.errors import HullwatchError, UsageError
+from hullwatch_worker.common.terminal import say
 from hullwatch_worker.tables import files, headers, roles, shapes
 from hullwatch_worker.tables.account import Account
 from hullwatch_worker.tables.dates import Dates
@@ -15,7 +16,6 @@ from hullwatch_worker.tables.layouts import Entry, Layout
 from hullwatch_worker.tables.presets import PLAIN, PRESETS, Preset
 from hullwatch_worker.tables.questions import Questions
 from hullwatch_worker.tables.table import Column, Table
-from hullwatch_worker.tools.terminal import say
 
 
 def import_tables(paths: Sequence[Path], hints: Hints, account: Account | None = None) -> EventLog:

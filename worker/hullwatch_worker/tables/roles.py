@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 from hullwatch.events import quoted
-from hullwatch_worker.errors import UsageError
+from hullwatch_worker.common.errors import UsageError
 
 Names = Mapping[str, str]  # for each role, its names as `key` spells them, the surest first
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from hullwatch.events import MAX_NAME, quoted
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables.account import Account, RowError
 from hullwatch_worker.tables.files import Row
 from hullwatch_worker.tables.hints import Hints
-from hullwatch_worker.tools.terminal import counted
 
 # What programs and people write for "no value". Not so in an id: NA may be someone's initials.
 BLANKS = frozenset(["", "-", "–", "NA", "N/A", "n/a", "NULL", "null", "NaN", "nan"])

@@ -11,7 +11,7 @@ import numpy as np
 from aiohttp import web
 
 from hullwatch.records import Aggregate
-from hullwatch_worker.learning import Follower
+from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.tables.export import aggregates_csv
 from hullwatch_worker.web import shapes
 from hullwatch_worker.web.feeds import Feeds

@@ -10,12 +10,12 @@ import msgspec
 from aiokafka import TopicPartition
 
 from hullwatch.engine.storage import DamagedStateError, NewerFormatError
-from hullwatch_worker.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
-from hullwatch_worker.errors import HullwatchError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
+from hullwatch_worker.kafka.following import describe_gap
+from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.kafka.reading import Reader, Reading
-from hullwatch_worker.learning import Follower
-from hullwatch_worker.tools.following import describe_gap
-from hullwatch_worker.topics import Topics, administering, partition_counts
+from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
 from hullwatch_worker.web.shapes import State
 from hullwatch_worker.web.view import View
 

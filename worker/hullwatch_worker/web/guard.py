@@ -8,8 +8,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from hullwatch_worker.errors import UsageError
-from hullwatch_worker.settings import Settings
+from hullwatch_worker.common.errors import UsageError
+from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web.shapes import Problem
 
 SHORTEST_TOKEN = 16

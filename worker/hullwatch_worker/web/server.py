@@ -14,11 +14,11 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from hullwatch_worker.errors import HullwatchError
-from hullwatch_worker.settings import Settings
-from hullwatch_worker.tasks import dismiss
-from hullwatch_worker.tools.lookups import kafka_failures
-from hullwatch_worker.tools.terminal import say
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import dismiss
+from hullwatch_worker.common.terminal import say
+from hullwatch_worker.kafka.lookups import kafka_failures
 from hullwatch_worker.web.api import ENDPOINTS, JSON, NOT_READY, Api
 from hullwatch_worker.web.feeds import Feeds
 from hullwatch_worker.web.guard import add_headers, guard, public

@@ -20,7 +20,7 @@ from hullwatch.engine.catalog import digest
 from hullwatch.engine.histories import Histories
 from hullwatch.records import Aggregate, Day
 from hullwatch.times import NO_TIME
-from hullwatch_worker.settings import Settings
+from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web import shapes
 from hullwatch_worker.web.episodes import Episodes, read_notice
 from hullwatch_worker.web.questions import Questions, read_heading

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from hullwatch.records import Alert, Level
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report.blocks import (
     NOTHING,
     Absent,
@@ -19,7 +20,6 @@ from hullwatch_worker.report.blocks import (
 )
 from hullwatch_worker.report.intervals import Estimate, Sample
 from hullwatch_worker.report.study import Pair, Study
-from hullwatch_worker.tools.terminal import counted
 
 TITLE = "The alerts’ record"
 COLUMNS = ["Level", "Opened", "Resolved", "Right", "The average said", "The consensus said"]

@@ -6,6 +6,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from hullwatch.arrays import Flags, Integers
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report.blocks import (
     Block,
     Cell,
@@ -30,7 +31,6 @@ from hullwatch_worker.report.drawing import (
 from hullwatch_worker.report.intervals import Estimate
 from hullwatch_worker.report.sections import NO_CROWD
 from hullwatch_worker.report.study import SIDES, Pair, Study
-from hullwatch_worker.tools.terminal import counted
 
 TITLE = "The entropy gap"
 MOST_MARKS = 12_000  # more would only paint over each other

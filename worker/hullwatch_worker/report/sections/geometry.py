@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from hullwatch.arrays import Floats
 from hullwatch.geometry import in_delta_hull
 from hullwatch.times import DAY, as_datetime
+from hullwatch_worker.common.terminal import counted, safe, shortened
 from hullwatch_worker.report import simplex
 from hullwatch_worker.report.blocks import (
     Absent,
@@ -25,7 +26,6 @@ from hullwatch_worker.report.blocks import (
 from hullwatch_worker.report.drawing import picture
 from hullwatch_worker.report.sections import NO_CROWD
 from hullwatch_worker.report.study import SIDES, Pair, Study
-from hullwatch_worker.tools.terminal import counted, safe, shortened
 
 TITLE = "The shape of the hull"
 DELTAS = [0.25, 0.5, 1.0, 2.0, 4.0]

@@ -1,9 +1,9 @@
 """Who beat the crowd."""
 
+from hullwatch_worker.common.terminal import counted, shortened
 from hullwatch_worker.report.blocks import Block, Cell, Section, Table, Text, signed
 from hullwatch_worker.report.sections import NO_OUTCOMES
 from hullwatch_worker.report.study import Pair
-from hullwatch_worker.tools.terminal import counted, shortened
 
 SHOWN = 15
 LONGEST_ID = 60

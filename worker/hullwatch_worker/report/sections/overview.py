@@ -3,6 +3,7 @@
 import msgspec
 
 from hullwatch.events import TOLERANCE
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report.blocks import (
     NOTHING,
     Cell,
@@ -15,7 +16,6 @@ from hullwatch_worker.report.blocks import (
 )
 from hullwatch_worker.report.intervals import Estimate
 from hullwatch_worker.report.study import SIDES, Pair, Study
-from hullwatch_worker.tools.terminal import counted
 
 
 class Overview(msgspec.Struct):

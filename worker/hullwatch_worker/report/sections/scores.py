@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from hullwatch.records import PoolScores, Scores
+from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report.blocks import (
     NOTHING,
     Block,
@@ -19,7 +20,6 @@ from hullwatch_worker.report.blocks import (
 from hullwatch_worker.report.intervals import Estimate
 from hullwatch_worker.report.sections import NO_OUTCOMES
 from hullwatch_worker.report.study import Pair, Study
-from hullwatch_worker.tools.terminal import counted
 
 # Whatever the engine scores is reported.
 POOLS = [field.name for field in msgspec.structs.fields(Scores) if field.type is PoolScores]

@@ -1,0 +1,13 @@
+"""Where the public forecast logs are. Tests that need them skip unless REAL_DATA names a folder."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+DATA = Path(os.environ.get("REAL_DATA") or "REAL_DATA is not set").absolute()
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="REAL_DATA names no folder of real logs")
+
+
+def real_logs():
+    return sorted(DATA.glob("*.jsonl.gz")) or [pytest.param(None, marks=needs_data)]

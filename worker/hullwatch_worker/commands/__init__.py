@@ -1,0 +1,1 @@
+"""The work behind `send`, `tail`, `replay`, `redrive` and `evaluate`."""

@@ -1,0 +1,123 @@
+"""Records as people read them on a terminal. All users' text passes through `safe` here."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+from rich.table import Table
+from rich.text import Text
+
+from hullwatch.records import Aggregate, Alert, StandingForecast
+from hullwatch_worker.commands.exporting import dead_record, text
+from hullwatch_worker.common.terminal import counted, safe
+from hullwatch_worker.kafka.records import Record
+
+MOST_SHARES = 4  # of a forecast with more outcomes, only the likeliest are shown
+MOST_EVENT_CHARACTERS = 300
+ENDINGS = {
+    "erased": "it was erased",
+    "resolved": "the question was resolved",
+    "annulled": "the question was annulled",
+    "crowd": "too few forecasters remain",
+    "returned": "the vote is back inside the hull",
+    "switched": "the vote has another favourite",
+}
+
+
+def when(time: datetime) -> str:
+    return f"{time.date()} {time:%H:%M:%S}Z"
+
+
+def shares(outcomes: Sequence[str], numbers: Sequence[float]) -> str:
+    pairs = list(zip(outcomes, numbers, strict=False))
+    if len(pairs) > MOST_SHARES:
+        pairs = sorted(pairs, key=lambda pair: -pair[1])[: MOST_SHARES - 1]
+    shown = ", ".join(f"{safe(name)} {number:.0%}" for name, number in pairs)
+    return shown + (", …" if len(pairs) < len(outcomes) else "")
+
+
+def _heading(time: datetime, question_id: str, title: str | None) -> Text:
+    return Text.assemble(
+        (when(time), "dim"), " ", (safe(question_id), "bold"), " ", safe(title or "")
+    )
+
+
+def aggregate_view(aggregate: Aggregate) -> Text:
+    view = _heading(aggregate.ts, aggregate.question_id, aggregate.title)
+    view.append(f"\n  {counted(aggregate.forecasters, 'forecaster')}")
+    if aggregate.average and aggregate.vote:
+        view.append(f" · average {shares(aggregate.outcomes, aggregate.average)}")
+        view.append(f" · vote {shares(aggregate.outcomes, aggregate.vote)}")
+    if aggregate.withheld:
+        view.append(" · numbers withheld")
+    if aggregate.status != "open":
+        outcome = f" {safe(aggregate.outcome)}" if aggregate.outcome else ""
+        view.append(f" · {aggregate.status}{outcome}", "green")
+    elif aggregate.hull and aggregate.hull.outside:
+        style = "bold yellow" if aggregate.alert_id else None
+        view.append(f" · {aggregate.hull.distance:.2f} outside the hull", style)
+    return view
+
+
+def alert_news(alert: Alert) -> Text:
+    """What happened, without the question."""
+    outcome = f'"{safe(alert.outcome)}"'
+    if alert.state == "opened":
+        distance = "" if alert.distance is None else f"{alert.distance:.2f} "
+        news = f"the vote for {outcome} is {distance}outside the hull"
+        return Text.assemble(("opened:", "bold yellow"), f" {news}")
+    ending = ENDINGS.get(alert.reason or "", "")
+    if alert.right is not None:
+        ending = f"the vote for {outcome} was {'right' if alert.right else 'wrong'}"
+    return Text.assemble(("closed:", "cyan"), f" {ending}")
+
+
+def alert_view(alert: Alert) -> Text:
+    view = Text.assemble(_heading(alert.ts, alert.alert_id, alert.title), "\n  ", alert_news(alert))
+    if alert.state == "opened" and alert.average and alert.vote:
+        view.append(f"\n  {counted(alert.forecasters, 'forecaster')}")
+        view.append(f" · average {shares(alert.outcomes, alert.average)}")
+        view.append(f" · vote {shares(alert.outcomes, alert.vote)}")
+    return view
+
+
+def published_view(record: Record, kind: type[Aggregate] | type[Alert]) -> Text:
+    if not record.value:
+        return Text.assemble((safe(text(record.key) or ""), "bold"), (" erased", "red"))
+    try:
+        decoded = msgspec.json.decode(record.value, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return Text(safe(text(record.value) or ""))
+    return aggregate_view(decoded) if isinstance(decoded, Aggregate) else alert_view(decoded)
+
+
+def dead_letter_view(record: Record) -> Text:
+    dead = dead_record(record)
+    view = Text.assemble((safe(dead.reason or "?"), "bold red"), f" {safe(dead.detail or '')}")
+    cut = ", truncated" if dead.truncated else ""
+    view.append("\n  " + safe(f"from {dead.source}, at {dead.ts}{cut}"), "dim")
+    if dead.event:
+        more = "…" if len(dead.event) > MOST_EVENT_CHARACTERS else ""
+        view.append(f"\n  {safe(dead.event[:MOST_EVENT_CHARACTERS])}{more}")
+    return view
+
+
+def standing_table(question_id: str, forecasts: list[StandingForecast]) -> Table:
+    """One column an outcome, while they fit."""
+    outcomes = list(forecasts[0].probabilities) if forecasts else []
+    columns = outcomes if len(outcomes) <= MOST_SHARES else []
+    title = f"{safe(question_id)}: {counted(len(forecasts), 'standing forecast')}"
+    table = Table(title=Text(title, "bold"), title_justify="left", box=None, pad_edge=False)
+    table.add_column("forecaster", overflow="fold")
+    for name in columns:
+        table.add_column(Text(safe(name)), justify="right", overflow="fold")
+    if outcomes and not columns:
+        table.add_column("likeliest outcomes", overflow="fold")
+    table.add_column("weight", justify="right")
+    table.add_column("time", no_wrap=True)
+    for forecast in forecasts:
+        numbers = list(forecast.probabilities.values())
+        cells = [f"{n:.1%}" for n in numbers] if columns else [shares(outcomes, numbers)]
+        row = safe(forecast.forecaster_id), *cells, f"{forecast.weight:g}", when(forecast.ts)
+        table.add_row(*map(Text, row))
+    return table

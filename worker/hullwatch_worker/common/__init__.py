@@ -1,0 +1,1 @@
+"""What every part of the worker shares: settings, errors, the terminal and tasks."""

@@ -1,0 +1,61 @@
+"""Set this process up to handle many events."""
+
+import contextlib
+import ctypes
+import gc
+
+from numba.core import event
+
+from hullwatch_worker.common.terminal import say
+
+COMPILING = "compiling the engine for the first time: about half a minute"
+
+
+def prepare_for_bulk() -> None:
+    """Call once the heavy imports are done. It also says when the engine has to be compiled."""
+    spare_the_collector()
+    event.register("numba:compile", _CompilingNotice())
+
+
+def spare_the_collector() -> None:
+    """Events make no cycles, yet every 700 of their objects would start a collection."""
+    gc.freeze()
+    gc.set_threshold(200_000, 20, 100)
+
+
+def give_back_memory() -> None:
+    """After much has been let go. Tracebacks hold it in cycles, and then glibc keeps it for us."""
+    gc.collect()
+    with contextlib.suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def compile_ahead() -> None:
+    """Fill Numba's cache with all that a worker runs."""
+    from hullwatch.engine import warm_up
+    from hullwatch.spans import Spans
+    from hullwatch_worker.kafka.outgoing import Columns, Stamp, pack
+    from hullwatch_worker.kafka.records import Body, parse
+    from hullwatch_worker.kafka.routing import partitions_of
+
+    prepare_for_bulk()
+    warm_up()
+    partitions_of(Spans.of([b""]), 1)
+    Spans.of([b""]).joined()
+    list(pack(Columns.of_items({b"": b""}), 1, Stamp(0, 0, False, 0), 0))
+    list(parse([Body(b"", 0, 0, 0, False)], 0, 1))
+
+
+class _CompilingNotice(event.Listener):  # type: ignore[misc]
+    """Numba reports only what it did not find in its cache."""
+
+    said = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__
+        if not self.said and module.startswith("hullwatch.engine"):
+            self.said = True
+            say(COMPILING)
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass

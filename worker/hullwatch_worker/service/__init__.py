@@ -1,0 +1,1 @@
+"""The worker: the Faust app, and owning, recovering and committing partitions."""

@@ -1,0 +1,24 @@
+"""The Faust app: one topic in, one table, one agent."""
+
+from collections.abc import AsyncIterable
+
+from hullwatch_worker.service.owners import Delivery, Tenures
+from hullwatch_worker.service.transport import BatchApp, PassThrough
+
+
+def create_app(tenures: Tenures) -> BatchApp:
+    topics = tenures.cluster.topics
+    app = BatchApp(tenures)
+
+    # forecasts[question_id] is each forecaster's standing forecast. Its store is Redis.
+    app.Table("forecasts", changelog_topic=app.topic(topics.changelog))
+
+    async def aggregate(deliveries: AsyncIterable[Delivery]) -> None:
+        """Each value is a batch of one partition, whose tenure then commits what came of it."""
+        async for delivery in deliveries:
+            with delivery as shard:
+                if shard:
+                    shard.take(delivery.topic, delivery.reading)
+
+    app.agent(app.topic(topics.events, schema=PassThrough(), acks=False))(aggregate)
+    return app

@@ -1,0 +1,102 @@
+"""Carry events that entered on the wrong partition to their question's home, in parcels."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from hullwatch.arrays import Integers
+from hullwatch.batches import Batch
+from hullwatch.engine.storage import NewerFormatError
+from hullwatch.spans import Spans
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.kafka.records import Records
+from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of
+from hullwatch_worker.service.dead_letters import Origin
+
+FORMAT = 1
+PARCEL_BYTES = 256 << 10  # and one event more
+LONGEST_KEY = 16 << 10  # a key matters only to a dead letter; one longer than this is cut
+HERE, EVERYWHERE = -1, -2
+FOREIGN = "the forwarded topic holds a record that no worker wrote"
+
+
+class _Versioned(msgspec.Struct, gc=False):
+    format: int
+
+
+class Parcel(_Versioned, gc=False):
+    """Events in their order, with what a dead letter needs to say where each came from."""
+
+    partition: int
+    numbers: bytes  # a row of little-endian int64 an event: offset, time, key and value length
+    keys: bytes  # end to end, each cut to LONGEST_KEY; a length of -1 is a null key
+    values: bytes
+
+
+class Arrivals(NamedTuple):
+    """The events of some parcels."""
+
+    values: Spans
+    times: Integers
+    partitions: Integers
+    offsets: Integers
+    keys: Spans
+    key_lengths: Integers
+
+    def origin(self, topic: str, i: int) -> Origin:
+        key, whole = self.keys[i], int(self.key_lengths[i])
+        where = topic, int(self.partitions[i]), int(self.offsets[i]), int(self.times[i])
+        return Origin(*where, None if whole < 0 else key, self.values[i], max(whole - len(key), 0))
+
+
+_decode_format = msgspec.msgpack.Decoder(_Versioned).decode
+_decode = msgspec.msgpack.Decoder(Parcel).decode
+
+
+def destinations(batch: Batch, records: Records, partition: int, homes: int) -> Integers | None:
+    """Each event's home, HERE or EVERYWHERE; or None if all are to be applied here."""
+    found = partitions_of(batch.question_ids, homes)
+    found[(found == partition) | (batch.question_ids.lengths == 0)] = HERE
+    for i, erasure in batch.erasures().items():
+        if not erasure.question_id and EVERYWHERE_HEADER not in dict(records[i].headers):
+            found[i] = EVERYWHERE
+    return found if (found != HERE).any() else None
+
+
+def wrap(partition: int, records: Records, times: Integers) -> Iterator[bytes]:
+    keys, values = records.keys, records.values
+    keys.lengths = keys.lengths.clip(max=LONGEST_KEY)
+    numbers = np.column_stack([records.offsets, times, records.key_lengths, values.lengths])
+    sizes = keys.lengths + values.lengths + numbers[0].nbytes
+    cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // PARCEL_BYTES)) + 1
+    for start, stop in pairwise([0, *cuts.tolist(), len(records)]):
+        some = slice(start, stop)
+        blobs = keys.select(some).joined(), values.select(some).joined()
+        yield msgspec.msgpack.encode(Parcel(FORMAT, partition, numbers[some].tobytes(), *blobs))
+
+
+def unwrap(records: Records) -> Arrivals:
+    parcels = list(map(_open, records.values))
+    numbers = np.frombuffer(b"".join([parcel.numbers for parcel in parcels]), "<i8")
+    offsets, times, key_lengths, lengths = numbers.reshape(-1, 4).T
+    keys = Spans.end_to_end(b"".join([p.keys for p in parcels]), key_lengths.clip(0, LONGEST_KEY))
+    values = Spans.end_to_end(b"".join([parcel.values for parcel in parcels]), lengths.copy())
+    if any(s.lengths.min() < 0 or s.lengths.sum() != len(s.data) for s in (keys, values)):
+        raise HullwatchError(FOREIGN)
+    partitions = np.repeat([p.partition for p in parcels], [len(p.numbers) // 32 for p in parcels])
+    return Arrivals(values, times, partitions, offsets, keys, key_lengths)
+
+
+def _open(value: bytes) -> Parcel:
+    try:
+        if (found := _decode_format(value).format) <= FORMAT:
+            return _decode(value)
+    except msgspec.DecodeError:
+        raise HullwatchError(FOREIGN) from None
+    raise NewerFormatError(
+        f"a forwarded parcel has format {found}, and this release reads up to {FORMAT}: "
+        "upgrade hullwatch"
+    )

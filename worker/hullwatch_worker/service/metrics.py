@@ -1,0 +1,128 @@
+"""The worker's Prometheus metrics. Counters move once a commit, when it has succeeded."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import get_args
+
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from hullwatch import times
+from hullwatch.arrays import Integers
+from hullwatch.engine import Census
+from hullwatch.events import REASONS, TYPES
+from hullwatch.learning import findings
+from hullwatch.records import CloseReason, Status, Verdict
+from hullwatch.rules import Rules
+from hullwatch_worker.service.shard import Tally
+
+RESULTS = "accepted", "stale", "refused", "forwarded"
+SOURCES = "redis", "changelog"
+SIGNATURES = "vote_gain", "gap_when_wrong", "gap_when_right"
+QUICK = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+SLOW = (*QUICK[3:], 30, 60, 300, 1800)
+
+
+class Metrics:
+    def __init__(self, rules: Rules) -> None:
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = CollectorRegistry()
+        ProcessCollector(namespace="hullwatch", registry=self.registry)
+        counter, gauge, histogram = self._counter, self._gauge, self._histogram
+
+        self._events = counter("events", "Events read.", "type", "result")
+        self._refusals = counter("refusals", "Dead letters written.", "reason")
+        self._aggregates = counter("aggregates", "Aggregates published.")
+        self._opened = counter("alerts_opened", "Alerts opened.")
+        self._closed = counter("alerts_closed", "Alerts closed.", "reason")
+        self._lost = counter("input_lost_records", "Input offsets that could not be read.")
+        self.recovered_records = counter("recovery_records", "Stored records loaded.", "source")
+        self.recovered_bytes = counter("recovery_bytes", "Stored bytes loaded.", "source")
+        self.restarts = counter("partition_restarts", "Partitions recovered anew after an error.")
+        self.redis_errors = counter("redis_errors", "Failed reads and writes of Redis.")
+
+        self._open = gauge("alerts_open", "Alerts now open.")
+        self._questions = gauge("questions", "Questions held.", "status")
+        self._standing = gauge("standing_forecasts", "Standing forecasts held.")
+        self._largest = gauge("largest_crowd", "The largest crowd seen since recovery.")
+        self._size = gauge("state_bytes", "Memory in use by the engines' arrays.")
+        self.lag = gauge("consumer_lag_records", "Offsets not yet committed.", "topic", "partition")
+        self.partitions = gauge("partitions", "Partitions assigned to this worker.", "state")
+        self.stalled = gauge("stalled_seconds", "The longest that work has gone without progress.")
+        self.redis_behind = gauge("redis_behind_seconds", "Age of the oldest commit not in Redis.")
+        self._lessons = gauge("learned_questions", "Resolved questions learned from.")
+        self._brier = gauge("brier_score", "Mean final Brier score on those questions.", "pool")
+        self._regime = gauge("regime", "1 for the verdict on the crowd, else 0.", "verdict")
+        self._exponent = gauge("regime_exponent", "Best power to sharpen the average.", "figure")
+        self._signature = gauge("regime_signature", "Signs of an interpreted crowd.", "figure")
+        build = gauge(
+            "build_info", "The release, and its rules' fingerprint.", "version", "settings"
+        )
+        build.labels(version("hullwatch"), rules.fingerprint).set(1)
+
+        self.batch = histogram("batch_duration", "Time a batch holds the event loop.", QUICK)
+        self.commit = histogram("commit_duration", "Time to commit a transaction.", QUICK)
+        self.recovery = histogram("recovery_duration", "Time to recover a partition.", SLOW)
+        self._latency = histogram(
+            "end_to_end_latency", "From a commit's oldest Kafka record to its end.", SLOW
+        )
+
+        # A series that first appears at 1 would hide its first rise from rate().
+        for kind in (*TYPES, "unknown"):
+            for result in RESULTS:
+                self._events.labels(kind, result)
+        for family, values in (
+            (self._refusals, (*REASONS, "lost", "unreadable")),
+            (self._closed, get_args(CloseReason)),
+            (self.recovered_records, SOURCES),
+            (self.recovered_bytes, SOURCES),
+        ):
+            for value in values:
+                family.labels(value)
+
+    def committed(self, tally: Tally) -> None:
+        for labels, count in tally.events.items():
+            self._events.labels(*labels).inc(count)
+        for reason, count in tally.refusals.items():
+            self._refusals.labels(reason).inc(count)
+        for closed_by, count in tally.alerts.items():
+            (self._closed.labels(closed_by) if closed_by else self._opened).inc(count)
+        self._aggregates.inc(tally.aggregates)
+        self._lost.inc(tally.lost)
+        if tally.records:
+            self._latency.observe(max(times.now() - tally.oldest, 0) / times.SECOND)
+
+    def hold(self, censuses: list[Census]) -> None:
+        for status in get_args(Status):
+            self._questions.labels(status).set(sum(c.questions[status] for c in censuses))
+        self._open.set(sum(c.open_alerts for c in censuses))
+        self._standing.set(sum(c.standing_forecasts for c in censuses))
+        self._largest.set(max((c.largest_crowd for c in censuses), default=0))
+        self._size.set(sum(c.size for c in censuses))
+
+    def learned(self, totals: Integers) -> None:
+        """These are of the whole stream. A figure that is not yet known has no series."""
+        regime = findings.regime(totals)
+        self._lessons.set(regime.questions)
+        for verdict in get_args(Verdict):
+            self._regime.labels(verdict).set(verdict == regime.verdict)
+        figures: dict[Gauge, Mapping[str, float | None]] = {
+            self._brier: findings.briers(totals),
+            self._exponent: {"estimate": regime.exponent, "low": regime.low, "high": regime.high},
+            self._signature: {name: getattr(regime, name) for name in SIGNATURES},
+        }
+        for family, values in figures.items():
+            family.clear()
+            for label, value in values.items():
+                if value is not None:
+                    family.labels(label).set(value)
+
+    def _counter(self, name: str, about: str, *labels: str) -> Counter:
+        return Counter(f"hullwatch_{name}", about, labels, registry=self.registry)
+
+    def _gauge(self, name: str, about: str, *labels: str) -> Gauge:
+        return Gauge(f"hullwatch_{name}", about, labels, registry=self.registry)
+
+    def _histogram(self, name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
+        full_name = f"hullwatch_{name}_seconds"
+        return Histogram(full_name, about, buckets=buckets, registry=self.registry)

@@ -1,0 +1,99 @@
+"""Load a partition's stored records: Redis's copy if it is good, then the changelog's tail."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
+from aiokafka import TopicPartition
+
+from hullwatch.engine.storage import DamagedStateError
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_failure
+from hullwatch_worker.kafka.outgoing import Columns
+from hullwatch_worker.kafka.reading import Reader
+from hullwatch_worker.kafka.topics import Cluster
+from hullwatch_worker.kafka.writing import Writer
+from hullwatch_worker.service.metrics import Metrics
+from hullwatch_worker.service.redis_copy import Copy, Mark
+from hullwatch_worker.service.shard import POSITION, Position, Shard
+
+BARRIER = b"barrier"
+FETCH_BYTES = 8 << 20
+log = logging.getLogger("hullwatch")
+
+
+class Recovered(NamedTuple):
+    shard: Shard
+    mark: Mark | None  # of the copy in Redis, if that was used
+    tail: dict[bytes, bytes]  # the records that the copy lacks
+
+
+class Recovery(NamedTuple):
+    settings: Settings
+    cluster: Cluster
+    partition: int
+    metrics: Metrics
+    on_progress: Callable[[], None]
+
+    async def run(self, writer: Writer, copy: Copy) -> Recovered:
+        """Once the writer has fenced, all that counts lies before a record that it commits."""
+        await writer.fence()
+        record = Columns.of([(BARRIER, b"", [])])
+        barrier = (await writer.commit({self._changelog: [record]}))[self._changelog]
+        try:
+            if recovered := await self._from_copy(copy, barrier):
+                return recovered
+        except DamagedStateError as error:
+            log.warning("partition %d: not using the copy in Redis: %s", self.partition, error)
+        records = await self._read_changelog(0, barrier)
+        try:
+            return Recovered(await self._restore(records), None, {})
+        except DamagedStateError as error:
+            where = f"{self._changelog.topic}, partition {self.partition}"
+            raise HullwatchError(f"cannot recover from {where}: {error}") from None
+
+    @property
+    def _changelog(self) -> TopicPartition:
+        return TopicPartition(self.cluster.topics.changelog, self.partition)
+
+    async def _from_copy(self, copy: Copy, barrier: int) -> Recovered | None:
+        try:
+            loaded = await copy.load()
+        except REDIS_ERRORS as error:
+            self.metrics.redis_errors.inc()
+            log.debug("recovering without Redis: %s", redis_failure(self.settings, error))
+            return None
+        if not loaded or loaded[0].offset >= barrier:
+            return None
+        mark, records = loaded
+        self._count("redis", len(records), sum(map(len, records.values())))
+        # The mark is a position record's, and compaction keeps the last of those, so from the
+        # mark on there is always one to say whether this is the changelog that was copied.
+        tail = await self._read_changelog(mark.offset, barrier)
+        if POSITION not in tail or Position.parse(tail[POSITION]).lineage != mark.lineage:
+            raise DamagedStateError("it is of another changelog")
+        return Recovered(await self._restore(records | tail), mark, tail)
+
+    async def _read_changelog(self, position: int, barrier: int) -> dict[bytes, bytes]:
+        records: dict[bytes, bytes] = {}
+        async with Reader(self.settings, self._changelog, position, FETCH_BYTES) as reader:
+            while position <= barrier:
+                found, position, _, gap = await reader.read()
+                if gap and gap.reason != "lost":  # compaction moves the start too
+                    raise HullwatchError(f"cannot read {self._changelog.topic}: {gap.cause}")
+                found = found.select(slice(found.offsets.searchsorted(barrier)))
+                records.update(zip(found.keys, found.values, strict=True))
+                self._count("changelog", len(found), int(found.values.lengths.sum()))
+        records.pop(BARRIER, None)
+        return records
+
+    async def _restore(self, records: dict[bytes, bytes]) -> Shard:
+        """On a thread, so that the other partitions go on being served."""
+        return await asyncio.to_thread(Shard, self.cluster, self.partition, self.settings, records)
+
+    def _count(self, source: str, records: int, size: int) -> None:
+        self.metrics.recovered_records.labels(source).inc(records)
+        self.metrics.recovered_bytes.labels(source).inc(size)
+        self.on_progress()

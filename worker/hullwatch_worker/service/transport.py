@@ -1,0 +1,196 @@
+"""Faust, set up to run the consumer group and to hand its agent whole batches.
+
+Stock Faust spends four asyncio tasks on each message, and commits offsets apart from state. Here
+its consumer only takes part in the group; each tenure reads, recovers and commits for itself.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from typing import Any
+
+import faust
+from aiokafka import TopicPartition
+from aiokafka.errors import KafkaError
+from faust.app.base import BootStrategy
+from faust.stores import STORES
+from faust.tables import TableManager
+from faust.transport.drivers import TRANSPORTS
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, ConsumerMessage
+
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_TIMEOUT, describe, tls_context
+from hullwatch_worker.service import table
+from hullwatch_worker.service.owners import Delivery, Tenures
+
+SESSION_SECONDS = 6.0  # the least that a broker allows by default
+HEARTBEAT_SECONDS = 0.5
+METADATA_SECONDS = 5.0  # how soon added partitions are noticed
+OFFER_SECONDS = 0.25
+MOST_GROUP_ERRORS = 5  # in a row, a heartbeat apart
+YEAR = 365 * 86_400.0
+log = logging.getLogger("hullwatch")
+
+
+class PassThrough(faust.Schema[bytes, Delivery]):
+    def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
+        return message.value
+
+
+class BatchConsumer(driver.Consumer):
+    app: "BatchApp"
+
+    async def subscribe(self, topics: Iterable[str]) -> None:
+        await super().subscribe(set(topics) - self.app.tables.changelog_topics)
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        self.app.tenures.revoked()
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        """No heartbeats are sent until this returns, so recovery is left to the tenures."""
+        await self._in_group_thread(self._stop_fetching())
+        await super().on_partitions_assigned(assigned, generation_id)
+        self.app.tenures.assigned([tp.partition for tp in assigned], self)
+
+    async def perform_seek(self) -> None:
+        """Positions come from the changelog, not from the group's offsets."""
+
+    async def verify_all_partitions_active(self) -> None:
+        """Tenures watch their own progress."""
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
+        tenures = self.app.tenures
+        while True:
+            delivery = await tenures.inbox.get()
+            tp = TP(tenures.cluster.topics.events, delivery.partition)
+            while not delivery.done.done():
+                if not self.app.rebalancing and delivery.partition in tenures.held:
+                    yield tp, self._message(tp, delivery)
+                if not delivery.done.done():
+                    pause = 0.01 if self.app.rebalancing else OFFER_SECONDS
+                    await asyncio.wait([delivery.done], timeout=pause)
+
+    async def claim(self, partition: int) -> int:
+        """A broker takes an offset only from a member of the group's current generation."""
+        where = TopicPartition(self.app.tenures.cluster.topics.events, partition)
+        offset = await self._in_group_thread(self._member.committed(where)) or 0
+        await self.report(partition, offset)
+        return int(offset)
+
+    async def report(self, partition: int, offset: int) -> None:
+        where = TopicPartition(self.app.tenures.cluster.topics.events, partition)
+        await self._in_group_thread(self._member.commit({where: offset}))
+
+    async def check_group(self) -> None:
+        """After an error, aiokafka stays out of the group until somebody has taken it."""
+
+        async def take_error() -> None:
+            self._member._coordinator.check_errors()
+
+        await self._in_group_thread(take_error())
+
+    @property
+    def _member(self) -> Any:
+        return self._thread._ensure_consumer()
+
+    async def _stop_fetching(self) -> None:
+        with contextlib.suppress(KafkaError):
+            self._member.pause(*self._member.assignment())
+
+    async def _in_group_thread(self, call: Coroutine[Any, Any, Any]) -> Any:
+        async with asyncio.timeout(KAFKA_TIMEOUT):
+            running = asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop)
+            return await asyncio.wrap_future(running)
+
+    def _message(self, tp: TP, delivery: Delivery) -> ConsumerMessage:
+        value: Any = delivery
+        generation = self.app.consumer_generation_id
+        return ConsumerMessage(
+            *tp, 0, 0.0, 0, None, None, value, None, 0, 0, tp, generation_id=generation
+        )
+
+
+class BatchTransport(driver.Transport):
+    Consumer = BatchConsumer
+
+
+class PromptTables(TableManager):
+    async def on_start(self) -> None:
+        """Faust's, less the second that it first sleeps in case a table is defined late."""
+        await self._update_channels()
+        await self.recovery.start()
+
+
+class _NoProducer(BootStrategy):
+    enable_kafka_producer = False
+
+
+class BatchApp(faust.App):
+    BootStrategy = _NoProducer
+
+    def __init__(self, tenures: Tenures) -> None:
+        TRANSPORTS["batched"] = f"{__name__}:BatchTransport"
+        STORES["redis"] = f"{table.__name__}:RedisStore"
+        self.tenures, settings = tenures, tenures.settings
+        super().__init__(
+            settings.namespace,
+            broker=[f"batched://{server}" for server in settings.kafka_servers],
+            broker_credentials=_credentials(settings),
+            store="redis://",  # Faust prints this, so the address and password stay out of it
+            env={},  # or unprefixed variables would override these
+            TableManager=PromptTables,
+            web_enabled=False,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            table_standby_replicas=0,
+            stream_wait_empty=False,
+            stream_recovery_delay=0,
+            broker_session_timeout=SESSION_SECONDS,
+            broker_heartbeat_interval=HEARTBEAT_SECONDS,
+            broker_rebalance_timeout=2 * SESSION_SECONDS,
+            broker_request_timeout=KAFKA_TIMEOUT,
+            broker_max_poll_interval=100 * YEAR,  # it never polls; the watchdog ends a hung worker
+            consumer_metadata_max_age_ms=int(METADATA_SECONDS * 1000),
+        )
+
+    async def watch_group(self) -> None:
+        """Let the consumer try again after an error, and raise one that persists."""
+        errors = 0
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            try:
+                if consumer := self._started_consumer():
+                    await consumer.check_group()
+                errors = 0
+            except KAFKA_ERRORS as error:
+                if (errors := errors + 1) == MOST_GROUP_ERRORS:
+                    raise
+                if errors == 1:
+                    log.warning("joining the group again: %s", describe(error))
+
+    async def leave_group(self) -> None:
+        """All the stopping that matters, without the seconds that Faust sleeps in its own."""
+        if consumer := self._started_consumer():
+            await consumer._in_group_thread(consumer._member.stop())
+
+    def _started_consumer(self) -> BatchConsumer | None:
+        consumer: Any = self.consumer
+        return consumer if consumer._thread._consumer and consumer._member._coordinator else None
+
+    def _create_directories(self) -> None:
+        """Nothing is kept on disk."""
+
+
+def _credentials(settings: Settings) -> Any:
+    tls = tls_context(settings)
+    if settings.kafka_sasl_mechanism:
+        return faust.SASLCredentials(
+            username=settings.kafka_username,
+            password=settings.kafka_password,
+            mechanism=settings.kafka_sasl_mechanism,
+            ssl_context=tls,
+        )
+    return faust.SSLCredentials(tls) if tls else None

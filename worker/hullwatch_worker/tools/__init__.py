@@ -1,1 +1,0 @@
-"""What the commands in `cli` do, and share: logs in, records out, and the terminal."""
