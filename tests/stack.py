@@ -24,9 +24,9 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 from prometheus_client.parser import text_string_to_metric_families
 
 from hullwatch.engine import Engine
+from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
-from hullwatch.logs import read_log
 from hullwatch.replays import replay_chunks
 from hullwatch_worker.local import Child, free_port
 from hullwatch_worker.service.shard import POSITION, Position

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hullwatch.arrays import Floats
+from hullwatch._native.arrays import Floats
 from hullwatch.engine import Engine
 from hullwatch.learning.consensus import FEWEST
 from hullwatch.records import Aggregate

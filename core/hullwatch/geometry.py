@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import nnls
 
-from hullwatch.arrays import Floats, as_crowd, as_forecasts, as_numbers, unwrapped
+from hullwatch._native.arrays import Floats
+from hullwatch.checks import as_crowd, as_forecasts, as_numbers, unwrapped
 from hullwatch.events import TOLERANCE
 
 # Beyond these, double precision can no longer tell inside from outside.

@@ -14,18 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hullwatch.arrays import (
-    Floats,
-    Integers,
-    Rows,
-    as_crowd,
-    as_forecasts,
-    copy,
-    dot,
-    fill,
-    subtract,
-)
-from hullwatch.compiled import hot, inner, kernel
+from hullwatch._native.arrays import Floats, Integers, Rows, copy, dot, fill, subtract
+from hullwatch._native.compiled import hot, inner, kernel
+from hullwatch.checks import as_crowd, as_forecasts
 from hullwatch.events import TOLERANCE
 
 SQRT2 = math.sqrt(2)  # the simplex's diameter; distances are given as a share of it

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hullwatch.arrays import Flags, Floats, as_crowd, as_forecasts, unwrapped
-from hullwatch.compiled import codes, hot, inner, kernel, whole, wide
+from hullwatch._native.arrays import Flags, Floats
+from hullwatch._native.compiled import codes, hot, inner, kernel, whole, wide
+from hullwatch.checks import as_crowd, as_forecasts, unwrapped
 from hullwatch.events import TOLERANCE
 
 AVERAGE, VOTE, BORDA = codes(0, 3)

@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from hullwatch import sideline
+from hullwatch._native import background
 from hullwatch.engine import Engine, Every
-from hullwatch.engine.intake import Result
+from hullwatch.engine.apply.intake import Result
 from hullwatch.events import Reason
-from hullwatch.logs import Chunk, read_log
+from hullwatch.ingest.logs import Chunk, read_log
 from hullwatch.records import Aggregate, Alert
 from hullwatch.rules import Rules
 
@@ -47,7 +47,7 @@ def replay_chunks(engine: Engine, chunks: Iterable[Chunk]) -> Iterator[Replay]:
     """Yield what comes of each chunk before waiting for the next, and then the last aggregates."""
     for batch, line_numbers, read_ahead in chunks:
         intake = engine.begin(batch)
-        wait = sideline.start(intake.run) if read_ahead else intake.run
+        wait = background.start(intake.run) if read_ahead else intake.run
         if read_ahead:
             read_ahead()
         wait()

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hullwatch.arrays import Floats, Integers, as_forecasts, unwrapped
-from hullwatch.compiled import hot, inner, kernel
+from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.compiled import hot, inner, kernel
+from hullwatch.checks import as_forecasts, unwrapped
 
 BRIER, ACCURACY, RPS = range(3)
 SCORES = 3

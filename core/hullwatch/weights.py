@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hullwatch.arrays import Floats, as_forecasts, as_numbers, unwrapped
-from hullwatch.compiled import inner, kernel
+from hullwatch._native.arrays import Floats
+from hullwatch._native.compiled import inner, kernel
+from hullwatch.checks import as_forecasts, as_numbers, unwrapped
 from hullwatch.pools import entropy_of
 
 FLOOR = 0.01  # only an exclusion takes a forecast out of the crowd

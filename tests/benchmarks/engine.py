@@ -5,7 +5,7 @@ import json
 from functools import partial
 
 from hullwatch.engine import Engine
-from hullwatch.logs import read_log
+from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
 from tests.benchmarks import inputs
 from tests.benchmarks.tables import heading, row, seconds

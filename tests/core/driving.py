@@ -2,8 +2,8 @@
 
 import json
 
-from hullwatch.batches import decode
 from hullwatch.engine import Engine
+from hullwatch.ingest.batches import decode
 from hullwatch.times import NO_TIME, SECOND
 from tests.streams import START
 

@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from hullwatch import columns, times
-from hullwatch.batches import decode
+from hullwatch import times
 from hullwatch.events import TYPES, Forecast, Unusable
+from hullwatch.ingest import columns
+from hullwatch.ingest.batches import decode
 
 
 def batch_of(events):

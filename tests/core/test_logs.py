@@ -7,7 +7,7 @@ import json
 import pytest
 
 from hullwatch import times
-from hullwatch.logs import read_log
+from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay
 from tests.core.driving import forecast
 from tests.streams import START

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hullwatch.batches import decode
 from hullwatch.engine import Engine
 from hullwatch.events import REASONS
+from hullwatch.ingest.batches import decode
 from hullwatch.times import SECOND
 from tests.core.driving import erase, fed, feed, forecast, latest, question, resolve, withdraw
 from tests.streams import START, log_lines

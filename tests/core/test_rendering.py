@@ -8,8 +8,9 @@ import msgspec
 import numpy as np
 import pytest
 
-from hullwatch import printing, times
-from hullwatch.compiled import kernel
+from hullwatch import times
+from hullwatch._native import printing
+from hullwatch._native.compiled import kernel
 from hullwatch.engine import Engine
 from hullwatch.records import Aggregate, Alert
 from hullwatch.rules import Rules

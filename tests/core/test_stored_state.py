@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from hullwatch.engine import Engine
-from hullwatch.engine.histories import Histories
-from hullwatch.engine.storage import DamagedStateError, NewerFormatError
+from hullwatch.engine.store.histories import Histories
+from hullwatch.engine.store.storage import DamagedStateError, NewerFormatError
 from hullwatch.rules import Rules, Weights
 from tests.core.driving import DAY, erase, fed, feed, forecast, latest, question
 from tests.streams import SHAPES, START, log_lines

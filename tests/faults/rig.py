@@ -14,8 +14,8 @@ from confluent_kafka import KafkaError
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from hullwatch.engine import Engine
-from hullwatch.engine.storage import DamagedStateError
-from hullwatch.logs import read_log
+from hullwatch.engine.store.storage import DamagedStateError
+from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
 from hullwatch_worker.service.redis_copy import Copy
 from hullwatch_worker.service.shard import POSITION

@@ -3,7 +3,7 @@
 import io
 
 from hullwatch.engine import Engine
-from hullwatch.logs import read_log
+from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
 from hullwatch.rules import Rules, Weights
 from tests.faults.rig import STEADY

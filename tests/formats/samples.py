@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from hullwatch.batches import decode
-from hullwatch.engine.storage import FORMAT
+from hullwatch.engine.store.storage import FORMAT
+from hullwatch.ingest.batches import decode
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka import batches
 from hullwatch_worker.kafka.reading import Reading

@@ -4,9 +4,9 @@ import json
 import msgspec
 import pytest
 
-from hullwatch.batches import decode
 from hullwatch.engine import Engine
-from hullwatch.engine.storage import FORMAT
+from hullwatch.engine.store.storage import FORMAT
+from hullwatch.ingest.batches import decode
 from hullwatch.learning.board import Board
 from tests.formats.samples import HERE, TOPICS, Sample, reading, shard
 from tests.stack import assert_same

@@ -9,9 +9,9 @@ import pytest
 from typer.testing import CliRunner
 
 from hullwatch import evaluation
-from hullwatch.batches import decode
 from hullwatch.crowds import event_lines, generated_crowd, interpreted_crowd, mixed_crowd
 from hullwatch.engine import Engine
+from hullwatch.ingest.batches import decode
 from hullwatch.records import TrackRecord
 from hullwatch.replays import replay
 from hullwatch_worker import cli

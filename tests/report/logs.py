@@ -4,7 +4,7 @@ import io
 import json
 from datetime import UTC, datetime, timedelta
 
-from hullwatch.logs import read_log
+from hullwatch.ingest.logs import read_log
 from hullwatch.rules import Rules
 from hullwatch_worker.report.replayed import replayed
 

@@ -5,8 +5,10 @@ import random
 import msgspec
 import pytest
 
-from hullwatch.engine import Engine, layout, storage
-from hullwatch.engine.histories import Histories
+from hullwatch.engine import Engine
+from hullwatch.engine.state import layout
+from hullwatch.engine.store import storage
+from hullwatch.engine.store.histories import Histories
 from tests.core.driving import DAY, fed, feed, forecast
 from tests.streams import SHAPES, some_rules, stream
 

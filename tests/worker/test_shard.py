@@ -1,10 +1,10 @@
 import itertools
 import random
 
-from hullwatch.batches import decode
+from hullwatch._native.background import WORTH_IT
 from hullwatch.engine import Engine
+from hullwatch.ingest.batches import decode
 from hullwatch.rules import Rules
-from hullwatch.sideline import WORTH_IT
 from hullwatch_worker.kafka.topics import Cluster, Topics
 from hullwatch_worker.service.shard import POSITION, TIDY_EVERY, Shard
 from tests.faults.rig import endless_lines

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hullwatch.arrays import Floats, Integers, as_numbers, unwrapped
+from hullwatch._native.arrays import Floats, Integers
+from hullwatch.checks import as_numbers, unwrapped
 
 MOST_BITS = 10_001
 MOST_FORECASTS = 20_000_000

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Floats, Integers
+from hullwatch._native.arrays import Floats, Integers
 from hullwatch.crowds.models import Crowd, check_count, seeded
 from hullwatch.records import Kind
 from hullwatch.times import DAY, SECOND, as_datetime, since_epoch

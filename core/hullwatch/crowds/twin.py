@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hullwatch.arrays import Floats
+from hullwatch._native.arrays import Floats
 from hullwatch.crowds.models import CONCENTRATIONS, MOST_NOISE, noisy_draws, personal_noise, seeded
 from hullwatch.crowds.scripts import Script
 

@@ -2,7 +2,7 @@
 
 It has no I/O and no clock, and how events are split into batches never alters its alerts or its
 final state. An event's way through: `batches` decodes it, `intake` turns it into an operation,
-`steps` applies that to its question's `crowd` and reviews its `alerts`, `figures` takes a picture
+`steps` applies that to its question's `crowd` and reviews its `alerts`, `figures` takes a snapshot
 of the question, and `rendering` makes that a record. A resolution also goes to `lessons`.
 `storage` turns the state into bytes.
 """
@@ -14,17 +14,25 @@ from typing import Literal, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from hullwatch.batches import Batch
-from hullwatch.engine import blocks, figures, layout, storage
-from hullwatch.engine.exchange import OWN, Exchange
-from hullwatch.engine.intake import Intake, Receipt
-from hullwatch.engine.ledger import Ledger
-from hullwatch.engine.rendering import STATUSES, Texts
+from hullwatch._native.printing import DECIMALS
+from hullwatch.engine.apply import outcomes
+from hullwatch.engine.apply.context import Context
+from hullwatch.engine.apply.exchange import OWN, Exchange
+from hullwatch.engine.apply.intake import Intake, Receipt
+from hullwatch.engine.publish import figures
+from hullwatch.engine.publish.rendering import REASONS, STATUSES, Texts
+from hullwatch.engine.state import blocks, layout
+from hullwatch.engine.state.catalog import Description, digest
+from hullwatch.engine.state.memory import StateFullError
+from hullwatch.engine.store import storage
+from hullwatch.engine.store.checksums import Checksums
+from hullwatch.engine.store.histories import Histories
+from hullwatch.engine.store.storage import MANIFEST, DamagedStateError, NewerFormatError
+from hullwatch.ingest.batches import Batch
+from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
 from hullwatch.learning.skill import MARK_BITS
-from hullwatch.logs import read_log
-from hullwatch.printing import DECIMALS
 from hullwatch.records import (
     Aggregate,
     Alert,
@@ -38,8 +46,29 @@ from hullwatch.records import (
 from hullwatch.rules import Rules
 from hullwatch.times import NO_TIME, as_datetime
 
+__all__ = [
+    "MANIFEST",
+    "REASONS",
+    "Census",
+    "Checksums",
+    "DamagedStateError",
+    "Description",
+    "Engine",
+    "Every",
+    "Histories",
+    "Intake",
+    "NewerFormatError",
+    "News",
+    "Receipt",
+    "StateFullError",
+    "Texts",
+    "digest",
+    "outcomes",
+    "warm_up",
+]
+
 Every = Literal["end", "event", "1d"]
-PICTURES_AT_ONCE = 1000  # few enough to stay in the processor's cache until they are rendered
+SNAPSHOTS_AT_ONCE = 1000  # few enough to stay in the processor's cache until they are rendered
 _as_aggregate = msgspec.json.Decoder(Aggregate).decode
 _as_alert = msgspec.json.Decoder(Alert).decode
 
@@ -68,9 +97,9 @@ class Engine:
     """
 
     def __init__(self, rules: Rules | None = None, every: Every = "end") -> None:
-        self._ledger, self._every = Ledger(rules or Rules()), every
-        control = self._ledger.memory.control
-        control["picture_events"], control["picture_days"] = every == "event", every == "1d"
+        self._context, self._every = Context(rules or Rules()), every
+        control = self._context.memory.control
+        control["snapshot_events"], control["snapshot_days"] = every == "event", every == "1d"
 
     @classmethod
     def restore(cls, records: Mapping[bytes, bytes], rules: Rules | None = None) -> Self:
@@ -80,17 +109,17 @@ class Engine:
         """
         engine = cls(rules)
         if records:
-            ledger = engine._ledger
-            stored = storage.restore(ledger, records)
-            questions = ledger.question_table
+            context = engine._context
+            stored = storage.restore(context, records)
+            questions = context.question_table
             if len(resolved := np.flatnonzero(questions["status"] == layout.RESOLVED)):
-                ledger.run_on(resolved, layout.LEARN, NO_TIME)
+                context.run_on(resolved, layout.LEARN, NO_TIME)
                 # New rules can leave someone with no record, and that has to be posted too.
-                ledger.memory.forecasters["unposted"][: len(ledger.forecasters.ids)] = True
-            if stored.numbers != ledger.rules.numbers_fingerprint:
-                ledger.run_on(np.flatnonzero(questions["seated"]), layout.TOUCH, NO_TIME)
-            elif stored.rules != ledger.rules.fingerprint:
-                ledger.run_on(np.flatnonzero(questions["seated"]), layout.REVIEW, NO_TIME)
+                context.memory.forecasters["unposted"][: len(context.forecasters.ids)] = True
+            if stored.numbers != context.rules.numbers_fingerprint:
+                context.run_on(np.flatnonzero(questions["seated"]), layout.TOUCH, NO_TIME)
+            elif stored.rules != context.rules.fingerprint:
+                context.run_on(np.flatnonzero(questions["seated"]), layout.REVIEW, NO_TIME)
         return engine
 
     def apply(self, batch: Batch) -> Receipt:
@@ -104,7 +133,7 @@ class Engine:
 
         Until its `finish`, the engine may only be asked for its census or, after the run, tidied.
         """
-        intake = Intake(self._ledger, batch)
+        intake = Intake(self._context, batch)
         intake.prepare()
         return intake
 
@@ -119,72 +148,72 @@ class Engine:
 
     def take_texts(self, *, latest: bool = True) -> tuple[list[str], list[Texts], list[Texts]]:
         """The same news as JSON, which is how it is made."""
-        ledger = self._ledger
+        context = self._context
         if latest:
-            self._picture_changed()
-        erased, rendered = ledger.erased, [result() for result in ledger.developing]
-        ledger.erased, ledger.developing = [], []
+            self._snapshot_changed()
+        erased, rendered = context.erased, [result() for result in context.rendering]
+        context.erased, context.rendering = [], []
         aggregates = [some.aggregates for some in rendered if some.aggregates.values]
         return erased, aggregates, [some.alerts for some in rendered if some.alerts.values]
 
-    def _picture_changed(self) -> None:
-        ledger, questions = self._ledger, self._ledger.question_table
-        changed, occasion = ledger.memory.take_flagged("changed"), layout.CURRENT
+    def _snapshot_changed(self) -> None:
+        context, questions = self._context, self._context.question_table
+        changed, occasion = context.memory.take_flagged("changed"), layout.CURRENT
         questions["changed"][changed] = False
         if self._every == "1d":
             changed, occasion = changed[questions["day"][changed] != NO_TIME], layout.DAY_ENDED
-        for start in range(0, 0 if self._every == "event" else len(changed), PICTURES_AT_ONCE):
-            some = changed[start : start + PICTURES_AT_ONCE]
-            ledger.memory.run(figures.picture_each, len(some), some, occasion)
-            ledger.develop()
+        for start in range(0, 0 if self._every == "event" else len(changed), SNAPSHOTS_AT_ONCE):
+            some = changed[start : start + SNAPSHOTS_AT_ONCE]
+            context.memory.run(figures.snapshot_each, len(some), some, occasion)
+            context.render()
 
     def take_changes(self) -> dict[bytes, bytes]:
         """The stored records that changed since the last call."""
-        return storage.take_changes(self._ledger)
+        return storage.take_changes(self._context)
 
     def join(self, board: Board, partition: int) -> None:
         """Be one of several partitions, and learn from what the others post on this board."""
-        self._ledger.exchange = Exchange(board, partition)
+        self._context.exchange = Exchange(board, partition)
 
     def take_posts(self) -> dict[bytes, bytes]:
         """What this engine has to tell the board since the last call."""
-        return self._ledger.exchange.take_posts(self._ledger.memory, self._ledger.forecasters)
+        return self._context.exchange.take_posts(self._context.memory, self._context.forecasters)
 
     def leaderboard(self) -> list[Ranking]:
         """The forecasters on this engine's own resolved questions, the most surely good first."""
         return findings.leaderboard(
-            self._ledger.forecasters.ids, self._ledger.memory.credits[:, OWN]
+            self._context.forecasters.ids, self._context.memory.credits[:, OWN]
         )
 
     def regime(self) -> Regime:
-        return findings.regime(self._ledger.memory.totals[OWN])
+        return findings.regime(self._context.memory.totals[OWN])
 
     def track_record(self) -> TrackRecord:
-        return findings.alerts_record(self._ledger.memory.totals[OWN])
+        return findings.alerts_record(self._context.memory.totals[OWN])
 
     def dump(self) -> dict[bytes, bytes]:
         """Every stored record."""
-        return storage.dump(self._ledger)
+        return storage.dump(self._context)
 
     def tidy(self) -> None:
         """Give back the memory of dead rows. Taking changes does so too."""
-        storage.tidy(self._ledger)
+        storage.tidy(self._context)
 
     def __contains__(self, question_id: object) -> bool:
-        return question_id in self._ledger.questions.numbers
+        return question_id in self._context.questions.numbers
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._ledger.questions.numbers)
+        return iter(self._context.questions.numbers)
 
     def __len__(self) -> int:
-        return len(self._ledger.questions.numbers)
+        return len(self._context.questions.numbers)
 
     def standing(self, question_id: str) -> list[StandingForecast]:
         """A question's standing forecasts, oldest first. KeyError if there is no such question."""
-        ledger, state = self._ledger, self._ledger.memory.state
-        number = ledger.questions.numbers[question_id]
-        outcomes = ledger.questions.descriptions[number].outcomes
-        rows = ledger.memory.seats_of(number)["standing"]
+        context, state = self._context, self._context.memory.state
+        number = context.questions.numbers[question_id]
+        outcomes = context.questions.descriptions[number].outcomes
+        rows = context.memory.seats_of(number)["standing"]
         rows = rows[rows >= 0]
         rows = rows[np.lexsort((state.rows["stamp"][rows], state.rows["ts"][rows]))]
         probabilities = state.numbers[rows[:, None] + np.arange(len(outcomes))].round(DECIMALS)
@@ -193,7 +222,7 @@ class Engine:
         columns = state.rows["forecaster"][rows], probabilities, weights, state.rows["ts"][rows]
         return [
             StandingForecast(
-                ledger.forecasters.ids[forecaster],
+                context.forecasters.ids[forecaster],
                 dict(zip(outcomes, numbers, strict=True)),
                 weight,
                 as_datetime(ts),
@@ -203,8 +232,8 @@ class Engine:
 
     def history(self, question_id: str) -> list[Day]:
         """The end of each day on which the question had events; the last day is not yet sealed."""
-        ledger, memory = self._ledger, self._ledger.memory
-        number = ledger.questions.numbers[question_id]
+        context, memory = self._context, self._context.memory
+        number = context.questions.numbers[question_id]
         question = memory.questions[number]
         if question["day"] == NO_TIME:
             return []
@@ -214,12 +243,12 @@ class Engine:
         sealed = state.numbers[rows[:, None] + np.arange(size)]
         days = [*state.rows["ts"][rows].tolist(), int(question["day"])]
         versions = [*(state.rows["stamp"][rows] >> MARK_BITS).tolist(), int(question["version"])]
-        memory.run(figures.picture_each, 1, np.array([number]), layout.CURRENT)
-        memory.control["pictures"] = memory.control["figures"] = 0
-        return ledger.renderer.days(days, versions, np.vstack([sealed, memory.figures[:size]]))
+        memory.run(figures.snapshot_each, 1, np.array([number]), layout.CURRENT)
+        memory.control["snapshots"] = memory.control["figures"] = 0
+        return context.renderer.days(days, versions, np.vstack([sealed, memory.figures[:size]]))
 
     def census(self) -> Census:
-        questions, memory = self._ledger.question_table, self._ledger.memory
+        questions, memory = self._context.question_table, self._context.memory
         statuses = np.bincount(questions["status"], minlength=len(STATUSES) + 1)
         return Census(
             {name: int(statuses[status]) for status, name in STATUSES.items()},
@@ -248,4 +277,4 @@ def warm_up() -> None:
         engine.apply(chunk.batch)
     engine.take_news()
     Engine.restore(engine.take_changes())
-    blocks.compact(engine._ledger.memory.state)
+    blocks.compact(engine._context.memory.state)

@@ -17,7 +17,7 @@ from itertools import repeat
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Integers
+from hullwatch._native.arrays import Integers
 from hullwatch.learning import findings
 from hullwatch.learning.sums import ANSWERED, CREDIT, TOTALS
 from hullwatch.records import Ranking

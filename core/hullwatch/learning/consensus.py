@@ -7,8 +7,8 @@ average.
 
 import numpy as np
 
-from hullwatch.arrays import Floats, Integers, dot
-from hullwatch.compiled import codes, hot, inner
+from hullwatch._native.arrays import Floats, Integers, dot
+from hullwatch._native.compiled import codes, hot, inner
 from hullwatch.learning import skill
 from hullwatch.learning.sums import D_D_TOTAL, D_R_TOTAL, PULL_PULL, PULL_R, PULLS, add, read
 from hullwatch.pools import add_term, favourite_floor, read_sum

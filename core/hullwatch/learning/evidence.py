@@ -2,8 +2,8 @@
 
 import math
 
-from hullwatch.arrays import Floats, Integers
-from hullwatch.compiled import inner
+from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.compiled import inner
 from hullwatch.learning.sums import (
     ALERTS,
     EXPECTED,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hullwatch.arrays import Integers
+from hullwatch._native.arrays import Integers
 from hullwatch.learning import sums
 from hullwatch.learning.sums import ONE
 from hullwatch.records import Ranking, Regime, TrackRecord, Verdict

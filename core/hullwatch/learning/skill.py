@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from hullwatch.arrays import Floats, Integers
-from hullwatch.compiled import hot, inner
+from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.compiled import hot, inner
 from hullwatch.learning.sums import (
     ACCURACY,
     ANSWERED,

@@ -6,8 +6,8 @@ Their positions are part of the format of `board`'s records.
 
 import numpy as np
 
-from hullwatch.arrays import Integers
-from hullwatch.compiled import codes, hot, whole
+from hullwatch._native.arrays import Integers
+from hullwatch._native.compiled import codes, hot, whole
 
 ONE = 2**28  # no lesson adds over 20 to a sum, so there is room for a billion of them
 

@@ -25,7 +25,7 @@ def erase(
     import json
 
     from hullwatch import times
-    from hullwatch.logs import read_log
+    from hullwatch.ingest.logs import read_log
     from hullwatch_worker.commands.sending import Sender
     from hullwatch_worker.common import settings
     from hullwatch_worker.common.terminal import safe, say

@@ -18,7 +18,7 @@ import msgspec
 
 from hullwatch import times
 from hullwatch.events import RefusalError, Resolve, Time
-from hullwatch.logs import Chunk, Stream, read_log
+from hullwatch.ingest.logs import Chunk, Stream, read_log
 from hullwatch.replays import DeadLetter
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.common.outputs import STANDARD

@@ -17,7 +17,7 @@ import msgspec
 from aiokafka import TopicPartition
 from aiokafka.errors import InvalidProducerEpoch, ProducerFenced
 
-from hullwatch.batches import decode
+from hullwatch.ingest.batches import decode
 from hullwatch_worker.commands.sending import fits
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings

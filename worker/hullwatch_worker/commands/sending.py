@@ -12,10 +12,10 @@ import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from hullwatch.arrays import Integers
-from hullwatch.batches import Batch
+from hullwatch._native.arrays import Integers
 from hullwatch.events import RefusalError
-from hullwatch.logs import Chunk
+from hullwatch.ingest.batches import Batch
+from hullwatch.ingest.logs import Chunk
 from hullwatch.replays import DeadLetter
 from hullwatch.times import NO_TIME
 from hullwatch_worker.common.errors import HullwatchError

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hullwatch.crowds import event_lines, interpreted_crowd
-from hullwatch.logs import Chunk
+from hullwatch.ingest.logs import Chunk
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.commands.sending import Sender
 from hullwatch_worker.common.settings import Settings

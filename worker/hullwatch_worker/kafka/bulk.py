@@ -32,8 +32,8 @@ def give_back_memory() -> None:
 
 def compile_ahead() -> None:
     """Fill Numba's cache with all that a worker runs."""
+    from hullwatch._native.spans import Spans
     from hullwatch.engine import warm_up
-    from hullwatch.spans import Spans
     from hullwatch_worker.kafka.outgoing import Columns, Stamp, pack
     from hullwatch_worker.kafka.records import Body, parse
     from hullwatch_worker.kafka.routing import partitions_of

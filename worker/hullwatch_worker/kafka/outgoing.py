@@ -8,9 +8,9 @@ import numpy as np
 from aiokafka.record.util import encode_varint
 from crc32c import crc32c
 
-from hullwatch.arrays import copy_many
-from hullwatch.compiled import hot, kernel, whole
-from hullwatch.spans import Bytes, Parts, Spans, span
+from hullwatch._native.arrays import copy_many
+from hullwatch._native.compiled import hot, kernel, whole
+from hullwatch._native.spans import Bytes, Parts, Spans, span
 from hullwatch_worker.kafka.records import NULL
 
 Headers = list[tuple[str, bytes]]

@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from aiokafka.record.util import decode_varint
 
-from hullwatch.arrays import Integers
-from hullwatch.compiled import hot, kernel
-from hullwatch.spans import Bytes, Spans
+from hullwatch._native.arrays import Integers
+from hullwatch._native.compiled import hot, kernel
+from hullwatch._native.spans import Bytes, Spans
 
 MOST_HEADERS = 100  # that are looked at in one record
 OFFSET, TIMESTAMP, KEY_AT, KEY_LENGTH, VALUE_AT, VALUE_LENGTH, HEADERS_AT, END = range(8)

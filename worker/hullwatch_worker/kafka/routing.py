@@ -6,12 +6,12 @@ import msgspec
 import numpy as np
 
 from hullwatch import times
-from hullwatch.arrays import Flags, Integers
-from hullwatch.batches import Batch
-from hullwatch.compiled import kernel
+from hullwatch._native.arrays import Flags, Integers
+from hullwatch._native.compiled import kernel
+from hullwatch._native.packing import byte_at
+from hullwatch._native.spans import Bytes, Spans
 from hullwatch.events import RefusalError, Time
-from hullwatch.packing import byte_at
-from hullwatch.spans import Bytes, Spans
+from hullwatch.ingest.batches import Batch
 
 # The time of an event that has no `ts`, when that is not its record's timestamp.
 TIME_HEADER = "hullwatch-ts"

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hullwatch.arrays import Flags, Floats, Integers
-from hullwatch.batches import Batch
-from hullwatch.columns import LISTED
-from hullwatch.engine import outcomes
-from hullwatch.engine.catalog import Description
+from hullwatch._native.arrays import Flags, Floats, Integers
+from hullwatch.engine import Description, outcomes
 from hullwatch.events import Erase, Event, Forecast, Question, Withdraw
-from hullwatch.logs import Chunk
+from hullwatch.ingest.batches import Batch
+from hullwatch.ingest.columns import LISTED
+from hullwatch.ingest.logs import Chunk
 from hullwatch.records import Aggregate
 from hullwatch.replays import DeadLetter
 from hullwatch.rules import Weights

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from hullwatch.arrays import Flags, Floats, Integers
+from hullwatch._native.arrays import Flags, Floats, Integers
 
 TAIL = 0.025
 FEWEST_BATCHES = 5  # fewer days of resolution say too little about how such days vary

@@ -8,12 +8,12 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from hullwatch.batches import decode
 from hullwatch.crowds.models import MOST_NOISE
 from hullwatch.crowds.scripts import Script, script_lines
 from hullwatch.crowds.twin import Original, generated_twin
 from hullwatch.engine import Engine
-from hullwatch.logs import Chunk
+from hullwatch.ingest.batches import decode
+from hullwatch.ingest.logs import Chunk
 from hullwatch.records import Aggregate, Alert, Day, Ranking, Regime, TrackRecord
 from hullwatch.replays import Replay, replay_chunks
 from hullwatch.rules import Rules

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.spatial import ConvexHull
 
-from hullwatch.arrays import Floats
+from hullwatch._native.arrays import Floats
 from hullwatch.geometry import delta_geodesic
 from hullwatch_worker.common.terminal import shortened
 from hullwatch_worker.report.blocks import Key

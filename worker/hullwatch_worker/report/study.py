@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hullwatch.arrays import Flags, Floats, Integers
+from hullwatch._native.arrays import Flags, Floats, Integers
 from hullwatch.events import TOLERANCE
 from hullwatch.pools import favourites
 from hullwatch.records import Aggregate, Day

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Integers
-from hullwatch.batches import Batch
-from hullwatch.engine.storage import NewerFormatError
-from hullwatch.spans import Spans
+from hullwatch._native.arrays import Integers
+from hullwatch._native.spans import Spans
+from hullwatch.engine import NewerFormatError
+from hullwatch.ingest.batches import Batch
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka.records import Records
 from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of

@@ -8,7 +8,7 @@ import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from hullwatch import times
-from hullwatch.arrays import Integers
+from hullwatch._native.arrays import Integers
 from hullwatch.engine import Census
 from hullwatch.events import REASONS, TYPES
 from hullwatch.learning import findings

@@ -12,8 +12,7 @@ from typing import Any, NoReturn
 import redis.asyncio
 import uvloop
 
-from hullwatch.engine.memory import StateFullError
-from hullwatch.engine.storage import NewerFormatError
+from hullwatch.engine import NewerFormatError, StateFullError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.summary import small_crowd_warning

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
-from hullwatch.engine.storage import DamagedStateError
+from hullwatch.engine import DamagedStateError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_failure

@@ -13,11 +13,9 @@ from typing import Any, NamedTuple
 
 import redis.asyncio
 
-from hullwatch.engine import Engine
-from hullwatch.engine.checksums import Checksums
-from hullwatch.engine.storage import MANIFEST, DamagedStateError, NewerFormatError
+from hullwatch._native.spans import Spans
+from hullwatch.engine import MANIFEST, Checksums, DamagedStateError, Engine, NewerFormatError
 from hullwatch.records import StandingForecast
-from hullwatch.spans import Spans
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_client, redis_failure

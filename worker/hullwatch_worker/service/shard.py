@@ -15,14 +15,12 @@ import msgspec
 import numpy as np
 from aiokafka import TopicPartition
 
-from hullwatch import sideline, times
-from hullwatch.arrays import Integers
-from hullwatch.batches import Batch, decode
-from hullwatch.columns import TYPE_NAMES
-from hullwatch.engine import Engine
-from hullwatch.engine.intake import Intake
-from hullwatch.engine.rendering import REASONS
-from hullwatch.engine.storage import DamagedStateError
+from hullwatch import times
+from hullwatch._native import background
+from hullwatch._native.arrays import Integers
+from hullwatch.engine import REASONS, DamagedStateError, Engine, Intake
+from hullwatch.ingest.batches import Batch, decode
+from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka.outgoing import Columns, Outgoing
 from hullwatch_worker.kafka.reading import Gap, Reading
@@ -216,8 +214,8 @@ class Shard:
                 self._untidy = 0
                 self.engine.tidy()
 
-        aside = len(batch) >= sideline.WORTH_IT
-        self._unsettled = sideline.start(run) if aside else run, intake, origin
+        aside = len(batch) >= background.WORTH_IT
+        self._unsettled = background.start(run) if aside else run, intake, origin
         if not aside:
             self.settle()
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Integers, Records
+from hullwatch._native.arrays import Integers, Records
 from hullwatch.records import Level
 from hullwatch.times import EPOCH, MICROSECOND, NO_TIME
 from hullwatch_worker.web.shapes import AlertsQuery

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import msgspec
 from aiokafka import TopicPartition
 
-from hullwatch.engine.storage import DamagedStateError, NewerFormatError
+from hullwatch.engine import DamagedStateError, NewerFormatError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
 from hullwatch_worker.kafka.following import describe_gap

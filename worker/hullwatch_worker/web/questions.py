@@ -9,7 +9,7 @@ from typing import get_args
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Integers, Records
+from hullwatch._native.arrays import Integers, Records
 from hullwatch.records import Status
 from hullwatch_worker.web.shapes import QuestionFilter
 from hullwatch_worker.web.table import Table

@@ -13,7 +13,7 @@ from itertools import islice, takewhile
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Integers
+from hullwatch._native.arrays import Integers
 from hullwatch_worker.web.shapes import Erased, ServerStatus
 from hullwatch_worker.web.table import page_of
 from hullwatch_worker.web.view import View

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hullwatch.arrays import Integers, Records
+from hullwatch._native.arrays import Integers, Records
 
 
 class Table:

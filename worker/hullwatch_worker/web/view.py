@@ -16,8 +16,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from hullwatch.engine.catalog import digest
-from hullwatch.engine.histories import Histories
+from hullwatch.engine import Histories, digest
 from hullwatch.records import Aggregate, Day
 from hullwatch.times import NO_TIME
 from hullwatch_worker.common.settings import Settings

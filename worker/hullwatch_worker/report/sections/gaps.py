@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from hullwatch.arrays import Flags, Integers
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report.blocks import (
     Block,

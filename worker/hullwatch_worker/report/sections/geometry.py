@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from matplotlib.axes import Axes
 
-from hullwatch.arrays import Floats
+from hullwatch._native.arrays import Floats
 from hullwatch.geometry import in_delta_hull
 from hullwatch.times import DAY, as_datetime
 from hullwatch_worker.common.terminal import counted, safe, shortened

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from hullwatch.arrays import Flags
+from hullwatch._native.arrays import Flags
 from hullwatch.records import Aggregate
 from hullwatch_worker.report.blocks import Absent, Block, Cell, Section, Table, Text, cell, signed
 from hullwatch_worker.report.intervals import Estimate

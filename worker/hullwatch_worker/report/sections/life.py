@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from hullwatch.arrays import Flags, Floats
+from hullwatch._native.arrays import Flags, Floats
 from hullwatch.times import microseconds
 from hullwatch_worker.report.blocks import (
     NOTHING,

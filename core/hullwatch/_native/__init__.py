@@ -1,0 +1,1 @@
+"""What compiled code stands on. Nothing else in the project imports Numba."""

@@ -1,0 +1,44 @@
+"""An engine's dealings with the board: post what it has learned, and hear what others have."""
+
+import numpy as np
+
+from hullwatch._native.arrays import Integers, Rows
+from hullwatch.engine.state.catalog import Forecasters
+from hullwatch.engine.state.memory import Memory
+from hullwatch.learning import board
+from hullwatch.learning.board import Board
+
+KNOWN, OWN = 0, 1  # the two halves of an engine's sums
+
+
+class Exchange:
+    """An engine's own lessons count at once. Others' count from when the board has them."""
+
+    def __init__(self, shared: Board, partition: int) -> None:
+        self._board, self._partition = shared, partition
+        self._heard = 0  # the board's edition
+
+    def hear(self, memory: Memory, forecasters: Forecasters, numbers: Rows) -> None:
+        """Bring the totals up to date, and the credits of just these forecasters."""
+        edition = self._board.edition
+        if not edition:
+            return
+        if self._heard != edition:
+            self._heard, totals = edition, memory.totals
+            totals[KNOWN] = totals[OWN] + self._board.totals_beside(self._partition)
+            memory.control["edition"] += 1
+        heard = memory.forecasters["heard"]
+        if len(behind := np.unique(numbers[heard[numbers] != edition]).astype(np.int64)):
+            ids = [forecasters.ids[number] for number in behind.tolist()]
+            others = self._board.credits_beside(self._partition, behind, ids)
+            memory.credits[behind, KNOWN] = memory.credits[behind, OWN] + others
+            heard[behind] = edition
+
+    def take_posts(self, memory: Memory, forecasters: Forecasters) -> dict[bytes, bytes]:
+        if not memory.control["unposted"]:
+            return {}
+        ids = forecasters.ids
+        changed: Integers = np.flatnonzero(memory.forecasters["unposted"])
+        memory.forecasters["unposted"][changed] = memory.control["unposted"] = False
+        blocks, credits = np.unique(changed // board.BLOCK), memory.credits[: len(ids), OWN]
+        return dict(board.posts(self._partition, memory.totals[OWN], ids, credits, blocks.tolist()))

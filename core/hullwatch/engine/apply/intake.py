@@ -1,0 +1,240 @@
+"""Turn a batch of events into operations, run them, and explain the ones that were refused.
+
+Names are resolved here, in order, since an event can change the outcomes that the next one names.
+`operations` gather until something has to happen between two of them: then they are flushed.
+"""
+
+import heapq
+from collections import Counter, defaultdict
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+from msgspec import UNSET
+
+from hullwatch import times
+from hullwatch._native.arrays import Flags, Floats, Record, Records
+from hullwatch._native.spans import Spans
+from hullwatch.engine.apply import erasure, outcomes, rewrite, steps
+from hullwatch.engine.apply.context import Context
+from hullwatch.engine.apply.operations import Operations
+from hullwatch.engine.state import layout
+from hullwatch.engine.state.catalog import Description
+from hullwatch.events import (
+    MAX_CROWD,
+    Event,
+    Forecast,
+    Question,
+    Reason,
+    RefusalError,
+    Resolve,
+    Unusable,
+    Withdraw,
+)
+from hullwatch.ingest import columns
+from hullwatch.ingest.batches import Batch
+from hullwatch.times import NEVER, NO_TIME
+
+Result = Literal["accepted", "stale", "refused"]
+
+_RESULTS: tuple[Result, ...] = get_args(Result)  # in the order of the kernel's first three
+_DECLARE = int(layout.DECLARE)  # quicker to store
+
+
+class Refusal(NamedTuple):
+    position: int  # in the batch
+    reason: Reason
+    detail: str
+
+
+class Receipt(NamedTuple):
+    """What became of a batch's events."""
+
+    counts: Counter[tuple[str, Result]]  # by type and result
+    refusals: list[Refusal]  # in order
+
+
+class Intake:
+    def __init__(self, context: Context, batch: Batch) -> None:
+        self._context, self._batch, self._operations = context, batch, Operations(batch)
+        self._flushed = 0
+        self._due: tuple[Records, Floats] | None = None  # prepared, and not yet run
+        self._newcomers: list[int] = []
+        self._numbered = 0  # forecasters, before those
+
+    def prepare(self) -> None:
+        """Do all but run the last operations, which in most batches are all of them."""
+        for i, event in self._batch.erasures().items():
+            self._admit_up_to(i)
+            self._flush(i)
+            ids = f"{event.question_id}", f"{event.forecaster_id}"
+            erasure.erase(self._context, *ids, self._batch.times.item(i))
+            self._flushed = i + 1
+        self._admit_up_to(len(self._batch))
+        self._prepare_up_to(len(self._batch))
+
+    def run(self) -> None:
+        """Nearly all compiled code, which lets other threads go on."""
+        if self._due:
+            self._context.memory.run(steps.run, len(self._due[0]), *self._due)
+            self._due = None
+
+    def finish(self) -> Receipt:
+        self._clear_up()
+        self._context.relearn()
+        return self._receipt()
+
+    def _admit_up_to(self, stop: int) -> None:
+        """Look at each event that the columns do not settle, or whose question is not yet known."""
+        batch, questions, start = self._batch, self._context.questions, self._flushed
+        ids = batch.question_ids.select(slice(start, stop))
+        numbers, strangers = questions.id_cache.look_up(ids)
+        self._operations.table["question"][start:stop] = numbers
+        chosen = batch.forms[start:stop] == columns.OTHER
+        if (erased_until := self._context.erasures.latest) != NO_TIME:
+            chosen |= batch.times[start:stop] <= erased_until
+        if strangers:
+            chosen[list(strangers.values())] = True
+        due = (chosen.nonzero()[0] + start).tolist()  # a heap
+        waiting: dict[str, list[int]] | None = None  # each stranger's other events, last first
+        while due:
+            event = batch[i := heapq.heappop(due)]
+            name = f"{event.question_id}"
+            try:
+                self._admit(i, event, name)
+            except RefusalError as error:
+                self._operations.refuse(i, error)
+            if name and name not in questions.numbers:  # so its next event has to be looked at
+                if waiting is None:
+                    waiting = _positions_by_id(ids, (numbers < 0) & ~chosen, start)
+                if waiting.get(name):
+                    heapq.heappush(due, waiting[name].pop())
+
+    def _admit(self, i: int, event: Event, question_id: str) -> None:
+        context, operations, ts = self._context, self._operations, self._batch.times.item(i)
+        text = context.questions.get(question_id)
+        if isinstance(event, Unusable):
+            raise RefusalError(event.reason, event.detail)
+        if context.erasures.covers(question_id, f"{event.forecaster_id}", ts):
+            operations.skip(i, layout.STALE)
+        elif isinstance(event, Question):
+            self._declare(i, event, text)
+        elif isinstance(event, Forecast):
+            if text is None:
+                context.questions.put(text := outcomes.describe_undeclared(question_id, event))
+            operations.set_forecast(i, event, text)
+        elif text is None:
+            raise outcomes.unknown_question(question_id)
+        elif isinstance(event, Resolve):
+            name = event.outcome
+            outcome = -1 if name is None else outcomes.position(text.outcomes, name, "outcome")
+            operations.set(i, layout.RESOLVE, outcome, NO_TIME if event.ts is None else ts)
+        else:
+            operations.set(i, layout.WITHDRAWAL if isinstance(event, Withdraw) else layout.REOPEN)
+
+    def _declare(self, i: int, event: Question, before: Description | None) -> None:
+        after = outcomes.describe(f"{event.question_id}", event, before)
+        if before is None or after != before:
+            if before is not None:
+                self._redescribe(i, before, after)
+            self._context.questions.put(after)
+        closes = event.closes_at
+        deadline = NO_TIME if closes is UNSET else NEVER
+        if closes is not UNSET and closes is not None:
+            deadline = times.microseconds(closes, "closes_at")
+        self._operations.set(i, _DECLARE, len(after.outcomes), deadline)
+
+    def _redescribe(self, i: int, before: Description, after: Description) -> None:
+        """Finish all that goes with the old description, and move the forecasts to fit the new."""
+        moves, affirmations = outcomes.moves(before, after.outcomes)
+        self._flush(i)
+        context, width = self._context, len(after.outcomes)
+        number = context.questions.numbers[before.question_id]
+        context.run_on(np.array([number]), layout.SEAL, self._batch.times.item(i))
+        if not moves == affirmations == list(range(width)):
+            context.run_on(np.array([number]), layout.FORGET, NO_TIME)  # declaring learns it anew
+            pages, words = rewrite.room_to_rearrange(context.memory.state, number, width)
+            context.memory.reserve(pages=pages, words=words)
+            order = np.array(moves), np.array(affirmations)
+            rewrite.rearrange(context.memory.state, number, width, *order)
+
+    def _flush(self, stop: int) -> None:
+        self._prepare_up_to(stop)
+        self.run()
+        self._clear_up()
+
+    def _prepare_up_to(self, stop: int) -> None:
+        context, start = self._context, self._flushed
+        if start == stop:
+            return
+        context.relearn()
+        operations, self._flushed = self._operations.table[start:stop], stop
+        if len(unknown := (operations["question"] < 0).nonzero()[0]):
+            ids = self._batch.question_ids.select(unknown + start)
+            operations["question"][unknown] = context.questions.id_cache.look_up(ids)[0]
+        self._due = operations, self._operations.complete(start, stop, context.questions)
+
+        forecasters, ids = (
+            context.forecasters,
+            self._batch.forecaster_ids.select(slice(start, stop)),
+        )
+        numbers, strangers = forecasters.id_cache.look_up(ids)
+        self._numbered = len(forecasters.ids)
+        self._newcomers = newcomers = list(map(forecasters.add, strangers))
+        if newcomers:
+            unknown = (numbers < 0).nonzero()[0]
+            numbers[unknown] = forecasters.id_cache.look_up(ids.select(unknown))[0]
+        operations["forecaster"] = numbers
+        context.fit()
+        if newcomers:
+            context.weigh(newcomers)
+        context.exchange.hear(context.memory, forecasters, numbers)
+
+    def _clear_up(self) -> None:
+        self._context.render()
+        if self._newcomers:  # one who was refused leaves nothing behind
+            self._context.release_unseated(self._newcomers)
+            self._context.forecasters.trim(self._numbered)
+            self._newcomers = []
+
+    def _receipt(self) -> Receipt:
+        batch, results = self._batch, self._operations.table["result"]
+        tallies = np.bincount(batch.types * len(_RESULTS) + np.minimum(results, len(_RESULTS) - 1))
+        counts = Counter[tuple[str, Result]]()
+        for code in tallies.nonzero()[0].tolist():
+            kind, result = divmod(code, len(_RESULTS))
+            counts[columns.TYPE_NAMES[kind], _RESULTS[result]] = tallies.item(code)
+        refusals = []
+        for i in (results > layout.STALE).nonzero()[0].tolist():
+            error = self._operations.refusals.get(i) or _explain(
+                batch[i], self._operations.table[i]
+            )
+            refusals.append(Refusal(i, error.reason, error.detail))
+        return Receipt(counts, refusals)
+
+
+def _positions_by_id(ids: Spans, chosen: Flags, offset: int) -> dict[str, list[int]]:
+    positions, grouped = chosen.nonzero()[0][::-1], defaultdict[str, list[int]](list)
+    for name, i in zip(ids.select(positions).texts(), (positions + offset).tolist(), strict=True):
+        grouped[name].append(i)
+    return grouped
+
+
+def _explain(event: Event, operation: Record) -> RefusalError:
+    """Put the kernel's refusal into words."""
+    result = operation["result"]
+    if result == layout.TOO_LATE:
+        stamp, deadline = (
+            times.as_text(int(operation["ts"])),
+            times.as_text(int(operation["deadline"])),
+        )
+        ending = "closed" if operation["outcome"] else "was resolved"
+        return RefusalError("too_late", f"`ts` is {stamp}, but the question {ending} at {deadline}")
+    if result == layout.CROWD_FULL:
+        detail = f"`forecaster_id` is new, and the question has its limit of {MAX_CROWD:,}"
+        return RefusalError("crowd_full", detail)
+    if result == layout.WRONG_WIDTH:
+        given, width = operation["length"], operation["outcome"]
+        detail = f"`probabilities` has {given} numbers, but the question has {width} outcomes"
+        return RefusalError("invalid_estimate", detail)
+    assert isinstance(event, Forecast)
+    return outcomes.invalid(event)

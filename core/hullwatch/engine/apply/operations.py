@@ -1,0 +1,97 @@
+"""A batch's events as operations: what its columns say, and what has to be filled in by name."""
+
+import numpy as np
+
+from hullwatch._native.arrays import Floats, Integers, Records
+from hullwatch.engine.apply import outcomes
+from hullwatch.engine.state import layout
+from hullwatch.engine.state.catalog import Description, Questions, group_hash
+from hullwatch.events import Forecast, RefusalError
+from hullwatch.ingest import columns
+from hullwatch.ingest.batches import Batch
+from hullwatch.times import NO_TIME
+
+_KINDS = np.full(columns.OTHER + 1, layout.FORECAST, np.int8)  # by form
+_KINDS[[columns.AFFIRMED, columns.WITHDRAWN]] = layout.AFFIRMATION, layout.WITHDRAWAL
+_FIELDS = "kind", "outcome", "deadline", "group", "estimate", "length"
+
+
+class Operations:
+    """Those that are set one by one gather in lists, and reach the table when it is completed."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self.table: Records = np.zeros(len(batch), layout.OPERATION)
+        self.table["kind"], self.table["ts"] = _KINDS.take(batch.forms), batch.times
+        self.table["weight"] = batch.weights
+        self._numbers, self.table["estimate"], self.table["length"] = batch.estimates
+        self._spelled: list[float] = []  # more estimates, which follow those numbers
+        self._particulars: list[int] = []  # positions, each followed by its _FIELDS
+        self.refusals: dict[int, RefusalError] = {}
+
+    def set(self, i: int, kind: int, outcome: int = 0, deadline: int = NO_TIME) -> None:
+        self._particulars += i, kind, outcome, deadline, 0, 0, 0
+
+    def set_forecast(self, i: int, event: Forecast, text: Description) -> None:
+        estimate = outcomes.estimate(event, text.outcomes)
+        kind = layout.FORECAST if event.probability is None else layout.AFFIRMATION
+        group = 0 if event.group in (None, "") else int(group_hash(f"{event.group}"))
+        start = len(self._numbers) + len(self._spelled)
+        self._particulars += i, kind, 0, NO_TIME, group, start, len(estimate)
+        self._spelled += estimate
+
+    def skip(self, i: int, result: int) -> None:
+        self.table["kind"][i], self.table["result"][i] = layout.SKIP, result
+
+    def refuse(self, i: int, error: RefusalError) -> None:
+        self.refusals[i] = error.with_traceback(None)
+        self.skip(i, layout.REFUSED)
+
+    def complete(self, start: int, stop: int, questions: Questions) -> Floats:
+        """For some whose questions are set. Return the numbers that their estimates point into."""
+        table, forms = self.table, self._batch.forms[start:stop]
+        given, self._particulars = np.fromiter(self._particulars, np.int64), []
+        positions = given[:: 1 + len(_FIELDS)]
+        if len(given):
+            for name, values in zip(_FIELDS, given.reshape(len(positions), -1).T[1:], strict=True):
+                table[name][positions] = values
+        parts, self._spelled = [self._numbers, np.array(self._spelled)], []
+        due = ((forms == columns.AFFIRMED) | (forms == columns.NAMED)).nonzero()[0] + start
+        if len(due):
+            due = due[~np.isin(due, positions) & (table["kind"][due] != layout.SKIP)]
+            affirmed = self._batch.forms[due] == columns.AFFIRMED
+            self._affirm(due[affirmed], questions)
+            if not affirmed.all():
+                parts.append(self._arrange(due[~affirmed], questions, sum(map(len, parts))))
+        return np.concatenate(parts) if len(parts) > 2 or len(parts[1]) else self._numbers
+
+    def _affirm(self, chosen: Integers, questions: Questions) -> None:
+        """Give each `probability` to its question's affirmative outcome."""
+        numbers = self.table["question"][chosen]
+        affirmatives = np.frombuffer(questions.affirmatives, np.int8)[numbers]
+        self.table["estimate"][chosen] += affirmatives
+        for i in chosen[affirmatives < 0].tolist():
+            text = questions.descriptions[self.table["question"][i]]
+            self.refuse(i, outcomes.no_affirmative(text.outcomes))
+
+    def _arrange(self, chosen: Integers, questions: Questions, first: int) -> Floats:
+        """Put each object's numbers in its outcomes' order, for a place from `first` on."""
+        table, orders = self.table, []
+        given = self._batch.names.select(chosen), table["length"][chosen].tolist()
+        numbers = table["question"][chosen].tolist()
+        for i, names, count, number in zip(chosen.tolist(), *given, numbers, strict=True):
+            try:
+                orders.append(
+                    outcomes.sources(names, count, questions.descriptions[number].outcomes)
+                )
+            except RefusalError as error:
+                orders.append(b"")
+                self.refuse(i, error)
+        sources = np.frombuffer(b"".join(orders), np.uint16)
+        lengths = np.fromiter(map(len, orders), np.int64, len(orders)) // 2
+        places = table["estimate"][chosen].repeat(lengths) + sources - 1
+        table["estimate"][chosen] = first + lengths.cumsum() - lengths
+        table["length"][chosen] = lengths
+        arranged = np.zeros(len(sources))
+        arranged[sources > 0] = self._numbers[places[sources > 0]]
+        return arranged

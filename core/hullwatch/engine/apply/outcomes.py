@@ -1,0 +1,144 @@
+"""Outcomes by name: what an estimate means, and how a question's outcomes may change."""
+
+import functools
+from array import array
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import UNSET
+
+from hullwatch._native import packing
+from hullwatch.checks import normalise, why_invalid
+from hullwatch.engine.state.catalog import Description, index
+from hullwatch.events import MAX_OUTCOMES, Forecast, Name, Question, RefusalError, quoted
+from hullwatch.ingest.batches import check_name
+from hullwatch.pools import borda_share
+
+
+def position(outcomes: tuple[str, ...], name: Name, field: str) -> int:
+    try:
+        return index(outcomes).positions[f"{name}"]
+    except KeyError:
+        detail = f"`{field}` names {quoted(name)}, but the outcomes are {quoted(list(outcomes))}"
+        raise RefusalError("unknown_outcome", detail) from None
+
+
+def estimate(event: Forecast, outcomes: tuple[str, ...]) -> Sequence[float]:
+    """Any form of estimate as a number for each outcome, not yet checked."""
+    given = event.probabilities
+    if isinstance(given, tuple):
+        return given
+    if (p := event.probability) is not None:
+        affirmative = index(outcomes).affirmative
+        if affirmative < 0:
+            raise no_affirmative(outcomes)
+        return (1 - p, p) if affirmative else (p, 1 - p)
+    if given is not None and tuple(given) == outcomes:
+        return tuple(given.values())
+    numbers = [0.0] * len(outcomes)
+    if given is not None:
+        for name, number in given.items():
+            numbers[position(outcomes, name, "probabilities")] = number
+    elif event.choice is not None:
+        numbers[position(outcomes, event.choice, "choice")] = 1.0
+    else:
+        order = [position(outcomes, name, "ranking") for name in event.ranking or ()]
+        if not len(order) == len(set(order)) == len(outcomes):
+            detail = f"`ranking` must name each of the {len(outcomes)} outcomes once"
+            raise RefusalError("invalid_estimate", detail)
+        for rank, j in enumerate(reversed(order)):
+            numbers[j] = borda_share(float(rank), len(outcomes))
+    return numbers
+
+
+@functools.lru_cache(maxsize=4096)
+def sources(names: bytes, count: int, outcomes: tuple[str, ...]) -> bytes:
+    """For each outcome, which of these packed names is its own, from 1, or 0; in 16 bits each."""
+    given = packing.unpack_array(names, count)
+    numbered = Forecast(probabilities={name: i for i, name in enumerate(given, 1)})
+    return array("H", map(int, estimate(numbered, outcomes))).tobytes()
+
+
+def no_affirmative(outcomes: tuple[str, ...]) -> RefusalError:
+    needs = "`probability` needs two outcomes, one of them called yes, true or 1"
+    return RefusalError("invalid_estimate", f"{needs}, not {quoted(list(outcomes))}")
+
+
+def invalid(event: Forecast) -> RefusalError:
+    """Explain an estimate whose numbers are out of range or do not sum to 1."""
+    if (p := event.probability) is not None:
+        hint = "; it looks like a percentage" if 1 < p <= 100 else ""
+        detail = f"`probability` must be from 0 to 1, not {str(p).removesuffix('.0')}{hint}"
+    else:
+        given = event.probabilities or ()
+        numbers = list(given.values() if isinstance(given, dict) else given)
+        detail = f"`probabilities` {why_invalid(numbers)}"
+    return RefusalError("invalid_estimate", detail)
+
+
+def unknown_question(question_id: str) -> RefusalError:
+    return RefusalError(
+        "unknown_question",
+        f"`question_id` {quoted(question_id)} has no outcomes yet: "
+        "declare it, or send a forecast that gives two or more",
+    )
+
+
+def describe_undeclared(question_id: str, first: Forecast) -> Description:
+    """Let a question's first forecast name its outcomes, if it is a valid one."""
+    given = first.probabilities or ()
+    if len(given) > MAX_OUTCOMES:
+        detail = f"`probabilities` has {len(given):,} outcomes, over {MAX_OUTCOMES}"
+        raise RefusalError("too_large", detail)
+    if first.probability is not None:
+        names: tuple[str, ...] = ("yes", "no")
+    elif isinstance(given, dict):
+        names = tuple([check_name(name, "probabilities' outcome") for name in given])
+    else:
+        names = tuple(map(str, range(len(given))))
+    if len(names) < 2:
+        raise unknown_question(question_id)
+    if not normalise(np.array(estimate(first, names))):
+        raise invalid(first)
+    numbered = isinstance(first.probabilities, tuple)
+    return Description(
+        question_id, index(names).outcomes, naming="numbered" if numbered else "named"
+    )
+
+
+def describe(question_id: str, event: Question, before: Description | None) -> Description:
+    outcomes: tuple[str, ...] = event.outcomes  # type: ignore[assignment]  # text since decoding
+    kept = before or _BLANK
+    return Description(
+        question_id,
+        index(outcomes).outcomes,
+        kept.title if event.title is UNSET else event.title,
+        kept.ordered if event.ordered is UNSET else bool(event.ordered),
+        kept.kind if event.kind is UNSET else event.kind,
+    )
+
+
+_BLANK = Description("", ())
+
+
+def moves(before: Description, outcomes: tuple[str, ...]) -> tuple[list[int], list[int]]:
+    """Where each outcome goes among the new ones: for forecasts, and for those by `probability`.
+
+    The two differ only when names take over from numbers, where `probability` had to go to "1".
+    """
+    old, new = before.outcomes, index(outcomes)
+    stay = list(range(len(old)))
+    if before.naming == "numbered":
+        if len(outcomes) == len(old):
+            return stay, [1, 0] if new.affirmative == 0 else stay
+        needs = f"number {len(old)}, as the question's forecasts do"
+    elif before.naming == "named":
+        if all(name in new.positions for name in old):
+            by_name = [new.positions[name] for name in old]
+            return by_name, by_name
+        needs = f"include {quoted(list(old))}, which the question's forecasts use"
+    else:
+        if outcomes[: len(old)] == old:
+            return stay, stay
+        needs = f"begin with those already declared, {quoted(list(old))}"
+    raise RefusalError("outcomes_conflict", f"`outcomes` must {needs}")

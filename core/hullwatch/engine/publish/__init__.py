@@ -1,0 +1,1 @@
+"""How the state becomes aggregates and alerts."""

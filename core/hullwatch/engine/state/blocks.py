@@ -1,0 +1,58 @@
+"""Working space for each question: its seats, boxes, sums and days.
+
+Blocks are handed out one after another, and `compact` closes the gaps that released ones leave. A
+block is named by the position of its first word, so 0 names none. Before it lie its size and its
+question's number.
+"""
+
+from hullwatch._native.arrays import Record, copy_many, fill
+from hullwatch._native.compiled import inner, kernel, whole
+from hullwatch.engine.state.layout import NONE, State
+
+_SIZE, _OWNER = -2, -1
+_HEADER = 2
+
+
+@inner
+def allocate(state: State, question: Record, words: int) -> int:
+    """Return a zeroed block, at an even position, as seats need."""
+    control, size = state.control[0], words + words % 2
+    block = whole(control.block_words + _HEADER)
+    state.cells[block + _SIZE], state.cells[block + _OWNER] = size, question.number
+    fill(state.blocks[block : block + size], 0.0)
+    control.block_words = block + size
+    return block
+
+
+@inner
+def release(state: State, block: int) -> None:
+    if block:
+        state.cells[block + _OWNER] = NONE
+        state.control[0].released_words += _HEADER + state.cells[block + _SIZE]
+
+
+@kernel
+def compact(state: State) -> None:
+    control, cells = state.control[0], state.cells
+    old = new = _HEADER
+    while old < control.block_words:
+        span = _HEADER + cells[old + _SIZE]
+        if cells[old + _OWNER] != NONE:
+            if new != old:
+                _readdress(state.questions[cells[old + _OWNER]], old, new)
+                copy_many(cells[old - _HEADER :][:span], cells[new - _HEADER :])
+            new += span
+        old += span
+    control.block_words, control.released_words = new - _HEADER, 0
+
+
+@inner
+def _readdress(question: Record, old: int, new: int) -> None:
+    if question.seats_at == old:
+        question.seats_at = new
+    elif question.boxes_at == old:
+        question.boxes_at = new
+    elif question.sums_at == old:
+        question.sums_at = new
+    elif question.days_at == old:
+        question.days_at = new

@@ -1,0 +1,172 @@
+"""The text behind the engine's numbers: questions, forecasters, and the hashes of the erased."""
+
+import functools
+import hashlib
+from array import array
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from hullwatch.engine.state.id_cache import IdCache
+from hullwatch.records import Kind
+from hullwatch.times import NO_TIME
+
+# Who named a question's outcomes: a question event, or its first forecast, by name or by position.
+Naming = Literal["declared", "named", "numbered"]
+AFFIRMATIVE = {"yes", "true", "1"}
+
+
+class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """A question's text. Of an erased one there is only the hash of its id."""
+
+    question_id: str
+    outcomes: tuple[str, ...]
+    title: str | None = None
+    ordered: bool = False
+    kind: Kind | None = None
+    naming: Naming = "declared"
+    erased: bytes = b""
+
+
+class Index(NamedTuple):
+    outcomes: tuple[str, ...]  # one copy, for all the questions that have these outcomes
+    positions: dict[str, int]
+    affirmative: int  # the outcome that `probability` belongs to, or -1
+
+
+@functools.lru_cache(maxsize=4096)
+def index(outcomes: tuple[str, ...]) -> Index:
+    found = [j for j, name in enumerate(outcomes) if name.lower() in AFFIRMATIVE]
+    affirmative = found[0] if len(outcomes) == 2 and len(found) == 1 else -1
+    return Index(outcomes, {name: j for j, name in enumerate(outcomes)}, affirmative)
+
+
+def digest(question_id: str, forecaster_id: str) -> bytes:
+    """What an erasure is remembered by. An id that it does not name is ""."""
+    both = msgspec.msgpack.encode((question_id, forecaster_id))
+    return hashlib.blake2b(both, digest_size=16).digest()
+
+
+def group_hash(name: str) -> float:
+    """A group's name as a whole number that a float holds exactly, and never 0."""
+    return float(int.from_bytes(hashlib.blake2b(name.encode(), digest_size=6).digest()) + 1)
+
+
+class Questions:
+    """A question keeps its number for good, through erasure too, and with it its version."""
+
+    BLOCK = 64  # descriptions a stored record
+
+    def __init__(self, descriptions: Iterable[Description] = (), apart: Iterable[int] = ()) -> None:
+        self.descriptions = list(descriptions)
+        self.apart = set(apart)  # blocks whose descriptions each have a record
+        numbered = list(enumerate(self.descriptions))
+        self.numbers = {d.question_id: number for number, d in numbered if not d.erased}
+        self._erased = {d.erased: number for number, d in numbered if d.erased}
+        self.id_cache = IdCache(self.numbers)
+        self.affirmatives = array("b", [index(d.outcomes).affirmative for d in self.descriptions])
+        self.unsaved: set[int] = set()
+
+    def get(self, question_id: str) -> Description | None:
+        number = self.numbers.get(question_id)
+        return None if number is None else self.descriptions[number]
+
+    def in_block(self, block: int) -> list[Description]:
+        return self.descriptions[block * self.BLOCK : (block + 1) * self.BLOCK]
+
+    def put(self, description: Description) -> None:
+        question_id = description.question_id
+        number = self.numbers.get(question_id)
+        if number is None and self._erased:
+            number = self._erased.pop(digest(question_id, ""), None)
+        affirmative = index(description.outcomes).affirmative
+        if number is None:
+            number = len(self.descriptions)
+            self.descriptions.append(description)
+            self.affirmatives.append(affirmative)
+        else:
+            self.descriptions[number], self.affirmatives[number] = description, affirmative
+        self.numbers[question_id] = number
+        self.unsaved.add(number)
+
+    def erase(self, question_id: str) -> None:
+        number, hashed = self.numbers.pop(question_id), digest(question_id, "")
+        self.id_cache.forget([question_id])
+        self._erased[hashed] = number
+        self.descriptions[number] = Description("", (), erased=hashed)
+        self.unsaved.add(number)
+
+
+class Forecasters:
+    """A forecaster has a number while they have a seat. Number 0 is nobody, and its id is ""."""
+
+    BLOCK = 128  # ids a stored record
+
+    def __init__(self, ids: Iterable[str] = ("",)) -> None:
+        self.ids = list(ids)
+        self.numbers = {name: number for number, name in enumerate(self.ids)} | {"": 0}
+        self.id_cache = IdCache(self.numbers)
+        self._free = [number for number, name in enumerate(self.ids) if number and not name]
+        self.unsaved: set[int] = {0} if len(self.ids) == 1 else set()
+
+    @property
+    def blocks(self) -> int:
+        return -(-len(self.ids) // self.BLOCK)
+
+    def add(self, forecaster_id: str) -> int:
+        if self._free:
+            number = self._free.pop()
+            self.ids[number] = forecaster_id
+        else:
+            number = len(self.ids)
+            self.ids.append(forecaster_id)
+        self.numbers[forecaster_id] = number
+        self.unsaved.add(number // self.BLOCK)
+        return number
+
+    def release(self, numbers: list[int]) -> None:
+        self.id_cache.forget([self.ids[number] for number in numbers])
+        for number in numbers:
+            del self.numbers[self.ids[number]]
+            self.ids[number] = ""
+            self._free.append(number)
+            self.unsaved.add(number // self.BLOCK)
+
+    def trim(self, stored: int) -> None:
+        """Take back the free numbers at the end, down to as many as may have been stored."""
+        if len(self.ids) > stored and not self.ids[-1]:
+            blocks = self.blocks
+            while len(self.ids) > stored and not self.ids[-1]:
+                self.ids.pop()
+            self._free = [number for number in self._free if number < len(self.ids)]
+            self.unsaved.difference_update(range(self.blocks, blocks))
+
+
+class Erasures:
+    """When each erasure was stamped, by its digest. What is stamped at or before it is stale."""
+
+    def __init__(self, blocks: dict[int, dict[bytes, int]] | None = None) -> None:
+        self.blocks = blocks or {}
+        self.latest = max((max(b.values()) for b in self.blocks.values()), default=NO_TIME)
+        self.unsaved: set[int] = set()
+
+    def add(self, question_id: str, forecaster_id: str, ts: int) -> None:
+        hashed = digest(question_id, forecaster_id)
+        block = self.blocks.setdefault(_block(hashed), {})
+        block[hashed] = max(block.get(hashed, ts), ts)
+        self.latest = max(self.latest, ts)
+        self.unsaved.add(_block(hashed))
+
+    def covers(self, question_id: str, forecaster_id: str, ts: int) -> bool:
+        if ts > self.latest:
+            return False
+        scopes = [(question_id, "")]
+        if forecaster_id:
+            scopes += [("", forecaster_id), (question_id, forecaster_id)]
+        hashes = (digest(*scope) for scope in scopes)
+        return any(ts <= self.blocks.get(_block(h), {}).get(h, NO_TIME) for h in hashes)
+
+
+def _block(hashed: bytes) -> int:
+    return int.from_bytes(hashed[:2]) >> 4

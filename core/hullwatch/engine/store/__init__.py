@@ -1,0 +1,1 @@
+"""How the state becomes stored records, and comes back from them."""
