@@ -192,7 +192,7 @@ class Stack:
             try:
                 if (reported := self.group_offsets(timeout=3)) != (ends := self.offsets("events")):
                     return f"the group's offsets {reported} to reach {ends}"
-                if not self._parcels_applied():
+                if not self._forwarded_applied():
                     return "forwarded events to be applied"
                 if not all(map(self._settled, ("aggregates", "alerts", "dead-letters", "lessons"))):
                     return "a transaction to end"
@@ -206,7 +206,7 @@ class Stack:
             assert time.monotonic() < deadline, f"gave up waiting for {what}"
             time.sleep(0.05)
 
-    def _parcels_applied(self):
+    def _forwarded_applied(self):
         if not any(ends := self.offsets("forwarded")):
             return True
         applied = {

@@ -6,7 +6,7 @@ import time
 from confluent_kafka import TopicPartition
 
 from hullwatch_worker.common import settings
-from hullwatch_worker.kafka.following import Snapshot
+from hullwatch_worker.kafka.following import TopicSnapshot
 from tests.cli.running import (
     HOSTILE,
     HOSTILE_SHOWN,
@@ -118,7 +118,7 @@ def test_deleted_events_are_reported(hullwatch, live):
         settle(live.admin.delete_records([TopicPartition(live.topic("events"), 0, offset)]))
 
     async def overtaken():
-        async with Snapshot(settings.load(), live.topic("events")) as snapshot:
+        async with TopicSnapshot(settings.load(), live.topic("events")) as snapshot:
             delete_before(4)
             return [(len(run.records), run.gap and run.gap[:3]) async for run in snapshot.runs()]
 

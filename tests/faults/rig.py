@@ -36,7 +36,7 @@ HURRIED = {
     "service.mirror.LONGEST_PAUSE": 0.5,
 }
 STEADY = {"service.transport.SESSION_SECONDS": 6.0}  # for a test that counts what one worker did
-NUDGING = STEADY | {"service.owner.IDLE_COMMIT_INTERVAL": 0.4}  # so that compaction never waits
+COMPACTING = STEADY | {"service.committer.IDLE_COMMIT_INTERVAL": 0.4}  # segments close at once
 EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004)
 BACKDATING = 200_000_000  # seconds, so that no episode runs into the future
 

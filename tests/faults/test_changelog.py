@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from hullwatch_worker.service.shard import POSITION
-from tests.faults.rig import NUDGING, STEADY
+from tests.faults.rig import COMPACTING, STEADY
 from tests.faults.traps import SPRUNG, Trap
 from tests.stack import wait_until
 
@@ -14,7 +14,7 @@ from tests.stack import wait_until
 def test_state_comes_back_from_a_changelog_that_is_empty_compacted_or_ends_in_an_abort(rig):
     assert rig.worker().wait_ready().stop() == 0
     rig.cache.flushall()
-    worker = rig.worker(constants=NUDGING)
+    worker = rig.worker(constants=COMPACTING)
     rig.feed(1000)
     rig.check()
     rig.cache.save()
@@ -107,7 +107,7 @@ def test_erasure_reaches_every_partition_redis_and_the_brokers_disk(rig, kafka):
         rig.send(lines, producer=rig.producer(partitioner="consistent_random"))
         rig.check()
 
-    rig.worker(constants=NUDGING)
+    rig.worker(constants=COMPACTING)
     questions = ["secret-question", *(f"q{number}" for number in range(20))]
     crowd = ["secret-person", *(f"f{number}" for number in range(4))]
     send([event(question_id=q, forecaster_id=f, probability=0.6) for q in questions for f in crowd])

@@ -4,7 +4,7 @@ import random
 
 import psutil
 
-from tests.faults.rig import NUDGING
+from tests.faults.rig import COMPACTING
 from tests.stack import wait_until
 
 QUESTIONS, FORECASTERS = 100, 100
@@ -16,7 +16,7 @@ def test_ten_million_revisions_take_about_as_much_room_as_one_million(
     only_long, rig, record_property
 ):
     rng, producer, events = random.Random(0), rig.producer(linger_ms=50), rig.topic("events")
-    worker, sizes = rig.worker(constants=NUDGING).wait_ready(), []
+    worker, sizes = rig.worker(constants=COMPACTING).wait_ready(), []
     rig.compact_eagerly("changelog")
     for million in range(10):
         for number in range(million * MILLION, (million + 1) * MILLION):

@@ -12,8 +12,8 @@ from tests.stack import plain
 def table_printed_on_leaving():
     create_app = process.create_app
 
-    def create(tenures):
-        app, close = create_app(tenures), tenures.close
+    def create(owners):
+        app, close = create_app(owners), owners.close
 
         async def print_and_close():
             table = app.tables["forecasts"]
@@ -26,7 +26,7 @@ def table_printed_on_leaving():
             print("table:", msgspec.json.encode(facts).decode(), flush=True)
             await close()
 
-        tenures.close = print_and_close
+        owners.close = print_and_close
         return app
 
     process.create_app = create

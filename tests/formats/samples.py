@@ -59,7 +59,7 @@ def make():
     writer, stored, lessons = shard({}), {}, {}
     for start in range(0, len(before), 100):
         writer.take(TOPICS.events, reading(before[start : start + 100], start))
-        commit = writer.cut()
+        commit = writer.take_commit()
         stored |= commit.stored
         for posts in commit.records.get((TOPICS.lessons, 0), ()):
             lessons.update(zip(posts.keys, posts.values, strict=True))

@@ -14,9 +14,9 @@ from tests.stack import HULLWATCH, Worker
 # The worker, but trimming forwarded events without waiting half a minute.
 HASTY = """
 from hullwatch_worker import cli
-from hullwatch_worker.service import owner as tenure
-assert tenure.PURGE_INTERVAL
-tenure.PURGE_INTERVAL = 0.2
+from hullwatch_worker.service import owner
+assert owner.PURGE_INTERVAL
+owner.PURGE_INTERVAL = 0.2
 cli.main()
 """
 FORECASTS = "".join(

@@ -8,7 +8,7 @@ import pytest
 
 from hullwatch.crowds import event_lines, interpreted_crowd
 from hullwatch_worker.local import free_port
-from hullwatch_worker.service.owner import LONGEST_OPEN
+from hullwatch_worker.service.committer import LONGEST_OPEN
 from tests.data import real_logs
 from tests.stack import HULLWATCH, wait_until
 

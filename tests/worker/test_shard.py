@@ -23,7 +23,7 @@ def test_a_whole_copy_and_the_changelog_can_stand_in_for_each_other():
         revisions = range(now, now := now + rng.randrange(1, 1000))
         crowd = rng.choice([1, 20, 60])  # so that the page being filled is at times mostly dead
         shard.engine.apply(decode([LINE % (rng.randrange(crowd), ts) for ts in revisions]))
-        commit = shard.cut(whole=True)
+        commit = shard.take_commit(whole=True)
         changelog |= commit.stored
         restored = Engine.restore({k: v for k, v in changelog.items() if k != POSITION})
         assert restored.standing("1") == shard.engine.standing("1")
@@ -40,14 +40,14 @@ def test_batches_on_the_second_thread_publish_what_small_ones_do():
         shard = Shard(CLUSTER, 0, Rules(), {})
         for start in range(0, len(lines), size):
             shard.take(TOPICS.events, reading(lines[start : start + size], start))
-        commit = shard.cut()
-        return commit.tally, {
+        commit = shard.take_commit()
+        return commit.stats, {
             where.topic: [value for part in parts for value in part.values]
             for where, parts in commit.records.items()
             if where.topic in (TOPICS.aggregates, TOPICS.alerts, TOPICS.dead_letters)
         }
 
-    (tally, records), expected = published(3 * WORTH_IT), published(WORTH_IT - 1)
-    assert (tally, records) == expected
+    (stats, records), expected = published(3 * WORTH_IT), published(WORTH_IT - 1)
+    assert (stats, records) == expected
     assert len(records) == 3
     assert all(records.values())

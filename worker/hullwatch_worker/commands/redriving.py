@@ -1,9 +1,9 @@
 """Send dead letters to the events topic again, once each.
 
-Progress is a mark for each partition and reason, written in the same transaction as the events.
-The marks have a compacted topic of their own: a consumer group's offsets expire after a week,
-while dead letters stay for a month. All runs share one transactional id, so a new run shuts out
-an older one before it reads the marks.
+Progress is a checkpoint for each partition and reason, written in the same transaction as the
+events. Checkpoints have a compacted topic of their own: a consumer group's offsets expire after a
+week, while dead letters stay for a month. All runs share one transactional id, so a new run shuts
+out an older one before it reads the checkpoints.
 """
 
 import asyncio
@@ -23,8 +23,8 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import progress, say
 from hullwatch_worker.kafka import lookups
-from hullwatch_worker.kafka.following import Snapshot, describe_gap
-from hullwatch_worker.kafka.outgoing import Columns, Outgoing
+from hullwatch_worker.kafka.following import TopicSnapshot, describe_gap
+from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.kafka.routing import TIME_HEADER, partitions_of
 from hullwatch_worker.kafka.topics import MIB, Topics, administering, partition_counts
@@ -34,7 +34,7 @@ NO_EVENT = "lost", "unreadable"  # the reasons of dead letters that only report 
 MOST_RECORDS, MOST_BYTES = 5000, 8 * MIB  # in one transaction
 
 
-class Mark(NamedTuple):
+class Checkpoint(NamedTuple):
     """The last dead letter resent. Its time tells it from those of a topic made anew since."""
 
     offset: int = -1
@@ -56,18 +56,18 @@ async def redrive(settings: Settings, reasons: Collection[str], *, dry_run: bool
     dead_letters = Topics.of(settings.namespace).dead_letters
     await lookups.partitions(settings, dead_letters)  # before creating anything
     inlet = await lookups.find_inlet(settings, create=False)
-    marks_topic, outcome = f"{settings.namespace}.redriven", Outcome()
+    checkpoints_topic, outcome = f"{settings.namespace}.redriven", Outcome()
     async with contextlib.AsyncExitStack() as stack:
         stack.enter_context(lookups.kafka_failures(settings))
-        letters = await stack.enter_async_context(Snapshot(settings, dead_letters))
+        letters = await stack.enter_async_context(TopicSnapshot(settings, dead_letters))
         writer = None
         if not dry_run:
-            await lookups.ensure_compacted(settings, marks_topic)
-            limits = {inlet.topic: inlet.limit, marks_topic: MIB // 2}
+            await lookups.ensure_compacted(settings, checkpoints_topic)
+            limits = {inlet.topic: inlet.limit, checkpoints_topic: MIB // 2}
             writer = Writer(settings, f"{settings.namespace}.redrive", limits)
             await (await stack.enter_async_context(writer)).fence()
-        marks = await _read_marks(settings, marks_topic)
-        resender = _Resender(writer, inlet, marks_topic, marks)
+        checkpoints = await _read_checkpoints(settings, checkpoints_topic)
+        resender = _Resender(writer, inlet, checkpoints_topic, checkpoints)
         bar = stack.enter_context(progress(f"Reading {dead_letters}", letters.size))
         async for where, records, gap in letters.runs():
             for record in records:
@@ -80,7 +80,7 @@ async def redrive(settings: Settings, reasons: Collection[str], *, dry_run: bool
                 name = f"{where.partition}:{reason}".encode()
                 if obstacle := _obstacle(reason, "truncated" in headers, event, inlet):
                     outcome.impossible[obstacle] += 1
-                elif marks.get(name, Mark()).covers(record):
+                elif checkpoints.get(name, Checkpoint()).covers(record):
                     outcome.before += 1
                 else:
                     outcome.resent[reason] += 1
@@ -103,37 +103,41 @@ def _obstacle(reason: str, truncated: bool, event: Outgoing, inlet: lookups.Inle
     return None
 
 
-async def _read_marks(settings: Settings, topic: str) -> dict[bytes, Mark]:
+async def _read_checkpoints(settings: Settings, topic: str) -> dict[bytes, Checkpoint]:
     async with administering(settings) as admin:
         if topic not in await partition_counts(admin):
             return {}
-    marks: dict[bytes, Mark] = {}
-    async with Snapshot(settings, topic) as snapshot:
+    checkpoints: dict[bytes, Checkpoint] = {}
+    async with TopicSnapshot(settings, topic) as snapshot:
         async for where, records, gap in snapshot.runs():
             if gap:
                 raise HullwatchError(f"cannot tell what was resent: {describe_gap(where, gap)}")
             try:
                 for _, _, key, value, _ in records:
-                    marks[key or b""] = msgspec.json.decode(value or b"[]", type=Mark)
+                    checkpoints[key or b""] = msgspec.json.decode(value or b"[]", type=Checkpoint)
             except msgspec.DecodeError:
                 raise HullwatchError(f"{topic} has a record that redrive did not write") from None
-    return marks
+    return checkpoints
 
 
 class _Resender:
-    """Gathers events and their marks into transactions. Without a writer, it drops them."""
+    """Gathers events and their checkpoints into transactions. Without a writer, it drops them."""
 
     def __init__(
-        self, writer: Writer | None, inlet: lookups.Inlet, topic: str, marks: dict[bytes, Mark]
+        self,
+        writer: Writer | None,
+        inlet: lookups.Inlet,
+        topic: str,
+        checkpoints: dict[bytes, Checkpoint],
     ) -> None:
         self._writer, self._inlet, self._where = writer, inlet, TopicPartition(topic, 0)
-        self._marks, self._moved = dict(marks), set[bytes]()
+        self._checkpoints, self._moved = dict(checkpoints), set[bytes]()
         self._events, self._size = list[Outgoing](), 0
 
     def add(self, name: bytes, record: Record, event: Outgoing) -> bool:
         """Return whether it is time to commit."""
-        latest = max(record.timestamp, self._marks.get(name, Mark()).timestamp)
-        self._marks[name] = Mark(record.offset, latest)
+        latest = max(record.timestamp, self._checkpoints.get(name, Checkpoint()).timestamp)
+        self._checkpoints[name] = Checkpoint(record.offset, latest)
         self._moved.add(name)
         self._events.append(event)
         self._size += len(record.key or b"") + len(record.value or b"")
@@ -149,8 +153,8 @@ class _Resender:
         records = defaultdict[TopicPartition, list[Outgoing]](list)
         for home, event in zip(homes, events, strict=True):
             records[TopicPartition(self._inlet.topic, home)].append(event)
-        records[self._where] = [(n, msgspec.json.encode(self._marks[n]), []) for n in moved]
-        columns = {where: [Columns.of(some)] for where, some in records.items()}
+        records[self._where] = [(n, msgspec.json.encode(self._checkpoints[n]), []) for n in moved]
+        columns = {where: [OutgoingRecords.of(some)] for where, some in records.items()}
         committing = asyncio.create_task(self._writer.commit(columns))
         try:
             await asyncio.shield(committing)

@@ -13,7 +13,7 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.outputs import Output
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import console, counted, progress, say
-from hullwatch_worker.kafka.following import Snapshot, describe_gap, follow
+from hullwatch_worker.kafka.following import TopicSnapshot, describe_gap, follow
 from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.tables.export import aggregates_csv
 
@@ -54,7 +54,7 @@ async def print_csv(settings: Settings, output: Output) -> None:
 async def _read_all(settings: Settings, name: str, show: Printer, output: Output) -> None:
     topic = f"{settings.namespace}.{name}"
     gathered, skipped = list[Record](), 0
-    async with Snapshot(settings, topic) as snapshot:
+    async with TopicSnapshot(settings, topic) as snapshot:
         if snapshot.trimmed and name == "events":
             deleted = counted(snapshot.trimmed, "offset")
             say(

@@ -26,7 +26,7 @@ class UnpackingError(Exception):
     pass
 
 
-class Batch(NamedTuple):
+class RecordBatch(NamedTuple):
     base_offset: int
     next_offset: int
     timestamp: int
@@ -41,7 +41,7 @@ class Batch(NamedTuple):
         return Body(data, self.base_offset, self.next_offset, self.timestamp, broker_timed)
 
 
-def split(data: bytes, name: str) -> list[Batch]:
+def split(data: bytes, name: str) -> list[RecordBatch]:
     """The whole batches; a broker may cut the last one short."""
     batches, view, at = [], memoryview(data), 0
     while at + _HEADER.size <= len(data):
@@ -55,12 +55,12 @@ def split(data: bytes, name: str) -> list[Batch]:
         if crc32c(view[at + _CHECKED_FROM : stop]) != crc:
             raise CorruptRecordException(f"a checksum is wrong in {name}")
         timestamp, packed = last if flags & _BROKER_TIMED else first, view[at + _HEADER.size : stop]
-        batches.append(Batch(base, base + steps + 1, timestamp, flags, producer, packed))
+        batches.append(RecordBatch(base, base + steps + 1, timestamp, flags, producer, packed))
         at = stop
     return batches
 
 
-def committed(batches: list[Batch], aborted: list[tuple[int, int]]) -> Iterator[Batch]:
+def committed(batches: list[RecordBatch], aborted: list[tuple[int, int]]) -> Iterator[RecordBatch]:
     """Drop transaction markers and aborted batches; `aborted` is (producer, first offset)s."""
     pending, aborting = sorted(aborted, key=lambda pair: -pair[1]), set[int]()
     for batch in batches:

@@ -34,7 +34,7 @@ def compile_ahead() -> None:
     """Fill Numba's cache with all that a worker runs."""
     from hullwatch._native.spans import Spans
     from hullwatch.engine import warm_up
-    from hullwatch_worker.kafka.outgoing import Columns, Stamp, pack
+    from hullwatch_worker.kafka.outgoing import BatchOrigin, OutgoingRecords, pack
     from hullwatch_worker.kafka.records import Body, parse
     from hullwatch_worker.kafka.routing import partitions_of
 
@@ -42,7 +42,7 @@ def compile_ahead() -> None:
     warm_up()
     partitions_of(Spans.of([b""]), 1)
     Spans.of([b""]).joined()
-    list(pack(Columns.of_items({b"": b""}), 1, Stamp(0, 0, False, 0), 0))
+    list(pack(OutgoingRecords.of_items({b"": b""}), 1, BatchOrigin(0, 0, False, 0), 0))
     list(parse([Body(b"", 0, 0, 0, False)], 0, 1))
 
 

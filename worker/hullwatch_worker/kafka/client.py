@@ -13,10 +13,11 @@ from aiokafka.errors import (
     UnknownError,
     for_code,
 )
+from aiokafka.protocol.admin import DeleteRecordsRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.connections import kafka_options
+from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, kafka_options
 
 T = TypeVar("T")
 
@@ -67,6 +68,11 @@ class Client:
         """Return the part of the reply that is about the partition."""
         reply = await self.kafka.send(await self.leader(partition), request)
         return reply.topics[0][1][0]
+
+    async def delete_before(self, partition: TopicPartition, offset: int) -> None:
+        wanted = [(partition.topic, [(partition.partition, offset)])]
+        request = DeleteRecordsRequest(wanted, KAFKA_TIMEOUT * 1000 // 2)
+        check((await self.ask_leader(partition, request))[2], partition.topic)
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Only for a request that does no harm if it is carried out twice."""

@@ -36,7 +36,7 @@ def describe_gap(where: TopicPartition, gap: Gap) -> str:
     )
 
 
-class Snapshot:
+class TopicSnapshot:
     """A topic from its start to where it ended when `async with` began."""
 
     def __init__(self, settings: Settings, topic: str) -> None:
@@ -45,7 +45,7 @@ class Snapshot:
         self._cursors: list[_Cursor] = []
         self._erasures = _Erasures()
 
-    async def __aenter__(self) -> "Snapshot":
+    async def __aenter__(self) -> "TopicSnapshot":
         async with contextlib.AsyncExitStack() as stack:
             with kafka_failures(self._settings):
                 for where in await partitions(self._settings, self._topic):

@@ -25,7 +25,7 @@ _MOST_FRAMING = 24  # of one record
 _MAGIC, _TRANSACTIONAL = 2, 0x10
 
 
-class Columns(NamedTuple):
+class OutgoingRecords(NamedTuple):
     """Records for one partition. A length of NULL is a null key or value."""
 
     keys: Spans
@@ -46,7 +46,7 @@ class Columns(NamedTuple):
             yield cls(Spans.of(keys[some]), Spans.of(values[some]))
 
 
-class Stamp(NamedTuple):
+class BatchOrigin(NamedTuple):
     """What a batch says of who sent it, and when."""
 
     producer: int
@@ -55,12 +55,14 @@ class Stamp(NamedTuple):
     milliseconds: int
 
 
-class Packed(NamedTuple):
+class PackedBatch(NamedTuple):
     pieces: list[Piece]  # which, end to end, are one batch
     records: int
 
 
-def pack(parts: Iterable[Columns], limit: int, stamp: Stamp, sequence: int) -> Iterator[Packed]:
+def pack(
+    parts: Iterable[OutgoingRecords], limit: int, origin: BatchOrigin, sequence: int
+) -> Iterator[PackedBatch]:
     """Each batch holds what fits in `limit` bytes, and one record at least."""
     pieces: list[Bytes] = []
     room, count = limit - _HEADER_BYTES, 0
@@ -77,14 +79,14 @@ def pack(parts: Iterable[Columns], limit: int, stamp: Stamp, sequence: int) -> I
                 pieces.append(out[:size])
                 room, count, first = room - size, count + stop - first, stop
             else:
-                yield _batch(pieces, count, stamp, sequence)
+                yield _batch(pieces, count, origin, sequence)
                 pieces, room, count, sequence = [], limit - _HEADER_BYTES, 0, sequence + count
     if count:
-        yield _batch(pieces, count, stamp, sequence)
+        yield _batch(pieces, count, origin, sequence)
 
 
-def _batch(pieces: list[Bytes], count: int, stamp: Stamp, sequence: int) -> Packed:
-    producer, epoch, transactional, now = stamp
+def _batch(pieces: list[Bytes], count: int, origin: BatchOrigin, sequence: int) -> PackedBatch:
+    producer, epoch, transactional, now = origin
     attributes, first = _TRANSACTIONAL * transactional, sequence % SEQUENCES
     checked = _CHECKED.pack(attributes, count - 1, now, now, producer, epoch, first, count)
     checksum, views = crc32c(checked), [piece.data for piece in pieces]
@@ -92,7 +94,7 @@ def _batch(pieces: list[Bytes], count: int, stamp: Stamp, sequence: int) -> Pack
         checksum = crc32c(view, checksum)
     size = _HEADER_BYTES + sum(map(len, pieces))
     prefix = _PREFIX.pack(0, size - 12, -1, _MAGIC, checksum)  # the length is of what follows it
-    return Packed([prefix, checked, *views], count)
+    return PackedBatch([prefix, checked, *views], count)
 
 
 def _nullable(strings: Sequence[bytes | None]) -> Spans:

@@ -128,7 +128,9 @@ class Reader(Client):
         )
 
 
-def _readings(kept: Iterator[batches.Batch], start: int, stop: int, end: int) -> Iterator[Reading]:
+def _readings(
+    kept: Iterator[batches.RecordBatch], start: int, stop: int, end: int
+) -> Iterator[Reading]:
     """The last one reaches `stop`, past any markers and aborted records."""
     held = Reading(Records(), start, end)
     for reading in _unpacked(kept, start, end):
@@ -138,7 +140,7 @@ def _readings(kept: Iterator[batches.Batch], start: int, stop: int, end: int) ->
     yield held._replace(position=stop)
 
 
-def _unpacked(kept: Iterator[batches.Batch], position: int, end: int) -> Iterator[Reading]:
+def _unpacked(kept: Iterator[batches.RecordBatch], position: int, end: int) -> Iterator[Reading]:
     """Parse many batches at once: there may be one for each record."""
     bodies: list[Body] = []
     size = 0

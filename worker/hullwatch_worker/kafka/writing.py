@@ -19,7 +19,7 @@ from aiokafka.protocol.transaction import (
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.client import Client, check
 from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT
-from hullwatch_worker.kafka.outgoing import Columns, Packed, Stamp, pack
+from hullwatch_worker.kafka.outgoing import BatchOrigin, OutgoingRecords, PackedBatch, pack
 from hullwatch_worker.kafka.produce import Produce
 from hullwatch_worker.kafka.reading import LATEST, READ_UNCOMMITTED
 
@@ -70,7 +70,7 @@ class Writer(Client):
 
     async def commit(
         self,
-        records: Mapping[TopicPartition, Iterable[Columns]],
+        records: Mapping[TopicPartition, Iterable[OutgoingRecords]],
         also_mark: Collection[TopicPartition] = (),
     ) -> dict[TopicPartition, int]:
         """Write all the records or none; return the offset of each partition's last.
@@ -97,10 +97,14 @@ class Writer(Client):
             self._coordinator = await lookup
         return await self.kafka.send(self._coordinator, request)
 
-    def _pack(self, where: TopicPartition, parts: Iterable[Columns]) -> Iterator[Packed]:
+    def _pack(
+        self, where: TopicPartition, parts: Iterable[OutgoingRecords]
+    ) -> Iterator[PackedBatch]:
         """Each batch is made as it is needed, so that a large commit is never held twice."""
         limit, now = min(self._limits[where.topic], LARGEST_BATCH), time.time_ns() // 1_000_000
-        for batch in pack(parts, limit, Stamp(*self._producer, True, now), self._sequences[where]):
+        for batch in pack(
+            parts, limit, BatchOrigin(*self._producer, True, now), self._sequences[where]
+        ):
             self._sequences[where] += batch.records
             yield batch
 
@@ -126,7 +130,7 @@ class Writer(Client):
         await self.retrying(attempt)
 
     async def _send(
-        self, unsent: dict[TopicPartition, tuple[Packed, Iterator[Packed]]]
+        self, unsent: dict[TopicPartition, tuple[PackedBatch, Iterator[PackedBatch]]]
     ) -> dict[TopicPartition, int]:
         """One batch a partition is in flight, and its sequence number makes a resend harmless."""
         offsets: dict[TopicPartition, int] = {}

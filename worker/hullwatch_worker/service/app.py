@@ -2,19 +2,19 @@
 
 from collections.abc import AsyncIterable
 
-from hullwatch_worker.service.owners import Delivery, Tenures
+from hullwatch_worker.service.owners import Delivery, Owners
 from hullwatch_worker.service.transport import BatchApp, PassThrough
 
 
-def create_app(tenures: Tenures) -> BatchApp:
-    topics = tenures.cluster.topics
-    app = BatchApp(tenures)
+def create_app(owners: Owners) -> BatchApp:
+    topics = owners.cluster.topics
+    app = BatchApp(owners)
 
     # forecasts[question_id] is each forecaster's standing forecast. Its store is Redis.
     app.Table("forecasts", changelog_topic=app.topic(topics.changelog))
 
     async def aggregate(deliveries: AsyncIterable[Delivery]) -> None:
-        """Each value is a batch of one partition, whose tenure then commits what came of it."""
+        """Each value is a batch of one partition, whose owner then commits what came of it."""
         async for delivery in deliveries:
             with delivery as shard:
                 if shard:

@@ -1,4 +1,4 @@
-"""Carry events that entered on the wrong partition to their question's home, in parcels."""
+"""Carry events that entered on the wrong partition to their question's home, in bundles."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -17,7 +17,7 @@ from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of
 from hullwatch_worker.service.dead_letters import Origin
 
 FORMAT = 1
-PARCEL_BYTES = 256 << 10  # and one event more
+BUNDLE_BYTES = 256 << 10  # and one event more
 LONGEST_KEY = 16 << 10  # a key matters only to a dead letter; one longer than this is cut
 HERE, EVERYWHERE = -1, -2
 FOREIGN = "the forwarded topic holds a record that no worker wrote"
@@ -27,7 +27,7 @@ class _Versioned(msgspec.Struct, gc=False):
     format: int
 
 
-class Parcel(_Versioned, gc=False):
+class Bundle(_Versioned, gc=False):
     """Events in their order, with what a dead letter needs to say where each came from."""
 
     partition: int
@@ -37,7 +37,7 @@ class Parcel(_Versioned, gc=False):
 
 
 class Arrivals(NamedTuple):
-    """The events of some parcels."""
+    """The events of some bundles."""
 
     values: Spans
     times: Integers
@@ -53,7 +53,7 @@ class Arrivals(NamedTuple):
 
 
 _decode_format = msgspec.msgpack.Decoder(_Versioned).decode
-_decode = msgspec.msgpack.Decoder(Parcel).decode
+_decode = msgspec.msgpack.Decoder(Bundle).decode
 
 
 def destinations(batch: Batch, records: Records, partition: int, homes: int) -> Integers | None:
@@ -71,32 +71,32 @@ def wrap(partition: int, records: Records, times: Integers) -> Iterator[bytes]:
     keys.lengths = keys.lengths.clip(max=LONGEST_KEY)
     numbers = np.column_stack([records.offsets, times, records.key_lengths, values.lengths])
     sizes = keys.lengths + values.lengths + numbers[0].nbytes
-    cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // PARCEL_BYTES)) + 1
+    cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // BUNDLE_BYTES)) + 1
     for start, stop in pairwise([0, *cuts.tolist(), len(records)]):
         some = slice(start, stop)
         blobs = keys.select(some).joined(), values.select(some).joined()
-        yield msgspec.msgpack.encode(Parcel(FORMAT, partition, numbers[some].tobytes(), *blobs))
+        yield msgspec.msgpack.encode(Bundle(FORMAT, partition, numbers[some].tobytes(), *blobs))
 
 
 def unwrap(records: Records) -> Arrivals:
-    parcels = list(map(_open, records.values))
-    numbers = np.frombuffer(b"".join([parcel.numbers for parcel in parcels]), "<i8")
+    bundles = list(map(_open, records.values))
+    numbers = np.frombuffer(b"".join([bundle.numbers for bundle in bundles]), "<i8")
     offsets, times, key_lengths, lengths = numbers.reshape(-1, 4).T
-    keys = Spans.end_to_end(b"".join([p.keys for p in parcels]), key_lengths.clip(0, LONGEST_KEY))
-    values = Spans.end_to_end(b"".join([parcel.values for parcel in parcels]), lengths.copy())
+    keys = Spans.end_to_end(b"".join([p.keys for p in bundles]), key_lengths.clip(0, LONGEST_KEY))
+    values = Spans.end_to_end(b"".join([bundle.values for bundle in bundles]), lengths.copy())
     if any(s.lengths.min() < 0 or s.lengths.sum() != len(s.data) for s in (keys, values)):
         raise HullwatchError(FOREIGN)
-    partitions = np.repeat([p.partition for p in parcels], [len(p.numbers) // 32 for p in parcels])
+    partitions = np.repeat([p.partition for p in bundles], [len(p.numbers) // 32 for p in bundles])
     return Arrivals(values, times, partitions, offsets, keys, key_lengths)
 
 
-def _open(value: bytes) -> Parcel:
+def _open(value: bytes) -> Bundle:
     try:
         if (found := _decode_format(value).format) <= FORMAT:
             return _decode(value)
     except msgspec.DecodeError:
         raise HullwatchError(FOREIGN) from None
     raise NewerFormatError(
-        f"a forwarded parcel has format {found}, and this release reads up to {FORMAT}: "
+        f"a forwarded bundle has format {found}, and this release reads up to {FORMAT}: "
         "upgrade hullwatch"
     )

@@ -14,7 +14,7 @@ from hullwatch.events import REASONS, TYPES
 from hullwatch.learning import findings
 from hullwatch.records import CloseReason, Status, Verdict
 from hullwatch.rules import Rules
-from hullwatch_worker.service.shard import Tally
+from hullwatch_worker.service.shard import CommitStats
 
 RESULTS = "accepted", "stale", "refused", "forwarded"
 SOURCES = "redis", "changelog"
@@ -80,17 +80,17 @@ class Metrics:
             for value in values:
                 family.labels(value)
 
-    def committed(self, tally: Tally) -> None:
-        for labels, count in tally.events.items():
+    def committed(self, stats: CommitStats) -> None:
+        for labels, count in stats.events.items():
             self._events.labels(*labels).inc(count)
-        for reason, count in tally.refusals.items():
+        for reason, count in stats.refusals.items():
             self._refusals.labels(reason).inc(count)
-        for closed_by, count in tally.alerts.items():
+        for closed_by, count in stats.alerts.items():
             (self._closed.labels(closed_by) if closed_by else self._opened).inc(count)
-        self._aggregates.inc(tally.aggregates)
-        self._lost.inc(tally.lost)
-        if tally.records:
-            self._latency.observe(max(times.now() - tally.oldest, 0) / times.SECOND)
+        self._aggregates.inc(stats.aggregates)
+        self._lost.inc(stats.lost)
+        if stats.records:
+            self._latency.observe(max(times.now() - stats.oldest, 0) / times.SECOND)
 
     def hold(self, censuses: list[Census]) -> None:
         for status in get_args(Status):

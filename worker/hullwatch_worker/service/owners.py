@@ -1,4 +1,4 @@
-"""All of one worker's tenures, and the queue by which their batches reach the agent."""
+"""All of one worker's partition owners, and the queue by which their batches reach the agent."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from hullwatch_worker.kafka.reading import Reading
 from hullwatch_worker.kafka.records import Records
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.service.metrics import Metrics
-from hullwatch_worker.service.owner import Group, Surroundings, Tenure
+from hullwatch_worker.service.owner import Group, OwnerContext, PartitionOwner
 from hullwatch_worker.service.shard import Shard
 
 CLOSING_SECONDS = 1.5
@@ -24,20 +24,22 @@ class Delivery:
     """A batch on its way to the agent, which enters it to get the shard to apply it to.
 
     Faust empties the agent's queue at a rebalance, so one is offered until it is done. Entering
-    one that is done, or whose tenure has since ended, gives None.
+    one that is done, or whose owner has since ended, gives None.
     """
 
-    def __init__(self, tenure: Tenure, topic: str, reading: Reading, metrics: Metrics) -> None:
-        self.partition, self.topic, self.reading = tenure.partition, topic, reading
+    def __init__(
+        self, owner: PartitionOwner, topic: str, reading: Reading, metrics: Metrics
+    ) -> None:
+        self.partition, self.topic, self.reading = owner.partition, topic, reading
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._shard, self._metrics, self._began = tenure.shard, metrics, 0.0
+        self._shard, self._metrics, self._began = owner.shard, metrics, 0.0
 
     def __enter__(self) -> Shard | None:
         self._began = time.perf_counter()
         return None if self.done.done() else self._shard
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
-        """An error goes to the tenure. Faust would restart the agent and skip the batch."""
+        """An error goes to the owner. Faust would restart the agent and skip the batch."""
         if not self.done.done():
             self._metrics.batch.observe(time.perf_counter() - self._began)
             self.done.set_exception(error) if error else self.done.set_result(None)
@@ -45,12 +47,12 @@ class Delivery:
         return isinstance(error, Exception)
 
 
-class Tenures:
+class Owners:
     def __init__(self, settings: Settings, cluster: Cluster, client: redis.asyncio.Redis) -> None:
         self.settings, self.cluster, self._redis = settings, cluster, client
         self.metrics = Metrics(settings)
         self.follower = Follower(settings)
-        self.held: dict[int, Tenure] = {}
+        self.held: dict[int, PartitionOwner] = {}
         self.inbox = asyncio.Queue[Delivery]()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing: set[asyncio.Task[None]] = set()
@@ -58,7 +60,7 @@ class Tenures:
         self._stopping = False
 
     def revoked(self) -> None:
-        """Tenures go on through a rebalance: most stay ours, and fencing settles the rest."""
+        """Owners go on through a rebalance: most stay ours, and fencing settles the rest."""
         self._joining_since = self._joining_since or time.monotonic()
 
     def assigned(self, partitions: Iterable[int], group: Group) -> None:
@@ -68,11 +70,11 @@ class Tenures:
         log.info("assigned partitions: %s", ", ".join(map(str, sorted(ours))) or "none")
         self._close(self.held.keys() - ours)
         board = self.follower.board
-        around = Surroundings(
+        around = OwnerContext(
             self.settings, self.cluster, self.metrics, self._redis, board, group, self._deliver
         )
         for partition in sorted(ours - self.held.keys()):
-            self.held[partition] = Tenure(partition, around)
+            self.held[partition] = PartitionOwner(partition, around)
             self.held[partition].task.add_done_callback(self._ended)
 
     async def close(self) -> None:
@@ -82,14 +84,14 @@ class Tenures:
 
     def ready(self) -> bool:
         settled = self._joining_since is None and not self._stopping
-        return settled and all(tenure.shard for tenure in self.held.values())
+        return settled and all(owner.shard for owner in self.held.values())
 
     def stalled_seconds(self) -> float:
         joining = time.monotonic() - self._joining_since if self._joining_since else 0.0
-        return max([joining, *(tenure.stalled_seconds() for tenure in self.held.values())])
+        return max([joining, *(owner.health.stalled_seconds() for owner in self.held.values())])
 
     def shards(self) -> list[Shard]:
-        return [tenure.shard for tenure in self.held.values() if tenure.shard]
+        return [owner.shard for owner in self.held.values() if owner.shard]
 
     def measure(self) -> None:
         """Bring the gauges up to date."""
@@ -99,15 +101,15 @@ class Tenures:
         metrics.partitions.labels("serving").set(len(shards))
         metrics.partitions.labels("recovering").set(len(self.held) - len(shards))
         metrics.stalled.set(self.stalled_seconds())
-        mirrors = [tenure.mirror for tenure in self.held.values() if tenure.mirror]
+        mirrors = [owner.mirror for owner in self.held.values() if owner.mirror]
         metrics.redis_behind.set(max((m.behind_seconds() for m in mirrors), default=0))
         metrics.lag.clear()
-        for partition, tenure in self.held.items():
-            for topic, lag in tenure.lags().items():
+        for partition, owner in self.held.items():
+            for topic, lag in owner.lags().items():
                 metrics.lag.labels(topic.rpartition(".")[2], partition).set(lag)
 
-    async def _deliver(self, tenure: Tenure, topic: str, reading: Reading) -> None:
-        delivery = Delivery(tenure, topic, reading, self.metrics)
+    async def _deliver(self, owner: PartitionOwner, topic: str, reading: Reading) -> None:
+        delivery = Delivery(owner, topic, reading, self.metrics)
         self.inbox.put_nowait(delivery)
         await delivery.done  # cancelling this withdraws the delivery
 

@@ -7,27 +7,27 @@ from aiohttp import web
 from prometheus_client.exposition import choose_encoder
 
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.service.owners import Tenures
+from hullwatch_worker.service.owners import Owners
 
 STUCK_SECONDS = 60
 
 
 @contextlib.asynccontextmanager
-async def serving_probes(tenures: Tenures) -> AsyncIterator[None]:
+async def serving_probes(owners: Owners) -> AsyncIterator[None]:
     """They run on the worker's own loop, so one that is blocked fails them all."""
 
     async def metrics(request: web.Request) -> web.Response:
-        tenures.measure()
+        owners.measure()
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        body = encode(tenures.metrics.registry)
+        body = encode(owners.metrics.registry)
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def health(_: web.Request) -> web.Response:
-        stalled = tenures.stalled_seconds()
+        stalled = owners.stalled_seconds()
         return _verdict(stalled <= STUCK_SECONDS, f"no progress for {stalled:.0f} s")
 
     async def readiness(_: web.Request) -> web.Response:
-        return _verdict(tenures.ready(), "joining the group, or recovering")
+        return _verdict(owners.ready(), "joining the group, or recovering")
 
     site = web.Application()
     site.add_routes(
@@ -37,9 +37,9 @@ async def serving_probes(tenures: Tenures) -> AsyncIterator[None]:
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, *tenures.settings.http_address).start()
+            await web.TCPSite(runner, *owners.settings.http_address).start()
         except OSError as error:
-            address = tenures.settings.http
+            address = owners.settings.http
             raise HullwatchError(f"cannot serve metrics at {address}: {error.strerror}") from None
         yield
     finally:

@@ -27,7 +27,7 @@ from hullwatch_worker.kafka.connections import (
     redis_failure,
 )
 from hullwatch_worker.service.app import create_app
-from hullwatch_worker.service.owners import Tenures
+from hullwatch_worker.service.owners import Owners
 from hullwatch_worker.service.probes import serving_probes
 
 HUNG_SECONDS = 120  # with the loop blocked; then the process prints its stacks and exits
@@ -65,11 +65,11 @@ def _set_up_logging(settings: Settings) -> None:
 async def _run(settings: Settings) -> None:
     async with redis_client(settings) as client:
         await _check_redis(settings, client)
-        tenures = Tenures(settings, await topics.prepare(settings), client)
+        owners = Owners(settings, await topics.prepare(settings), client)
         compile_ahead()  # before joining the group, whose partitions would wait for it
-        async with tenures.follower, serving_probes(tenures):
+        async with owners.follower, serving_probes(owners):
             try:
-                await _serve(tenures)
+                await _serve(owners)
             except (NewerFormatError, StateFullError) as error:
                 raise HullwatchError(str(error)) from None
             except KAFKA_ERRORS as error:
@@ -88,8 +88,8 @@ async def _check_redis(settings: Settings, client: redis.asyncio.Redis) -> None:
         log.warning("%s; going on without it", redis_failure(settings, error))
 
 
-async def _serve(tenures: Tenures) -> None:
-    app, stop = create_app(tenures), asyncio.Event()
+async def _serve(owners: Owners) -> None:
+    app, stop = create_app(owners), asyncio.Event()
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     spare_the_collector()
@@ -99,16 +99,16 @@ async def _serve(tenures: Tenures) -> None:
         await app.wait_until_stopped()
         raise app.crash_reason or HullwatchError("Faust stopped by itself")
 
-    chores = app.watch_group(), _feed_watchdog(), _remark_on_small_crowds(tenures)
+    chores = app.watch_group(), _feed_watchdog(), _remark_on_small_crowds(owners)
     jobs = run_app(), stop.wait(), *chores
-    waits: list[asyncio.Future[Any]] = [tenures.failure, *map(asyncio.create_task, jobs)]
+    waits: list[asyncio.Future[Any]] = [owners.failure, *map(asyncio.create_task, jobs)]
     try:
         ended, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
         for job in ended:
             job.result()
     finally:
         log.info("stopping")
-        await tenures.close()
+        await owners.close()
         with contextlib.suppress(TimeoutError):  # the group would notice within its timeout
             async with asyncio.timeout(LEAVING_SECONDS):
                 await app.leave_group()
@@ -121,11 +121,11 @@ async def _feed_watchdog() -> None:
         await asyncio.sleep(HUNG_SECONDS / 10)
 
 
-async def _remark_on_small_crowds(tenures: Tenures) -> None:
+async def _remark_on_small_crowds(owners: Owners) -> None:
     largest = 0
     while not largest:
         await asyncio.sleep(QUIET_CROWD_SECONDS)
-        largest = max((s.engine.census().largest_crowd for s in tenures.shards()), default=0)
-    if warning := small_crowd_warning(largest, tenures.settings):
+        largest = max((s.engine.census().largest_crowd for s in owners.shards()), default=0)
+    if warning := small_crowd_warning(largest, owners.settings):
         log.warning("on this worker so far, %s", warning)
     await asyncio.Event().wait()  # a job that ends stops the worker

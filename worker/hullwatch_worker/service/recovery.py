@@ -11,7 +11,7 @@ from hullwatch.engine import DamagedStateError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_failure
-from hullwatch_worker.kafka.outgoing import Columns
+from hullwatch_worker.kafka.outgoing import OutgoingRecords
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.kafka.writing import Writer
@@ -40,7 +40,7 @@ class Recovery(NamedTuple):
     async def run(self, writer: Writer, copy: Copy) -> Recovered:
         """Once the writer has fenced, all that counts lies before a record that it commits."""
         await writer.fence()
-        record = Columns.of([(BARRIER, b"", [])])
+        record = OutgoingRecords.of([(BARRIER, b"", [])])
         barrier = (await writer.commit({self._changelog: [record]}))[self._changelog]
         try:
             if recovered := await self._from_copy(copy, barrier):

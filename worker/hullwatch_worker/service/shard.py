@@ -22,7 +22,7 @@ from hullwatch.engine import REASONS, DamagedStateError, Engine, Intake
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.rules import Rules
-from hullwatch_worker.kafka.outgoing import Columns, Outgoing
+from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.reading import Gap, Reading
 from hullwatch_worker.kafka.records import Record, Records, parse_headers
 from hullwatch_worker.kafka.routing import carried_time, give_times
@@ -57,7 +57,7 @@ def fingerprint(record: Record) -> int:
 
 
 @dataclass
-class Tally:
+class CommitStats:
     """What a commit holds, for the metrics once it has succeeded."""
 
     events: Counter[tuple[str, str]] = field(default_factory=Counter)  # by type and result
@@ -66,17 +66,17 @@ class Tally:
     aggregates: int = 0
     lost: int = 0
     records: int = 0
-    held_bytes: int = 0  # of dead letters and parcels
+    held_bytes: int = 0  # of dead letters and forwarded events
     oldest: int = times.NEVER  # the first record's timestamp
 
 
 @dataclass
 class Commit:
-    records: dict[TopicPartition, Iterable[Columns]]
+    records: dict[TopicPartition, Iterable[OutgoingRecords]]
     stored: dict[bytes, bytes]  # the changelog's records again, for Redis
     whole: dict[bytes, bytes] | None  # every stored record, if that was asked for
     position: Position
-    tally: Tally
+    stats: CommitStats
 
 
 class Shard:
@@ -86,6 +86,7 @@ class Shard:
         self._cluster, self._topics, self._partition = cluster, cluster.topics, partition
         letters = self._topics.dead_letters
         self._dead_letters = TopicPartition(letters, partition % cluster.partitions[letters])
+        self.changelog = self._here(self._topics.changelog)
         usual = [self._topics.changelog] + [self._topics.aggregates] * (partition < cluster.homes)
         self.usual_outputs = list(map(self._here, usual))
         # The engine goes first: it knows a newer format, in which the position may differ too.
@@ -94,56 +95,60 @@ class Shard:
         self.position = Position(secrets.token_hex(8), cluster.homes)
         if stored:
             self.position = Position.parse(stored.get(POSITION, b""))
-        self.tally = Tally()
+        self.stats = CommitStats()
         self._outbox = defaultdict[TopicPartition, list[Outgoing]](list)
-        self._unsettled: tuple[Callable[[], None], Intake, Callable[[int], Origin]] | None = None
+        self._running: tuple[Callable[[], None], Intake, Callable[[int], Origin]] | None = None
         self._untidy = 0  # events since the engine was last tidied
 
     def take(self, topic: str, reading: Reading) -> None:
         forwarded = topic == self._topics.forwarded
         if reading.records:
-            (self._take_parcels if forwarded else self._take_events)(reading.records)
+            (self._take_forwarded if forwarded else self._take_events)(reading.records)
         if forwarded:
             self.position.forwarded = reading.position
         else:
             self.position.events = reading.position
         if reading.gap:
-            self.settle()
+            self.finish_batch()
             self._report_gap(topic, reading.gap)
 
-    def settle(self) -> None:
+    def finish_batch(self) -> None:
         """Finish the last batch, which may be running on the other thread."""
-        if self._unsettled:
-            wait, intake, origin = self._unsettled
+        if self._running:
+            wait, intake, origin = self._running
             wait()
             counts, refusals = intake.finish()
-            self._unsettled = None
-            self.tally.events.update(counts)
+            self._running = None
+            self.stats.events.update(counts)
             for i, reason, detail in refusals:
                 self._refuse(origin(i), reason, detail)
 
-    def cut(self, *, whole: bool = False) -> Commit:
-        """Hand over all that has come of the input since the last cut."""
-        self.settle()
+    def take_commit(self, *, whole: bool = False) -> Commit:
+        """Hand over all that has come of the input since the last call."""
+        self.finish_batch()
         erased, aggregates, alerts = self.engine.take_texts()
         # Both calls may move rows. Only in this order do they agree on where each row is.
         dump = self.engine.dump() if whole else None
         stored = self.engine.take_changes() | {POSITION: msgspec.msgpack.encode(self.position)}
-        records: dict[TopicPartition, Iterable[Columns]]
-        records = {where: [Columns.of(some)] for where, some in self._outbox.items()}
-        tally, self.tally, self._outbox = self.tally, Tally(), defaultdict(list)
-        tally.aggregates = sum(len(texts.values) for texts in aggregates)
+        records: dict[TopicPartition, Iterable[OutgoingRecords]]
+        records = {where: [OutgoingRecords.of(some)] for where, some in self._outbox.items()}
+        stats, self.stats, self._outbox = self.stats, CommitStats(), defaultdict(list)
+        stats.aggregates = sum(len(texts.values) for texts in aggregates)
         for texts in alerts:
-            tally.alerts.update(map(REASONS.get, texts.occasions.tolist()))
-        tombstones = [Columns.of([(name.encode(), None, []) for name in erased])] if erased else []
-        published = [Columns(texts.keys, texts.values) for texts in aggregates]
+            stats.alerts.update(map(REASONS.get, texts.occasions.tolist()))
+        tombstones = (
+            [OutgoingRecords.of([(name.encode(), None, []) for name in erased])] if erased else []
+        )
+        published = [OutgoingRecords(texts.keys, texts.values) for texts in aggregates]
         records[self._here(self._topics.aggregates)] = tombstones + published
-        records[self._here(self._topics.alerts)] = [Columns(t.keys, t.values) for t in alerts]
+        records[self._here(self._topics.alerts)] = [
+            OutgoingRecords(t.keys, t.values) for t in alerts
+        ]
         if posts := self.engine.take_posts():
-            records[TopicPartition(self._topics.lessons, 0)] = Columns.of_items(posts)
-        records[self._here(self._topics.changelog)] = Columns.of_items(stored)
+            records[TopicPartition(self._topics.lessons, 0)] = OutgoingRecords.of_items(posts)
+        records[self.changelog] = OutgoingRecords.of_items(stored)
         return Commit(
-            records, stored, dump and dump | stored, msgspec.structs.replace(self.position), tally
+            records, stored, dump and dump | stored, msgspec.structs.replace(self.position), stats
         )
 
     def outputs(self) -> list[TopicPartition]:
@@ -185,13 +190,13 @@ class Shard:
             chosen = np.flatnonzero((homes == home) | (homes == forwarding.EVERYWHERE))
             if len(chosen) and home != self._partition:
                 leaving = records.select(chosen), batch.times[chosen]
-                for parcel in forwarding.wrap(self._partition, *leaving):
-                    self._send(TopicPartition(self._topics.forwarded, home), (None, parcel, []))
+                for bundle in forwarding.wrap(self._partition, *leaving):
+                    self._send(TopicPartition(self._topics.forwarded, home), (None, bundle, []))
         for kind, count in enumerate(np.bincount(batch.types[homes >= 0]).tolist()):
             if count:
-                self.tally.events[TYPE_NAMES[kind], "forwarded"] += count
+                self.stats.events[TYPE_NAMES[kind], "forwarded"] += count
 
-    def _take_parcels(self, records: Records) -> None:
+    def _take_forwarded(self, records: Records) -> None:
         arrivals = forwarding.unwrap(records)
         batch = decode(arrivals.values)
         batch.times[:] = arrivals.times
@@ -199,12 +204,12 @@ class Shard:
         self._apply(batch, functools.partial(arrivals.origin, self._topics.events))
 
     def _count(self, records: Records, events: int) -> None:
-        self.tally.records += events
+        self.stats.records += events
         if (first := int(records.timestamps[0])) >= 0:
-            self.tally.oldest = min(self.tally.oldest, first * 1000)
+            self.stats.oldest = min(self.stats.oldest, first * 1000)
 
     def _apply(self, batch: Batch, origin: Callable[[int], Origin]) -> None:
-        self.settle()
+        self.finish_batch()
         intake = self.engine.begin(batch)
         self._untidy += len(batch)
 
@@ -215,21 +220,21 @@ class Shard:
                 self.engine.tidy()
 
         aside = len(batch) >= background.WORTH_IT
-        self._unsettled = background.start(run) if aside else run, intake, origin
+        self._running = background.start(run) if aside else run, intake, origin
         if not aside:
-            self.settle()
+            self.finish_batch()
 
     def _report_gap(self, topic: str, gap: Gap) -> None:
         detail = f"offsets {gap.start} to {gap.stop - 1} were skipped: {gap.cause}"
         log.error("%s, partition %d: %s", topic, self._partition, detail)
         self._refuse(Origin(topic, self._partition, gap.start, times.now()), gap.reason, detail)
-        self.tally.lost += gap.stop - gap.start
+        self.stats.lost += gap.stop - gap.start
 
     def _refuse(self, origin: Origin, reason: str, detail: str) -> None:
         limit = self._cluster.limits[self._topics.dead_letters]
         self._send(self._dead_letters, dead_letter(origin, reason, detail, limit))
-        self.tally.refusals[reason] += 1
+        self.stats.refusals[reason] += 1
 
     def _send(self, where: TopicPartition, record: Outgoing) -> None:
         self._outbox[where].append(record)
-        self.tally.held_bytes += len(record[0] or b"") + len(record[1] or b"") + 1024
+        self.stats.held_bytes += len(record[0] or b"") + len(record[1] or b"") + 1024

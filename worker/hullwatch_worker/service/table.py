@@ -34,9 +34,9 @@ class RedisStore(Store[str, Crowd]):
         return sum(map(len, self._engines()))
 
     def _engines(self) -> list[Any]:
-        shards = self.app.tenures.shards()  # type: ignore[attr-defined]
+        shards = self.app.owners.shards()  # type: ignore[attr-defined]
         for shard in shards:
-            shard.settle()
+            shard.finish_batch()
         return [shard.engine for shard in shards]
 
     def _refuse(self, *_: Any, **__: Any) -> Any:

@@ -1,7 +1,7 @@
 """Faust, set up to run the consumer group and to hand its agent whole batches.
 
 Stock Faust spends four asyncio tasks on each message, and commits offsets apart from state. Here
-its consumer only takes part in the group; each tenure reads, recovers and commits for itself.
+its consumer only takes part in the group; each owner reads, recovers and commits for itself.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from faust.types import TP, ConsumerMessage
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_TIMEOUT, describe, tls_context
 from hullwatch_worker.service import table
-from hullwatch_worker.service.owners import Delivery, Tenures
+from hullwatch_worker.service.owners import Delivery, Owners
 
 SESSION_SECONDS = 6.0  # the least that a broker allows by default
 HEARTBEAT_SECONDS = 0.5
@@ -46,28 +46,28 @@ class BatchConsumer(driver.Consumer):
         await super().subscribe(set(topics) - self.app.tables.changelog_topics)
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        self.app.tenures.revoked()
+        self.app.owners.revoked()
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
-        """No heartbeats are sent until this returns, so recovery is left to the tenures."""
+        """No heartbeats are sent until this returns, so recovery is left to the owners."""
         await self._in_group_thread(self._stop_fetching())
         await super().on_partitions_assigned(assigned, generation_id)
-        self.app.tenures.assigned([tp.partition for tp in assigned], self)
+        self.app.owners.assigned([tp.partition for tp in assigned], self)
 
     async def perform_seek(self) -> None:
         """Positions come from the changelog, not from the group's offsets."""
 
     async def verify_all_partitions_active(self) -> None:
-        """Tenures watch their own progress."""
+        """Owners watch their own progress."""
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
-        tenures = self.app.tenures
+        owners = self.app.owners
         while True:
-            delivery = await tenures.inbox.get()
-            tp = TP(tenures.cluster.topics.events, delivery.partition)
+            delivery = await owners.inbox.get()
+            tp = TP(owners.cluster.topics.events, delivery.partition)
             while not delivery.done.done():
-                if not self.app.rebalancing and delivery.partition in tenures.held:
+                if not self.app.rebalancing and delivery.partition in owners.held:
                     yield tp, self._message(tp, delivery)
                 if not delivery.done.done():
                     pause = 0.01 if self.app.rebalancing else OFFER_SECONDS
@@ -75,13 +75,13 @@ class BatchConsumer(driver.Consumer):
 
     async def claim(self, partition: int) -> int:
         """A broker takes an offset only from a member of the group's current generation."""
-        where = TopicPartition(self.app.tenures.cluster.topics.events, partition)
+        where = TopicPartition(self.app.owners.cluster.topics.events, partition)
         offset = await self._in_group_thread(self._member.committed(where)) or 0
         await self.report(partition, offset)
         return int(offset)
 
     async def report(self, partition: int, offset: int) -> None:
-        where = TopicPartition(self.app.tenures.cluster.topics.events, partition)
+        where = TopicPartition(self.app.owners.cluster.topics.events, partition)
         await self._in_group_thread(self._member.commit({where: offset}))
 
     async def check_group(self) -> None:
@@ -131,10 +131,10 @@ class _NoProducer(BootStrategy):
 class BatchApp(faust.App):
     BootStrategy = _NoProducer
 
-    def __init__(self, tenures: Tenures) -> None:
+    def __init__(self, owners: Owners) -> None:
         TRANSPORTS["batched"] = f"{__name__}:BatchTransport"
         STORES["redis"] = f"{table.__name__}:RedisStore"
-        self.tenures, settings = tenures, tenures.settings
+        self.owners, settings = owners, owners.settings
         super().__init__(
             settings.namespace,
             broker=[f"batched://{server}" for server in settings.kafka_servers],

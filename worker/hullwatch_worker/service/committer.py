@@ -1,0 +1,119 @@
+"""Decide when a partition commits, and commit."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from aiokafka import TopicPartition
+
+from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.tasks import wait_for
+from hullwatch_worker.kafka.topics import REBUILD
+from hullwatch_worker.kafka.writing import Writer
+from hullwatch_worker.service.health import Health
+from hullwatch_worker.service.metrics import Metrics
+from hullwatch_worker.service.mirror import Mirror
+from hullwatch_worker.service.redis_copy import Mark
+from hullwatch_worker.service.shard import Position, Shard
+
+# Under a backlog a commit waits, so that more events share each aggregate; otherwise never.
+# It waits longer when aggregates are many, which keeps making them a small share of the work.
+SHORTEST_LINGER, LONGEST_LINGER = 0.25, 3.0
+LINGER_PER_AGGREGATE = 50e-6
+MOST_UNCOMMITTED = 500_000  # events
+MOST_HELD_BYTES = 32 << 20  # of dead letters and forwarded events
+LONGEST_REST = 0.005  # after a commit
+LONGEST_OPEN = 1.0  # for a transaction that was opened ahead, and got no input
+IDLE_COMMIT_INTERVAL = 3600.0
+
+
+class Committer:
+    """Lasts from one recovery to the next, as its shard and its writer do."""
+
+    def __init__(
+        self,
+        shard: Shard,
+        writer: Writer,
+        make_mirror: Callable[[Callable[[], None]], Mirror],
+        metrics: Metrics,
+        health: Health,
+    ) -> None:
+        self._shard, self._writer, self._metrics, self._health = shard, writer, metrics, health
+        self.mirror = make_mirror(self.commit_soon)
+        self.position = Position("", 0)  # as of the last commit
+        self.has_committed = asyncio.Event()  # for whoever reports the position, to clear
+        self._changelog_offset = -1
+        self._markers_due, self._linger = not shard.is_new, SHORTEST_LINGER
+        self._stopping = False
+        self._uncommitted, self._urgent = asyncio.Event(), asyncio.Event()
+        self._may_read = asyncio.Event()
+
+    async def run(self) -> None:
+        """Until `stop` is called."""
+        shard, writer, last = self._shard, self._writer, time.monotonic()
+        while not self._stopping:
+            await wait_for(self._uncommitted, LONGEST_OPEN if writer.is_open else None)
+            await wait_for(self._urgent, last + self._linger - time.monotonic())
+            last, used, flowing = time.monotonic(), time.thread_time(), shard.stats.records > 0
+            await self.commit()
+            if flowing and not self._uncommitted.is_set():
+                # The busier this thread, the more its partitions gain by taking turns. The rest
+                # also lets the markers be written, before which Kafka opens no transaction.
+                await asyncio.sleep(min(time.thread_time() - used, LONGEST_REST))
+                await writer.open(shard.usual_outputs)
+            self._health.progressed(more_due=self._uncommitted.is_set())
+            if not self._urgent.is_set():
+                self._may_read.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self.commit_soon()
+
+    def commit_soon(self) -> None:
+        self._uncommitted.set()
+        self._urgent.set()
+
+    async def input_applied(self, *, caught_up: bool) -> None:
+        """Returns when more input is wanted."""
+        self._health.work_arrived()
+        self._uncommitted.set()
+        stats = self._shard.stats
+        if caught_up or stats.records > MOST_UNCOMMITTED or stats.held_bytes > MOST_HELD_BYTES:
+            # What arrives meanwhile has to wait for the next commit anyway. One fetch of it
+            # all costs less than many, here and on the broker.
+            self._urgent.set()
+            self._may_read.clear()
+            await self._may_read.wait()
+
+    def write_markers(self) -> None:
+        """Put a commit's marker on every partition that this one writes to.
+
+        Kafka closes a segment only on a write, and compacts what was erased only after that. And a
+        lone broker that is killed just after a commit can lose its markers: subscribers then wait
+        for the next, and an abort would take the committed records with it.
+        """
+        self._markers_due = True
+        self.commit_soon()
+
+    async def keep_writing_markers(self) -> None:
+        while True:
+            await asyncio.sleep(IDLE_COMMIT_INTERVAL)
+            self.write_markers()
+
+    async def commit(self) -> None:
+        self._uncommitted.clear()
+        self._urgent.clear()
+        shard, changelog = self._shard, self._shard.changelog
+        marked: list[TopicPartition] = shard.outputs() if self._markers_due else []
+        self._markers_due = False
+        with self._metrics.commit.time():
+            commit = shard.take_commit(whole=self.mirror.wants_whole)
+            offset = (await self._writer.commit(commit.records, also_mark=marked))[changelog]
+        if offset - len(commit.stored) < self._changelog_offset:
+            raise HullwatchError(f"{changelog.topic} has been truncated or made anew. {REBUILD}")
+        self.position, self._changelog_offset = commit.position, offset
+        self.mirror.committed(commit.stored, Mark(commit.position.lineage, offset), commit.whole)
+        self._metrics.committed(commit.stats)
+        wanted = commit.stats.aggregates * LINGER_PER_AGGREGATE
+        self._linger = min(max(wanted, SHORTEST_LINGER), LONGEST_LINGER)
+        self.has_committed.set()
