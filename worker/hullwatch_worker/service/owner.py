@@ -63,8 +63,6 @@ class OwnerContext(NamedTuple):
     board: Board
     group: Group
     deliver: Callable[["PartitionOwner", str, Reading], Awaitable[None]]  # to the agent
-        ["PartitionOwner", str, Reading], Awaitable[None]
-    ]  # to the agent; then returns
 
 
 class PartitionOwner:
