@@ -61,6 +61,11 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     redis_cert_file: str | None = None
     redis_key_file: str | None = None
 
+    redis_mode: Literal["standalone", "sentinel", "cluster"] = "standalone"
+    redis_nodes: str | None = None
+    redis_sentinel_username: str | None = None
+    redis_sentinel_password: str | None = None
+
     receivers: tuple[ReceiverTable, ...] = ()
     notify_url: str | None = None
     notify_secret: str | None = None
@@ -84,6 +89,7 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
         _address("http", self.http)
         _address("serve_listen", self.serve_listen)
         _check_redis(self.redis, self.redis_ca_file or self.redis_cert_file)
+        self._check_redis_mode()
         sasl = self.kafka_sasl_mechanism, self.kafka_username, self.kafka_password
         if any(sasl) and not all(sasl):
             raise ValueError("kafka_sasl_mechanism, kafka_username and kafka_password go together")
@@ -93,6 +99,22 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("kafka_key_file needs kafka_cert_file")
         if self.redis_key_file and not self.redis_cert_file:
             raise ValueError("redis_key_file needs redis_cert_file")
+
+    def _check_redis_mode(self) -> None:
+        mode, url = self.redis_mode, urlsplit(self.redis)
+        if mode != "sentinel" and (self.redis_sentinel_username or self.redis_sentinel_password):
+            raise ValueError('a user name or password for Sentinel needs redis_mode = "sentinel"')
+        if self.redis_node_addresses and mode == "standalone":
+            raise ValueError('redis_nodes needs redis_mode = "sentinel" or "cluster"')
+        if mode != "standalone" and (url.scheme == "unix" or not url.hostname):
+            raise ValueError(f'redis_mode = "{mode}" needs a redis:// or rediss:// URL with a host')
+        if mode == "sentinel" and (url.port or not self.redis_nodes):
+            raise ValueError(
+                'redis_mode = "sentinel" needs the Sentinels in redis_nodes, and their name for '
+                "the primary as the host of redis, with no port: redis://mymaster/0"
+            )
+        if mode == "cluster" and url.path.strip("/0"):
+            raise ValueError("a Redis Cluster has only database 0; end redis in /0")
 
     def __repr__(self) -> str:
         return f"Settings(namespace={self.namespace!r})"  # the rest may hold secrets
@@ -111,6 +133,11 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def serve_address(self) -> tuple[str, int]:
         return _address("serve_listen", self.serve_listen)
+
+    @property
+    def redis_node_addresses(self) -> list[tuple[str, int]]:
+        nodes = self.redis_nodes.split(",") if self.redis_nodes else []
+        return [_address("redis_nodes", node.strip()) for node in nodes]
 
     @property
     def redis_address(self) -> str:

@@ -16,6 +16,8 @@ class Redis:
     It saves nothing by itself, so it restarts with what the last SAVE left in `directory`.
     """
 
+    ready_text = "Ready to accept connections"
+
     def __init__(
         self, directory: Path, port: int | None = None, arguments: Sequence[str] = ()
     ) -> None:
@@ -40,19 +42,22 @@ class Redis:
     def running(self) -> bool:
         return self.process is not None and self.process.poll() is None
 
+    def command(self) -> list[str | Path]:
+        """The program, and any arguments that must come first."""
+        return [shutil.which("redis-server") or program("redis-server", "redis-server>=7")]
+
     def start(self) -> None:
         """Start it unless it is running, and wait until it serves."""
         if self.running:
             return
         require_free(self.port, "Redis")
-        server = shutil.which("redis-server") or program("redis-server", "redis-server>=7")
         self.directory.mkdir(parents=True, exist_ok=True)
         options = ["--bind", HOST, "--port", str(self.port), "--save", ""]
         self.process = Child(
-            [server, *options, "--dir", self.directory, *self.arguments],
+            [*self.command(), *options, "--dir", self.directory, *self.arguments],
             self.directory / "redis.log",
         )
-        self.process.wait_for_output("Ready to accept connections", "Redis")
+        self.process.wait_for_output(self.ready_text, "Redis")
 
     def kill(self) -> None:
         """SIGKILL."""

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import wait_for
 from hullwatch_worker.kafka.bulk import give_back_memory
-from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_failure
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.recovery import Recovered
+from hullwatch_worker.service.redis_client import REDIS_ERRORS, redis_failure
 from hullwatch_worker.service.redis_copy import Copy, Mark
 
 INTERVAL = 0.5  # seconds between writes

@@ -11,15 +11,20 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-import redis.asyncio
+import redis
 
 from hullwatch._native.spans import Spans
 from hullwatch.engine import MANIFEST, Checksums, DamagedStateError, Engine, NewerFormatError
 from hullwatch.records import StandingForecast
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_client, redis_failure
 from hullwatch_worker.kafka.routing import partitions_of
+from hullwatch_worker.service.redis_client import (
+    REDIS_ERRORS,
+    RedisClient,
+    redis_client,
+    redis_failure,
+)
 from hullwatch_worker.service.shard import POSITION, Position
 
 MARK = b"mark"
@@ -44,7 +49,7 @@ class Mark(NamedTuple):
 
 
 class Copy:
-    def __init__(self, client: redis.asyncio.Redis, namespace: str, partition: int) -> None:
+    def __init__(self, client: RedisClient, namespace: str, partition: int) -> None:
         self._client: Any = client  # its annotations cover the blocking client too
         self._key = f"{namespace}:forecasts:{partition}"
         self._fields = 0  # when last counted; none is ever deleted
@@ -83,7 +88,7 @@ class Copy:
 
     async def advance(self, since: Mark, changes: dict[bytes, bytes], mark: Mark) -> bool:
         """Apply all that changed between two marks, if the copy is sound and between them."""
-        async with self._client.pipeline() as pipeline:
+        async with self._transaction() as pipeline:
             await pipeline.watch(self._key)
             found = await self._audit(pipeline)
             if not (found and since <= found <= mark):
@@ -98,18 +103,24 @@ class Copy:
     async def replace(self, records: dict[bytes, bytes], mark: Mark) -> None:
         """Build a new copy aside. The old one goes first: Redis may not have room for both."""
         await self._client.unlink(self._key)
-        staging = f"{self._key}:{secrets.token_hex(8)}"
+        # A Cluster places a key by the part in braces, and renames only within one slot.
+        staging = f"{self._key}:{{{self._key}}}:{secrets.token_hex(8)}"
         self._fields = len(records) + 1
         try:
             for some in _in_parts(records, mark, FIELDS_A_COMMAND):
-                pipeline = self._client.pipeline().hset(staging, mapping=some)
+                pipeline = self._transaction().hset(staging, mapping=some)
                 await _execute(pipeline.expire(staging, STAGING_SECONDS))
             if await self._client.hlen(staging) != self._fields:
                 raise redis.RedisError("the copy was evicted or flushed while it was written")
-            await _execute(self._client.pipeline().rename(staging, self._key).persist(self._key))
+            # By name, since the Cluster client's `rename` refuses to be part of a transaction.
+            renaming = self._transaction().execute_command("RENAME", staging, self._key)
+            await _execute(renaming.persist(self._key))
         except redis.ResponseError:  # such as out of memory, which this gives back
             await self._client.unlink(staging)
             raise
+
+    def _transaction(self) -> Any:
+        return self._client.pipeline(transaction=True)
 
     async def _audit(self, watching: Any) -> Mark | None:
         """The mark, unless a field is gone or one of the next few in turn is damaged."""
@@ -152,7 +163,7 @@ async def standing_forecasts(settings: Settings, question_id: str) -> list[Stand
 
 
 async def _copy_holding(
-    client: redis.asyncio.Redis, settings: Settings, question_id: str
+    client: RedisClient, settings: Settings, question_id: str
 ) -> dict[bytes, bytes]:
     if position := await Copy(client, settings.namespace, 0).position():
         key = Spans.of([question_id.encode(errors="replace")])
