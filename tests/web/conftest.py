@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from tests.browsers import browser, page  # noqa: F401
 from tests.stack import Stack, wait_until
 from tests.web.serving import HOSTILE, Server, drifting, escape, lines
 

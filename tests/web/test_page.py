@@ -1,17 +1,14 @@
-"""The page in a real Chromium, on a real server and worker."""
+"""The page in real browsers, on a real server and worker."""
 
 import re
-import shutil
 from urllib.parse import urlencode
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from hullwatch_worker.local import free_port
+from tests.browsers import chromium_only
 from tests.web.conftest import ODD_IDS, TOKEN
 from tests.web.serving import HOSTILE, Server, escape
-
-expect.set_options(timeout=30_000)
 
 # How many of the chart's pixels have exactly the colour of one of its lines.
 PIXELS = """name => {
@@ -23,34 +20,6 @@ PIXELS = """name => {
   for (let i = 0; i < data.length; i += 4) found += wanted.every((v, j) => data[i + j] === v);
   return found;
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """It must end with no script error, no breach of its policy, and no request to anyone else."""
-    faults = []
-
-    def note(message):
-        if message.type == "error" and not re.search(
-            "Failed to (load|fetch)|network", message.text
-        ):
-            faults.append(message.text)
-
-    with browser.new_context() as context:
-        opened = context.new_page()
-        opened.on("pageerror", lambda error: faults.append(error))
-        opened.on("console", note)
-        opened.on("request", lambda r: "http://127.0.0.1:" in r.url or faults.append(r.url))
-        yield opened
-    assert faults == []
 
 
 def visit(page, server, question_id):
@@ -107,6 +76,7 @@ def test_the_list_turns_pages_filters_and_downloads(page, server):
     expect(page.locator("#details")).to_contain_text("Resolved: it was right")
 
 
+@chromium_only
 def test_the_chart_draws_each_line_and_the_escape_in_light_and_in_dark(page, server):
     visit(page, server, "ferry")
     expect(page.locator("#chart canvas")).to_be_visible()

@@ -10,18 +10,11 @@ from rich.text import Text
 from hullwatch.records import Aggregate, Alert, StandingForecast
 from hullwatch_worker.commands.exporting import dead_record, text
 from hullwatch_worker.common.terminal import counted, safe
+from hullwatch_worker.common.wording import ending, percent
 from hullwatch_worker.kafka.records import Record
 
 MOST_SHARES = 4  # of a forecast with more outcomes, only the likeliest are shown
 MOST_EVENT_CHARACTERS = 300
-ENDINGS = {
-    "erased": "it was erased",
-    "resolved": "the question was resolved",
-    "annulled": "the question was annulled",
-    "crowd": "too few forecasters remain",
-    "returned": "the vote is back inside the hull",
-    "switched": "the vote has another favourite",
-}
 
 
 def when(time: datetime) -> str:
@@ -32,7 +25,7 @@ def shares(outcomes: Sequence[str], numbers: Sequence[float]) -> str:
     pairs = list(zip(outcomes, numbers, strict=False))
     if len(pairs) > MOST_SHARES:
         pairs = sorted(pairs, key=lambda pair: -pair[1])[: MOST_SHARES - 1]
-    shown = ", ".join(f"{safe(name)} {number:.0%}" for name, number in pairs)
+    shown = ", ".join(f"{safe(name)} {percent(number)}" for name, number in pairs)
     return shown + (", …" if len(pairs) < len(outcomes) else "")
 
 
@@ -66,10 +59,10 @@ def alert_news(alert: Alert) -> Text:
         distance = "" if alert.distance is None else f"{alert.distance:.2f} "
         news = f"the vote for {outcome} is {distance}outside the hull"
         return Text.assemble(("opened:", "bold yellow"), f" {news}")
-    ending = ENDINGS.get(alert.reason or "", "")
+    why = ending(alert.reason)
     if alert.right is not None:
-        ending = f"the vote for {outcome} was {'right' if alert.right else 'wrong'}"
-    return Text.assemble(("closed:", "cyan"), f" {ending}")
+        why = f"the vote for {outcome} was {'right' if alert.right else 'wrong'}"
+    return Text.assemble(("closed:", "cyan"), f" {why}")
 
 
 def alert_view(alert: Alert) -> Text:
@@ -117,7 +110,7 @@ def standing_table(question_id: str, forecasts: list[StandingForecast]) -> Table
     table.add_column("time", no_wrap=True)
     for forecast in forecasts:
         numbers = list(forecast.probabilities.values())
-        cells = [f"{n:.1%}" for n in numbers] if columns else [shares(outcomes, numbers)]
+        cells = [percent(n, 1) for n in numbers] if columns else [shares(outcomes, numbers)]
         row = safe(forecast.forecaster_id), *cells, f"{forecast.weight:g}", when(forecast.ts)
         table.add_row(*map(Text, row))
     return table

@@ -10,6 +10,7 @@ from hullwatch.records import Aggregate, Alert
 from hullwatch_worker.commands.views import alert_news
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import safe
+from hullwatch_worker.common.wording import headline, percent
 from hullwatch_worker.demo.board import Board
 
 RANGE, AVERAGE, VOTE = "━", "●", "◆"
@@ -92,11 +93,10 @@ def _questions(aggregates: list[Aggregate], width: int) -> Table:
 
 
 def _numbers(aggregate: Aggregate, cells: int) -> tuple[str, Text, str, str]:
-    """Those of the first of two outcomes, or else of the vote's favourite."""
     average, vote, hull = aggregate.average, aggregate.vote, aggregate.hull
     if not (average and vote and hull):
         return "", Text("withheld" if aggregate.withheld else "", "dim"), "", ""
-    shown = 0 if len(vote) == 2 else vote.index(max(vote))
+    shown = headline(aggregate.outcomes, average)
     low, high, at_average, at_vote = (
         round(numbers[shown] * (cells - 1)) for numbers in (hull.low, hull.high, average, vote)
     )
@@ -104,7 +104,7 @@ def _numbers(aggregate: Aggregate, cells: int) -> tuple[str, Text, str, str]:
     marks[at_average] = AVERAGE, "bold cyan"
     marks[at_vote] = VOTE, "bold yellow" if aggregate.alert_id else ""
     outcome = safe(aggregate.outcomes[shown])
-    return outcome, Text.assemble(*marks), f"{average[shown]:.0%}", f"{vote[shown]:.0%}"
+    return outcome, Text.assemble(*marks), percent(average[shown]), percent(vote[shown])
 
 
 def _state(aggregate: Aggregate) -> Text:

@@ -130,7 +130,7 @@ function drawQuestions({ total, questions, pager }) {
 }
 
 function row(question) {
-  const at = words.leading(question);
+  const at = words.headline(question.outcomes, question.consensus);
   const badge = statusBadge(question) || (question.alert_id && h("span.badge", "Alert"));
   const link = h("a.clamped", { href: words.linkTo(question) }, theirs(words.titleOf(question)));
   const chance = question.consensus && [

@@ -50,7 +50,7 @@ function draw(fresh) {
   const open = alerts.alerts.find((episode) => !episode.closed);
   if (!question.outcomes.includes(shown.outcome)) {
     const named = open?.opened.outcome ?? (question.outcomes.length > 2 && question.outcome);
-    shown.outcome = question.outcomes.includes(named) ? named : question.outcomes[words.leading(question)];
+    shown.outcome = question.outcomes.includes(named) ? named : question.outcomes[words.headline(question.outcomes, question.consensus)];
   }
   document.title = `${words.shortened(words.titleOf(question))} · hullwatch`;
   drawAbout(open);
@@ -173,7 +173,7 @@ function episodes({ total, alerts }) {
   const columns = [["Opened"], ["Level", "wide"], ["Vote for", "name"], ["Consensus then", "number wide"], ["Ending"]];
   const rows = alerts.map((episode) => {
     const { alert_id: id, ts, level, outcome, probability } = episode.opened;
-    return [id, words.moment(ts), levelBadge(level), h("span.clamped", theirs(outcome)), words.percent(probability), words.ending(episode)];
+    return [id, words.moment(ts), levelBadge(level), h("span.clamped", theirs(outcome)), words.percent(probability), words.fate(episode)];
   });
   return h(
     "section",

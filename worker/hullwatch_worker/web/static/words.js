@@ -1,13 +1,16 @@
-// Numbers and records, in plain words.
+// Numbers and records, in plain words. A test holds `percent`, `ending` and `headline` to wording.py.
 
 import { h, theirs } from "./dom.js";
 
 const LONGEST_NAME = 60;
+const BILLION = 1e9;
 const ENDINGS = {
-  annulled: "The question was annulled",
-  crowd: "Too few forecasters remained",
-  returned: "The vote came back inside the hull",
-  switched: "The vote changed its favourite",
+  erased: "the question was erased",
+  resolved: "the question was resolved",
+  annulled: "the question was annulled",
+  crowd: "too few forecasters remained",
+  returned: "the vote came back within the range of the forecasts",
+  switched: "the vote changed its favourite",
 };
 
 export const WORTH = {
@@ -18,12 +21,13 @@ export const WORTH = {
 export const number = (n) => n.toLocaleString("en");
 export const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/** Only a certainty is shown as one. */
+/** A half rounds up, and only a certainty shows as 0% or 100%. */
 export function percent(share) {
   if (share == null) return "–";
-  if (share > 0 && share < 0.005) return "<1%";
-  if (share < 1 && share >= 0.995) return ">99%";
-  return `${Math.round(share * 100)}%`;
+  const billionths = Math.round(share * BILLION); // as a float, 0.575 is a little under 57.5%
+  const whole = Math.round(billionths / (BILLION / 100));
+  if (whole === 0 && billionths > 0) return "<1%";
+  return whole === 100 && billionths < BILLION ? ">99%" : `${whole}%`;
 }
 
 export const range = (low, high) =>
@@ -38,10 +42,11 @@ export const quoted = (name) => ["“", theirs(shortened(name)), "”"];
 export const titleOf = (question) => question.title?.trim() || question.question_id;
 export const linkTo = (question) => `#${new URLSearchParams({ question: question.question_id })}`;
 
-/** The position of the outcome that a question is summed up by. */
-export function leading({ outcomes, average }) {
-  const yes = outcomes.length === 2 ? outcomes.findIndex((name) => /^(yes|true)$/i.test(name)) : -1;
-  return yes >= 0 ? yes : average ? average.indexOf(Math.max(...average)) : 0;
+/** The position of the outcome that sums a question up: its "yes", or else the likeliest. */
+export function headline(outcomes, chances) {
+  const affirmative = outcomes.filter((name) => /^(yes|true|1)$/i.test(name));
+  if (outcomes.length === 2 && affirmative.length === 1) return outcomes.indexOf(affirmative[0]);
+  return chances ? chances.indexOf(Math.max(...chances)) : 0;
 }
 
 export const format = (options) => new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options }).format;
@@ -79,12 +84,14 @@ export function trackRecord({ resolved, right, expected }) {
   return `${record} (${percent(right / resolved)}).${foreseen}${few}`;
 }
 
+export const ending = (reason) => ENDINGS[reason] ?? "it no longer holds";
+
 /** A corrected resolution does not revise an alert's record, so the question has the last word. */
-export function ending({ opened, closed, question }) {
+export function fate({ opened, closed, question }) {
   if (!closed) return "Still open";
   const verdict = question.outcome == null ? "" : question.outcome === opened.outcome ? "right" : "wrong";
   if (closed.reason === "resolved") return verdict ? `Resolved: it was ${verdict}` : "Resolved, then taken back";
-  return ENDINGS[closed.reason] ?? "Closed";
+  return `Closed: ${ending(closed.reason)}`;
 }
 
 export function regime({ verdict, questions }) {

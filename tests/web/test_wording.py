@@ -1,0 +1,76 @@
+"""Percentages, endings and the headline outcome: right in Python, and the same on the page."""
+
+from typing import get_args
+
+import pytest
+
+from hullwatch.engine import Engine
+from hullwatch.records import CloseReason
+from hullwatch_worker.common.wording import ENDINGS, ending, fine_percent, headline, percent
+from tests.core.driving import feed, question
+
+HEADLINES = [
+    (["no", "YES"], [0.9, 0.1], 1),
+    (["True", "False"], [0.1, 0.9], 0),
+    (["0", "1"], [0.9, 0.1], 1),
+    (["yes", "true"], [0.1, 0.9], 1),
+    (["up", "down"], [0.1, 0.9], 1),
+    (["yes", "no", "void"], [0.2, 0.4, 0.4], 1),
+    (["up", "down"], None, 0),
+]
+
+
+@pytest.mark.parametrize(
+    ("share", "plain", "fine"),
+    [
+        ((0.55 + 0.6) / 2, "58%", "58%"),
+        (0.375, "38%", "38%"),
+        (0.625, "63%", "63%"),
+        (0.57499, "57%", "57%"),
+        (0, "0%", "0%"),
+        (-1e-12, "0%", "0%"),
+        (1e-6, "<1%", "<0.01%"),
+        (0.00045, "<1%", "0.05%"),
+        (0.005, "1%", "0.5%"),
+        (0.995, ">99%", "99.5%"),
+        (1 - 1e-6, ">99%", ">99.99%"),
+        (1 - 1e-12, "100%", "100%"),
+    ],
+)
+def test_a_half_rounds_up_and_only_a_certainty_shows_as_one(share, plain, fine):
+    assert (percent(share), fine_percent(share)) == (plain, fine)
+
+
+def test_every_reason_has_words():
+    assert ENDINGS.keys() == set(get_args(CloseReason))
+
+
+@pytest.mark.parametrize(("outcomes", "chances", "expected"), HEADLINES)
+def test_the_headline_is_the_yes_or_else_the_likeliest(outcomes, chances, expected):
+    assert headline(outcomes, chances) == expected
+
+
+@pytest.mark.parametrize("outcomes", [outcomes for outcomes, _, _ in HEADLINES[:3]])
+def test_the_yes_is_the_outcome_that_a_lone_probability_belongs_to(outcomes):
+    engine = Engine()
+    feed(engine, question(outcomes), {"question_id": "q", "forecaster_id": "a", "probability": 0.2})
+    (aggregate,) = engine.take_news().aggregates
+    assert aggregate.average[headline(outcomes, aggregate.average)] == 0.2
+
+
+def test_the_page_words_them_alike(page, server):
+    def on_page(name, calls):
+        script = """async ([name, calls]) => {
+          const words = await import("./static/words.js");
+          return calls.map((given) => words[name](...given));
+        }"""
+        return page.evaluate(script, [name, calls])
+
+    page.goto(server.url)
+    shares = [n / 400 + dust for n in range(401) for dust in (0, 1e-12, -1e-12)] + [1e-8, 1 - 1e-8]
+    for name, function, calls in [
+        ("percent", percent, [[share] for share in shares]),
+        ("ending", ending, [[reason] for reason in (*ENDINGS, "a later version's")]),
+        ("headline", headline, [[outcomes, chances] for outcomes, chances, _ in HEADLINES]),
+    ]:
+        assert on_page(name, calls) == [function(*given) for given in calls]
