@@ -19,6 +19,7 @@ PREFIX = "HULLWATCH_"
 log = logging.getLogger("hullwatch")
 
 Seconds = Annotated[float, msgspec.Meta(ge=0)]
+Count = Annotated[int, msgspec.Meta(ge=0)]
 Format = Literal["standard", "slack"]
 
 
@@ -35,6 +36,8 @@ class ReceiverTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     cooldown: Seconds | None = None
     max_age: Seconds | None = None
     closings: bool | None = None
+    max_per_hour: Count | None = None
+    page_url: str | None = None
 
     def __repr__(self) -> str:
         return f"ReceiverTable(name={self.name!r})"
@@ -75,6 +78,9 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     notify_cooldown: Seconds = 3600
     notify_max_age: Seconds = 86_400
     notify_closings: bool = True
+    notify_max_per_hour: Count = 60
+    notify_page_url: str | None = None
+    notify_http: str | None = None  # no default port, as several may run on one host
 
     serve_listen: str = "127.0.0.1:8066"
     serve_token: str | None = None
@@ -88,6 +94,8 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
             _address("kafka", server)
         _address("http", self.http)
         _address("serve_listen", self.serve_listen)
+        if self.notify_http:
+            _address("notify_http", self.notify_http)
         _check_redis(self.redis, self.redis_ca_file or self.redis_cert_file)
         self._check_redis_mode()
         sasl = self.kafka_sasl_mechanism, self.kafka_username, self.kafka_password
@@ -129,6 +137,10 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def http_address(self) -> tuple[str, int]:
         return _address("http", self.http)
+
+    @property
+    def notify_address(self) -> tuple[str, int] | None:
+        return _address("notify_http", self.notify_http) if self.notify_http else None
 
     @property
     def serve_address(self) -> tuple[str, int]:
