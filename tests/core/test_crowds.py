@@ -1,3 +1,4 @@
+import itertools
 import json
 from collections import Counter
 from datetime import UTC, datetime, timedelta
@@ -39,17 +40,32 @@ def test_the_best_forecast_mostly_leaves_only_the_interpreted_hull():
     assert outside(generated_crowd(300)) < 0.02
 
 
+@pytest.mark.parametrize("outcomes", [2, 3])
 @pytest.mark.parametrize("model", MODELS)
-def test_the_best_forecast_is_calibrated(model):
-    crowd = model(40_000, 2)
+def test_the_best_forecast_is_calibrated(model, outcomes):
+    crowd = model(40_000, 2, outcomes=outcomes)
+    assert np.allclose(crowd.forecasts.sum(axis=2), 1)
     for low in 0, 0.25, 0.5, 0.75:
         band = (crowd.best[:, 0] >= low) & (crowd.best[:, 0] <= low + 0.25)
         came_true = np.mean(crowd.happened[band] == 0)
         assert came_true == pytest.approx(crowd.best[band, 0].mean(), abs=0.02)
 
 
-def test_each_interpreted_member_is_calibrated_too():
-    crowd = interpreted_crowd(40_000, 1)
+@pytest.mark.parametrize("bits", [2, 5, 6])
+def test_three_outcome_forecasts_are_those_of_counting_every_case(bits):
+    cases = np.array(list(itertools.product(range(3), repeat=bits)))
+    counts = (cases[..., None] == np.arange(3)).sum(axis=1)
+    leaders = counts == counts.max(axis=1, keepdims=True)
+    wins = leaders / leaders.sum(axis=1, keepdims=True)
+    by_first_two = wins.reshape(9, -1, 3).mean(axis=1)
+    said = interpreted_crowd(50, 9, outcomes=3, bits=bits, visible=bits, sees=2).forecasts
+    found, exact = (np.unique(x.reshape(-1, 3).round(9), axis=0) for x in (said, by_first_two))
+    assert found == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("outcomes", [2, 3])
+def test_each_interpreted_member_is_calibrated_too(outcomes):
+    crowd = interpreted_crowd(200_000 if outcomes == 3 else 40_000, 1, outcomes=outcomes)
     for said in np.unique(crowd.forecasts[:, 0, 0]):
         came_true = np.mean(crowd.happened[crowd.forecasts[:, 0, 0] == said] == 0)
         assert came_true == pytest.approx(said, abs=0.02)

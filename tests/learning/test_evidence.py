@@ -87,8 +87,27 @@ def test_the_verdict_is_right_for_95_percent_of_seeds(model, verdict):
     assert verdicts.count(verdict) >= 0.95 * SEEDS
 
 
-def test_a_few_questions_get_no_verdict():
-    assert Engine().regime().verdict == fed(*history(5, 0.3, 0)).regime().verdict == "undecided"
+def upsets(count, toss_ups=0):
+    said = [[0.8, 0.85, 0.9]] * count + [[0.4, 0.5, 0.6]] * toss_ups
+    return fed(*(e for n, one in enumerate(said) for e in asked(f"q{n}", one, "no"))).regime()
+
+
+@pytest.mark.parametrize("questions", [0, 1, 19])
+def test_a_few_questions_get_no_verdict_and_no_exponent(questions):
+    found = upsets(questions)
+    assert (found.verdict, found.exponent, found.low, found.high) == ("undecided", None, None, None)
+
+
+def test_twenty_questions_get_a_verdict_unless_it_would_rest_on_one_of_them():
+    assert upsets(20).verdict == "generated"
+    assert upsets(1, toss_ups=30).verdict == "undecided"
+
+
+def test_forecasters_with_the_least_possible_low_end_are_ranked_by_score():
+    said = {"a": 0.02, "b": 0.2, "c": 0.35, "d": 0.45, "e": 0.8, "f": 0.9, "g": 0.95}
+    rankings = fed(*asked("q", said, "yes")).leaderboard()
+    assert [one.low for one in rankings[3:]] == [-2] * 4
+    assert "".join(one.forecaster_id for one in rankings) == "gfedcba"
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_simulate_writes_the_librarys_crowd_and_the_engine_takes_all_of_it(hullw
 def test_the_defaults_in_simulates_help_are_the_real_ones(hullwatch):
     text = " ".join(hullwatch("simulate --help")[1].split())
     stated = re.findall(r"(--\w+) (?:(?!--).)*?Default: ([\d.-]+)\.", text)
-    assert len(stated) == 10
+    assert len(stated) == 11
     spelt_out = " ".join(f"{flag} {value}" for flag, value in stated)
     assert hullwatch(f"simulate mixed {spelt_out}") == hullwatch("simulate mixed")
 
@@ -72,6 +72,7 @@ def test_report_writes_both_files_and_counts_refused_lines(hullwatch, tmp_path):
     [
         ("simulate generated --sees 2", 2, "--sees does not apply to the generated crowd"),
         ("simulate interpreted --bits 40", 2, "bits must be odd"),
+        ("simulate generated --outcomes 4", 2, "outcomes must be a whole number from 2 to 3"),
         ("simulate mixed --end 2999-01-01", 2, "end must be between 1980 and now"),
         ("simulate mixed --like log.jsonl", 2, "simulate generated --like"),
         ("simulate generated --like log.jsonl --questions 5", 2, "the log decides it"),

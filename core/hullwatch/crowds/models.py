@@ -1,4 +1,8 @@
-"""Interpreted, generated and mixed crowds on yes-or-no questions (Parunak et al. 2013, §3)."""
+"""Interpreted, generated and mixed crowds (Parunak et al. 2013, §3).
+
+The paper's models are of yes-or-no questions. With three outcomes, a "bit" points to one of the
+three, and the outcome with the most bits happens.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +14,7 @@ from numpy.typing import ArrayLike
 from hullwatch._native.arrays import Floats, Integers
 from hullwatch.checks import as_numbers, unwrapped
 
-MOST_BITS = 10_001
+MOST_BITS = {2: 10_001, 3: 201}  # by the number of outcomes
 MOST_FORECASTS = 20_000_000
 MOST_NOISE = 0.5
 
@@ -23,10 +27,10 @@ CONCENTRATIONS = 0.001, 1e9  # from all at the corners to all alike
 
 @dataclass(frozen=True, eq=False)
 class Crowd:
-    """Every forecaster's answer to every question. Outcome 0 is yes, and outcome 1 is no."""
+    """Every forecaster's answer to every question. Of two outcomes, 0 is yes and 1 is no."""
 
-    forecasts: Floats  # (questions, forecasters, 2)
-    best: Floats  # (questions, 2): the model's exact best forecast
+    forecasts: Floats  # (questions, forecasters, outcomes)
+    best: Floats  # (questions, outcomes): the model's exact best forecast
     happened: Integers  # (questions,): the outcome, drawn from `best`
 
 
@@ -43,7 +47,7 @@ def interpreted_forecast(ones: ArrayLike, seen: ArrayLike, bits: int) -> Any:
     """
     from scipy.special import bdtrc  # SciPy is slow to import, and the engine does without it
 
-    _check_bits(bits)
+    _check_bits(bits, 2)
     ones, seen = np.asarray(ones), np.asarray(seen)
     if ones.dtype.kind not in "iu" or seen.dtype.kind not in "iu":
         raise ValueError("ones and seen must be whole numbers")
@@ -76,6 +80,7 @@ def interpreted_crowd(
     questions: int = QUESTIONS,
     forecasters: int = FORECASTERS,
     *,
+    outcomes: int = 2,
     bits: int = BITS,
     visible: int = VISIBLE,
     sees: int = SEES,
@@ -90,7 +95,14 @@ def interpreted_crowd(
     (10, 7, 2)
     """
     return mixed_crowd(
-        questions, forecasters, interpreted=1, bits=bits, visible=visible, sees=sees, seed=seed
+        questions,
+        forecasters,
+        outcomes=outcomes,
+        interpreted=1,
+        bits=bits,
+        visible=visible,
+        sees=sees,
+        seed=seed,
     )
 
 
@@ -98,6 +110,7 @@ def generated_crowd(
     questions: int = QUESTIONS,
     forecasters: int = FORECASTERS,
     *,
+    outcomes: int = 2,
     concentration: float = CONCENTRATION,
     noise: float = MOST_NOISE,
     seed: int = 0,
@@ -111,9 +124,12 @@ def generated_crowd(
     >>> generated_crowd(questions=10).best.shape
     (10, 2)
     """
-    _check_size(questions, forecasters)
+    _check_size(questions, forecasters, outcomes)
     random = seeded(seed)
-    best = random.random(questions)
+    if outcomes == 2:
+        best = _yes_and_no(random.random(questions))
+    else:
+        best = random.dirichlet(np.ones(outcomes), questions)
     return _resolved(_copies(best, forecasters, concentration, noise, random), best, random)
 
 
@@ -121,6 +137,7 @@ def mixed_crowd(
     questions: int = QUESTIONS,
     forecasters: int = FORECASTERS,
     *,
+    outcomes: int = 2,
     interpreted: float = 0.5,
     bits: int = BITS,
     visible: int = VISIBLE,
@@ -137,18 +154,17 @@ def mixed_crowd(
     >>> mixed_crowd(questions=10, interpreted=0.8).happened.shape
     (10,)
     """
-    _check_size(questions, forecasters)
-    _check_bits(bits)
+    _check_size(questions, forecasters, outcomes)
+    _check_bits(bits, outcomes)
     check_count("visible", visible, 1, bits)
     check_count("sees", sees, 1, visible)
     _check_within("interpreted", interpreted, 0, 1)
     random = seeded(seed)
     readers = round(interpreted * forecasters)
-    ones = random.binomial(visible, 0.5, (questions, 1))
-    best = interpreted_forecast(ones[:, 0], visible, bits)
-    # Only the count of ones in a member's bits matters, so no bit is ever drawn.
-    ones_seen = random.hypergeometric(ones, visible - ones, sees, (questions, readers))
-    readings = interpreted_forecast(np.arange(sees + 1), sees, bits)[ones_seen]
+    # Only the count of bits for each outcome matters, so no bit is ever drawn.
+    counts = random.multinomial(visible, [1 / outcomes] * outcomes, questions)
+    best = _chances(counts, visible, bits)
+    readings = _chances(_counts_seen(counts, readers, sees, random), sees, bits)
     copies = _copies(best, forecasters - readers, concentration, noise, random)
     return _resolved(np.hstack([readings, copies]), best, random)
 
@@ -197,17 +213,55 @@ def check_count(name: str, value: Any, least: int, most: int) -> None:
         raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
 
 
+def _counts_seen(
+    counts: Integers, readers: int, sees: int, random: np.random.Generator
+) -> Integers:
+    """For each question and reader, how many of the bits that they pick are for each outcome."""
+    questions, outcomes = counts.shape
+    seen = np.zeros((questions, readers, outcomes), np.int64)
+    seen[..., -1] = sees
+    for j in range(outcomes - 1):
+        later = counts[:, j + 1 :].sum(axis=1, keepdims=True)
+        seen[..., j] = random.hypergeometric(counts[:, j, None], later, seen[..., -1])
+        seen[..., -1] -= seen[..., j]
+    return seen
+
+
+def _chances(counts: Integers, seen: int, bits: int) -> Floats:
+    """Each outcome's exact chance, given each outcome's count among the `seen` bits."""
+    if counts.shape[-1] == 2:
+        return _yes_and_no(interpreted_forecast(np.arange(seen + 1), seen, bits)[counts[..., 0]])
+    distinct, places = np.unique(counts.reshape(-1, 3), axis=0, return_inverse=True)
+    chances = [_plurality_chance(np.roll(distinct, -j, axis=1), bits - seen) for j in range(3)]
+    return np.column_stack(chances)[places].reshape(counts.shape)
+
+
+def _plurality_chance(counts: Integers, unseen: int) -> Floats:
+    """The chance that the first of three outcomes ends with the most bits. Lots settle a tie."""
+    from scipy.stats import binom
+
+    first, second, third = counts.T[..., None]
+    gained = np.arange(unseen + 1)  # by the first
+    rest = binom(unseen - gained, 0.5)  # what the second gains of the others
+    # Gaining `most` ties the second with the first, and gaining `least` ties the third with it.
+    most = first + gained - second
+    least = unseen - gained - (first + gained - third)
+    wins = rest.cdf(most) - rest.cdf(least - 1) - (rest.pmf(most) + rest.pmf(least)) / 2
+    wins = np.select([least < most, least == most], [wins, rest.pmf(most) / 3])
+    return np.asarray(wins @ binom.pmf(gained, unseen, 1 / 3)).clip(0, 1)
+
+
 def _copies(
     best: Floats, members: int, concentration: float, noise: float, random: np.random.Generator
 ) -> Floats:
     _check_within("concentration", concentration, *CONCENTRATIONS)
-    mean = np.broadcast_to(_yes_and_no(best)[:, None], (len(best), members, 2))
-    return noisy_draws(mean, concentration, personal_noise(members, noise, random), random)[..., 0]
+    mean = np.broadcast_to(best[:, None], (len(best), members, best.shape[1]))
+    return noisy_draws(mean, concentration, personal_noise(members, noise, random), random)
 
 
-def _resolved(yes: Floats, best: Floats, random: np.random.Generator) -> Crowd:
-    happened = (random.random(len(best)) >= best).astype(np.int64)
-    return Crowd(_yes_and_no(yes), _yes_and_no(best), happened)
+def _resolved(forecasts: Floats, best: Floats, random: np.random.Generator) -> Crowd:
+    passed = random.random((len(best), 1)) >= best.cumsum(axis=1)[:, :-1]
+    return Crowd(forecasts, best, passed.sum(axis=1))
 
 
 def _yes_and_no(yes: Floats) -> Floats:
@@ -219,13 +273,14 @@ def _check_within(name: str, value: float, least: float, most: float) -> None:
         raise ValueError(f"{name} must be from {least:g} to {most:g}, not {value}")
 
 
-def _check_bits(bits: int) -> None:
-    check_count("bits", bits, 1, MOST_BITS)
-    if bits % 2 == 0:
+def _check_bits(bits: int, outcomes: int) -> None:
+    check_count("bits", bits, 1, MOST_BITS[outcomes])
+    if outcomes == 2 and bits % 2 == 0:
         raise ValueError(f"bits must be odd, so that there is always a majority, not {bits}")
 
 
-def _check_size(questions: int, forecasters: int) -> None:
+def _check_size(questions: int, forecasters: int, outcomes: int) -> None:
+    check_count("outcomes", outcomes, min(MOST_BITS), max(MOST_BITS))
     check_count("questions", questions, 1, MOST_FORECASTS)
     check_count("forecasters", forecasters, 1, MOST_FORECASTS)
     if int(questions) * int(forecasters) > MOST_FORECASTS:

@@ -22,15 +22,21 @@ _PLACES = (
     "Alder Bay", "Brackenford", "Cinder Hill", "Dunmarsh", "Eastmere", "Foxholt", "Gullhaven",
     "Highfen", "Ironreach", "Juniper Falls", "Kelpwick", "Larkmoor", "Millstrand", "Northgarth",
 )  # fmt: skip
-_TITLES: tuple[tuple[Kind, str], ...] = (
-    ("by_date", "Will the {} ferry strike end by {}?"),
-    ("by_date", "Will {} pass its budget by {}?"),
-    ("by_date", "Will the {} bridge reopen by {}?"),
-    ("by_date", "Will the mayor of {} resign by {}?"),
-    ("on_date", "Will it rain in {} on {}?"),
-    ("on_date", "Will {} win its match on {}?"),
-    ("on_date", "Will the {} reservoir be half full on {}?"),
-    ("on_date", "Will {} vote for a tram line on {}?"),
+_YES_NO = "yes", "no"
+# A by-date question's last outcome is that nothing happened in time.
+_TEMPLATES: tuple[tuple[Kind, str, tuple[str, ...]], ...] = (
+    ("by_date", "Will the {} ferry strike end by {}?", _YES_NO),
+    ("by_date", "Will {} pass its budget by {}?", _YES_NO),
+    ("by_date", "Will the {} bridge reopen by {}?", _YES_NO),
+    ("by_date", "Will the mayor of {} resign by {}?", _YES_NO),
+    ("on_date", "Will it rain in {} on {}?", _YES_NO),
+    ("on_date", "Will {} win its match on {}?", _YES_NO),
+    ("on_date", "Will the {} reservoir be half full on {}?", _YES_NO),
+    ("on_date", "Will {} vote for a tram line on {}?", _YES_NO),
+    ("by_date", "What will become of the {} budget by {}?", ("passed", "rejected", "pending")),
+    ("by_date", "How will the {} strike end by {}?", ("a deal", "a ruling", "not at all")),
+    ("on_date", "Who will win the {} election on {}?", ("Reds", "Greens", "Blues")),
+    ("on_date", "How will the {} match end on {}?", ("win", "draw", "loss")),
 )
 
 
@@ -69,16 +75,18 @@ def event_lines(
     if not datetime(1980, 1, 1, tzinfo=UTC) <= end <= datetime.now(UTC):
         raise ValueError(f"end must be between 1980 and now, not {end:%Y-%m-%d %H:%M}")
     random = seeded(seed, stream=1)
-    questions, forecasters, _ = crowd.forecasts.shape
+    questions, forecasters, width = crowd.forecasts.shape
+    templates = [template for template in _TEMPLATES if len(template[2]) == width]
     last, day = int(end.timestamp()), DAY // SECOND  # times here are whole seconds
     longest = min(days, LONGEST_LIFE) * day
     life = np.asarray(random.integers(longest // 4, longest, questions))
     opened = np.sort(np.asarray(random.integers(last - days * day, last - life)))
     closes = np.minimum(opened + life, last)
-    titles = np.asarray(random.integers(len(_TITLES), size=questions))
+    titles = np.asarray(random.integers(len(templates), size=questions))
     places = np.asarray(random.integers(len(_PLACES), size=questions))
     # A by-date question that comes true does so before its deadline.
-    early = np.array([kind == "by_date" for kind, _ in _TITLES])[titles] & (crowd.happened == 0)
+    by_date = np.array([kind == "by_date" for kind, _, _ in templates])[titles]
+    early = by_date & (crowd.happened < width - 1)
     lived = np.where(early, random.uniform(0.5, 1, questions), 1)
     lasts = np.asarray((closes - opened) * lived, dtype=np.int64)
     delays = random.beta(0.8, 2, (questions, forecasters)) * lasts[:, None]  # most answer early
@@ -86,17 +94,17 @@ def event_lines(
     everyone = np.arange(forecasters)
 
     def script(question: int) -> Script:
-        kind, title = _TITLES[titles[question]]
+        kind, title, outcomes = templates[titles[question]]
         closes_at = as_datetime(int(closes[question]) * SECOND)
         return Script(
             question_id=f"q{question + 1}",
             title=title.format(_PLACES[places[question]], f"{closes_at.day} {closes_at:%B %Y}"),
-            outcomes=("yes", "no"),
+            outcomes=outcomes,
             kind=kind,
             opened_at=as_datetime(int(opened[question]) * SECOND),
             closes_at=closes_at,
             resolved_at=as_datetime(int(opened[question] + lasts[question]) * SECOND),
-            outcome="no" if crowd.happened[question] else "yes",
+            outcome=outcomes[crowd.happened[question]],
             forecasters=everyone,
             times=times[question],
             forecasts=crowd.forecasts[question],

@@ -12,7 +12,11 @@ from hullwatch.records import Ranking, Regime, TrackRecord, Verdict
 
 POOLS = "average", "vote", "borda", "consensus"
 DECIMALS = 6  # the sums hold about eight
+FEWEST_FOR_VERDICT = 20  # questions: fewer can miss, or be ruled by, the rare upset
 INTERPRETED_ABOVE = 1.5
+# A toss-up carries no information about the exponent, and a yes-or-no question at most 0.44.
+# Without this floor, one upset among any number of toss-ups would make a crowd "generated".
+LEAST_INFORMATION = 2 * ONE
 REGIME_ERRORS = 1.645  # so that each verdict is a one-sided test at 5%
 RANKING_ERRORS = 1.96
 IMAGINED_VARIANCE = 1.0  # added to a forecaster's squares: a short record can be lucky and steady
@@ -40,12 +44,15 @@ def regime(totals: Integers) -> Regime:
     questions, wrong = total[sums.QUESTIONS], total[sums.WRONG]
     verdict: Verdict = "undecided"
     exponent = low = high = None
-    if information := total[sums.INFORMATION]:
+    information = total[sums.INFORMATION]
+    if information and questions >= FEWEST_FOR_VERDICT * ONE:
         best = 1 + total[sums.SLOPE] / information
         reach = REGIME_ERRORS / math.sqrt(information / ONE)
         exponent, low, high = (round(x, DECIMALS) for x in (best, best - reach, best + reach))
-        if not low <= INTERPRETED_ABOVE <= high:
-            verdict = "interpreted" if best > INTERPRETED_ABOVE else "generated"
+        if low > INTERPRETED_ABOVE:
+            verdict = "interpreted"
+        elif high < INTERPRETED_ABOVE and information >= LEAST_INFORMATION:
+            verdict = "generated"
     return Regime(
         verdict=verdict,
         questions=questions // ONE,
@@ -72,8 +79,9 @@ def leaderboard(ids: Sequence[str], credits: Integers) -> list[Ranking]:
     return sorted(rankings, key=rank_order)
 
 
-def rank_order(ranking: Ranking) -> tuple[float, str]:
-    return -ranking.low, ranking.forecaster_id
+def rank_order(ranking: Ranking) -> tuple[float, float, str]:
+    """Short records often share a `low` of -2, the least possible, so the score comes next."""
+    return -ranking.low, -ranking.score, ranking.forecaster_id
 
 
 def _mean(total: int, count: int) -> float | None:

@@ -17,6 +17,7 @@ def simulate(
     model: Annotated[Model, Argument(metavar="MODEL", help="The kind of crowd.")],
     questions: Annotated[int | None, Option(help="Default: 100.")] = None,
     forecasters: Annotated[int | None, Option(help="Each answers once. Default: 25.")] = None,
+    outcomes: Annotated[int | None, Option(help="Of each question: 2 or 3. Default: 2.")] = None,
     seed: Annotated[int, Option(min=0, help="The same seed, the same log.")] = 0,
     bits: Annotated[int | None, Option(help="Bits a question; odd. Default: 41.")] = None,
     visible: Annotated[int | None, Option(help="Bits that can be seen. Default: 35.")] = None,
@@ -53,6 +54,7 @@ def simulate(
 
     shape = _given(questions=questions, forecasters=forecasters, bits=bits, visible=visible)
     shape |= _given(sees=sees, concentration=concentration, noise=noise, interpreted=interpreted)
+    shape |= _given(outcomes=outcomes)
     timing = _given(days=days, end=end)
     if like and model != "generated":
         raise UsageError("--like makes a generated crowd: use `simulate generated --like LOG`")
