@@ -28,8 +28,8 @@ from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
 from hullwatch.replays import replay_chunks
+from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.local import Child, free_port
-from hullwatch_worker.service.shard import POSITION, Position
 from tests.streams import LEARNED
 
 LATEST = OffsetSpec.latest()

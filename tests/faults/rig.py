@@ -17,8 +17,8 @@ from hullwatch.engine import Engine
 from hullwatch.engine.store.storage import DamagedStateError
 from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
+from hullwatch_worker.kafka.position import POSITION
 from hullwatch_worker.service.redis_copy import Copy
-from hullwatch_worker.service.shard import POSITION
 from tests.faults.forks import ForkedWorker
 from tests.stack import Stack, wait_until
 from tests.streams import Shape, stream

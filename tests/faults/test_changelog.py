@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from hullwatch_worker.service.shard import POSITION
+from hullwatch_worker.kafka.position import POSITION
 from tests.faults.rig import COMPACTING, STEADY
 from tests.faults.traps import SPRUNG, Trap
 from tests.stack import wait_until

@@ -14,8 +14,10 @@ from confluent_kafka.admin import NewPartitions
 from hullwatch_worker.common import settings
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka import topics
-from hullwatch_worker.kafka.connections import redis_client
 from hullwatch_worker.local import free_port
+from hullwatch_worker.service.redis_client import (
+    redis_client,
+)
 from hullwatch_worker.service.redis_copy import Copy
 from tests.notify.receiver import SECRET
 from tests.security.commands import FORECASTS, assert_no_secret

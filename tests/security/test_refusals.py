@@ -7,13 +7,13 @@ import pytest
 
 from hullwatch_worker.common import settings
 from hullwatch_worker.common.errors import HullwatchError, UsageError
-from hullwatch_worker.kafka.connections import (
+from hullwatch_worker.kafka.connections import check_kafka
+from hullwatch_worker.local import Redis, free_port
+from hullwatch_worker.service.redis_client import (
     REDIS_ERRORS,
-    check_kafka,
     redis_client,
     redis_failure,
 )
-from hullwatch_worker.local import Redis, free_port
 from hullwatch_worker.web.server import LISTENING
 from tests.notify.receiver import SECRET
 from tests.security.commands import FORECASTS, assert_no_secret

@@ -5,8 +5,9 @@ from hullwatch._native.background import WORTH_IT
 from hullwatch.engine import Engine
 from hullwatch.ingest.batches import decode
 from hullwatch.rules import Rules
+from hullwatch_worker.kafka.position import POSITION
 from hullwatch_worker.kafka.topics import Cluster, Topics
-from hullwatch_worker.service.shard import POSITION, TIDY_EVERY, Shard
+from hullwatch_worker.service.shard import TIDY_EVERY, Shard
 from tests.faults.rig import endless_lines
 from tests.formats.samples import reading
 

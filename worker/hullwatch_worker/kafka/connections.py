@@ -1,32 +1,26 @@
-"""Reach Kafka and Redis as the settings say, or say in one line why not."""
+"""Reach Kafka as the settings say, or say in one line why not."""
 
 import asyncio
-import functools
-import re
 import socket
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-import redis.asyncio
 from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.protocol.metadata import MetadataRequest
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
 
-from hullwatch_worker.common.errors import HullwatchError, UsageError
+from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tls import load_tls, tls_cause
 
 Address = tuple[str, int]
 
 KAFKA_TIMEOUT = 15  # seconds for one request
-REDIS_TIMEOUT = 5
 CONNECT_TIMEOUT = 5
 
-# All that a Kafka or a Redis call raises when the server, or the way to it, is at fault.
+# All that a Kafka call raises when the server, or the way to it, is at fault.
 KAFKA_ERRORS = (errors.KafkaError, OSError, TimeoutError)
-REDIS_ERRORS = (redis.RedisError, OSError, TimeoutError)
 
 _GUARDED = {
     errors.TopicAuthorizationFailedError: "topic",
@@ -35,11 +29,6 @@ _GUARDED = {
     errors.ClusterAuthorizationFailedError: "cluster",
 }
 KAFKA_REFUSALS = tuple(_GUARDED)  # an ACL is missing, so trying again is no use
-
-# Redis and its client quote the command that failed, whose arguments are passwords or forecasts.
-_QUOTED_COMMAND = re.compile(
-    r"^Command # \d+ \(.*\) of pipeline caused error: |, with args beginning with:.*", re.DOTALL
-)
 
 
 class _UnreachableError(Exception):
@@ -69,31 +58,7 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
     if not settings.kafka_tls:
         return None
     files = settings.kafka_ca_file, settings.kafka_cert_file, settings.kafka_key_file
-    return _tls_context("kafka", *files, settings.kafka_key_password)
-
-
-@functools.cache
-def _tls_context(
-    server: str,
-    ca_file: str | None,
-    cert_file: str | None,
-    key_file: str | None,
-    password: str | None = None,
-) -> ssl.SSLContext:
-    setting, form = f"{server}_ca_file", "it must hold certificates in PEM form"
-    try:
-        context = ssl.create_default_context(cafile=ca_file)  # checks the chain and the host name
-        if cert_file:
-            setting = f"{server}_cert_file and {server}_key_file"
-            form = "they must be a certificate and its key in PEM form, " + (
-                "with kafka_key_password if it has one" if server == "kafka" else "not encrypted"
-            )
-            context.load_cert_chain(cert_file, key_file, password or "")  # never prompt
-    except (ssl.SSLError, ValueError):
-        raise UsageError(f"cannot load {setting}: {form}") from None
-    except OSError as error:
-        raise UsageError(f"cannot load {setting}: {error.strerror}") from None
-    return context
+    return load_tls("kafka", *files, settings.kafka_key_password)
 
 
 async def check_kafka(settings: Settings) -> None:
@@ -155,7 +120,7 @@ def _diagnose(settings: Settings, error: BaseException, connected: bool) -> str:
         return f"it does not offer {mechanism}; check kafka_sasl_mechanism"
     if isinstance(error, errors.IllegalSaslStateError):
         return "it does not use SASL; unset kafka_sasl_mechanism"
-    if cause := _tls_cause(error, "kafka"):
+    if cause := tls_cause(error, "kafka"):
         return cause
     if not isinstance(error, errors.KafkaConnectionError | ConnectionResetError | BrokenPipeError):
         hint = "; check the port and kafka_tls" if isinstance(error, TimeoutError) else ""
@@ -173,61 +138,6 @@ def kafka_failure(settings: Settings, error: BaseException) -> HullwatchError:
     return HullwatchError(f"Kafka at {settings.kafka} failed: {describe(error)}")
 
 
-def redis_client(settings: Settings) -> redis.asyncio.Redis:
-    options: dict[str, Any] = {"password": settings.redis_password}
-    if settings.redis.startswith("rediss:"):
-        files = settings.redis_ca_file, settings.redis_cert_file, settings.redis_key_file
-        _tls_context("redis", *files)  # or a bad file would pass for a Redis that is down
-        options |= dict(zip(("ssl_ca_certs", "ssl_certfile", "ssl_keyfile"), files, strict=True))
-        options |= {"ssl_cert_reqs": "required", "ssl_check_hostname": True}
-    try:
-        client = redis.asyncio.Redis.from_url(
-            settings.redis,
-            retry=Retry(NoBackoff(), 0),
-            socket_timeout=REDIS_TIMEOUT,
-            socket_connect_timeout=CONNECT_TIMEOUT / 2,
-            **options,
-        )
-        client.connection_pool.make_connection()  # type: ignore[no-untyped-call]  # opens nothing
-    except (TypeError, ValueError, redis.RedisError):
-        raise UsageError("invalid setting: redis has an option that is not understood") from None
-    return client
-
-
-def redis_failure(settings: Settings, error: BaseException) -> HullwatchError:
-    cause, tls = describe(error), settings.redis.startswith("rediss:")
-    if tls_cause := _tls_cause(error, "redis"):
-        cause = tls_cause
-    elif isinstance(error, redis.AuthenticationError):
-        cause = "it refused the user name and password, or wants them; see redis_password"
-    elif tls and "Timeout connecting" in cause:
-        cause = "no answer in time; it may be down, or not use TLS (rediss://)"
-    elif re.search("reset by peer|closed by server|Connection lost", cause):
-        wanted = "a client certificate: see redis_cert_file" if tls else "TLS (rediss://)"
-        cause = f"it hung up; it may have stopped, or want {wanted}"
-    return HullwatchError(f"cannot use Redis at {settings.redis_address}: {cause}")
-
-
-def _tls_cause(error: BaseException, server: str) -> str | None:
-    for link in _chain(error):
-        if isinstance(link, ssl.SSLCertVerificationError):
-            if "mismatch" in link.verify_message:
-                return "its TLS certificate is for another host name"
-            why = link.verify_message
-            return f"its TLS certificate is not trusted ({why}); see {server}_ca_file"
-        if isinstance(link, ssl.SSLError) and (reason := getattr(link, "reason", None)):
-            if re.search("ALERT_.*(CERTIFICATE|UNKNOWN_CA)", reason):
-                return f"it wants a client certificate that it trusts; see {server}_cert_file"
-            return f"TLS failed ({reason.lower().replace('_', ' ')}); it may not use TLS"
-    return None
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
 def describe(error: BaseException) -> str:
     """An error as a short phrase on one line."""
     if isinstance(error, TimeoutError):
@@ -239,5 +149,5 @@ def describe(error: BaseException) -> str:
     if kind := _GUARDED.get(type(error)):
         subject = " ".join(map(str, (kind, *error.args)))
         return f"not authorized: an ACL is missing for the {subject}"
-    text = _QUOTED_COMMAND.sub("", str(error) or type(error).__name__)
+    text = str(error) or type(error).__name__
     return " ".join(text.split())[:300]

@@ -8,13 +8,14 @@ from aiokafka import TopicPartition
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.tasks import wait_for
+from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.topics import REBUILD
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.health import Health
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.redis_copy import Mark
-from hullwatch_worker.service.shard import Position, Shard
+from hullwatch_worker.service.shard import Shard
 
 # Under a backlog a commit waits, so that more events share each aggregate; otherwise never.
 # It waits longer when aggregates are many, which keeps making them a small share of the work.

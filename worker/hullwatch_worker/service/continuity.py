@@ -4,9 +4,10 @@ from aiokafka import TopicPartition
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.topics import REBUILD, Cluster
-from hullwatch_worker.service.shard import Position, Shard, fingerprint
+from hullwatch_worker.service.shard import Shard, fingerprint
 
 
 async def check_continuity(

@@ -13,7 +13,6 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol
 
-import redis.asyncio
 from aiokafka import TopicPartition
 
 from hullwatch.learning.board import Board
@@ -22,12 +21,8 @@ from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.kafka.bulk import give_back_memory
 from hullwatch_worker.kafka.client import Client
-from hullwatch_worker.kafka.connections import (
-    KAFKA_ERRORS,
-    KAFKA_REFUSALS,
-    REDIS_ERRORS,
-    describe,
-)
+from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
+from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.topics import Cluster, prepare
 from hullwatch_worker.kafka.writing import Writer
@@ -37,8 +32,12 @@ from hullwatch_worker.service.health import Health
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.recovery import Recovery
+from hullwatch_worker.service.redis_client import (
+    REDIS_ERRORS,
+    RedisClient,
+)
 from hullwatch_worker.service.redis_copy import Copy
-from hullwatch_worker.service.shard import Position, Shard
+from hullwatch_worker.service.shard import Shard
 
 REPORT_INTERVAL = 0.2
 PURGE_INTERVAL = 30.0
@@ -59,7 +58,7 @@ class OwnerContext(NamedTuple):
     settings: Settings
     cluster: Cluster
     metrics: Metrics
-    redis: redis.asyncio.Redis
+    redis: RedisClient
     board: Board
     group: Group
     deliver: Callable[["PartitionOwner", str, Reading], Awaitable[None]]  # to the agent

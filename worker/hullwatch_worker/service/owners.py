@@ -5,8 +5,6 @@ import logging
 import time
 from collections.abc import Iterable
 
-import redis.asyncio
-
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.kafka.reading import Reading
@@ -14,6 +12,9 @@ from hullwatch_worker.kafka.records import Records
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.owner import Group, OwnerContext, PartitionOwner
+from hullwatch_worker.service.redis_client import (
+    RedisClient,
+)
 from hullwatch_worker.service.shard import Shard
 
 CLOSING_SECONDS = 1.5
@@ -48,7 +49,7 @@ class Delivery:
 
 
 class Owners:
-    def __init__(self, settings: Settings, cluster: Cluster, client: redis.asyncio.Redis) -> None:
+    def __init__(self, settings: Settings, cluster: Cluster, client: RedisClient) -> None:
         self.settings, self.cluster, self._redis = settings, cluster, client
         self.metrics = Metrics(settings)
         self.follower = Follower(settings)

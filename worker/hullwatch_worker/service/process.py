@@ -9,7 +9,6 @@ import signal
 import sys
 from typing import Any, NoReturn
 
-import redis.asyncio
 import uvloop
 
 from hullwatch.engine import NewerFormatError, StateFullError
@@ -19,16 +18,16 @@ from hullwatch_worker.common.summary import small_crowd_warning
 from hullwatch_worker.common.terminal import log_as_a_service
 from hullwatch_worker.kafka import topics
 from hullwatch_worker.kafka.bulk import compile_ahead, spare_the_collector
-from hullwatch_worker.kafka.connections import (
-    KAFKA_ERRORS,
-    REDIS_ERRORS,
-    kafka_failure,
-    redis_client,
-    redis_failure,
-)
+from hullwatch_worker.kafka.connections import KAFKA_ERRORS, kafka_failure
 from hullwatch_worker.service.app import create_app
 from hullwatch_worker.service.owners import Owners
 from hullwatch_worker.service.probes import serving_probes
+from hullwatch_worker.service.redis_client import (
+    REDIS_ERRORS,
+    RedisClient,
+    redis_client,
+    redis_failure,
+)
 
 HUNG_SECONDS = 120  # with the loop blocked; then the process prints its stacks and exits
 LEAVING_SECONDS = 1.0
@@ -76,7 +75,7 @@ async def _run(settings: Settings) -> None:
                 raise kafka_failure(settings, error) from None
 
 
-async def _check_redis(settings: Settings, client: redis.asyncio.Redis) -> None:
+async def _check_redis(settings: Settings, client: RedisClient) -> None:
     """A new namespace needs Redis, to catch a wrong address. One in service goes on without."""
     try:
         await client.exists(f"{settings.namespace}:forecasts:0")

@@ -10,14 +10,18 @@ from aiokafka import TopicPartition
 from hullwatch.engine import DamagedStateError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.connections import REDIS_ERRORS, redis_failure
 from hullwatch_worker.kafka.outgoing import OutgoingRecords
+from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.metrics import Metrics
+from hullwatch_worker.service.redis_client import (
+    REDIS_ERRORS,
+    redis_failure,
+)
 from hullwatch_worker.service.redis_copy import Copy, Mark
-from hullwatch_worker.service.shard import POSITION, Position, Shard
+from hullwatch_worker.service.shard import Shard
 
 BARRIER = b"barrier"
 FETCH_BYTES = 8 << 20

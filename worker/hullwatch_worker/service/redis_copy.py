@@ -18,6 +18,7 @@ from hullwatch.engine import MANIFEST, Checksums, DamagedStateError, Engine, New
 from hullwatch.records import StandingForecast
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.routing import partitions_of
 from hullwatch_worker.service.redis_client import (
     REDIS_ERRORS,
@@ -25,7 +26,6 @@ from hullwatch_worker.service.redis_client import (
     redis_client,
     redis_failure,
 )
-from hullwatch_worker.service.shard import POSITION, Position
 
 MARK = b"mark"
 UNSIGNED = MARK, POSITION, MANIFEST  # they have no checksum, and every commit overwrites them

@@ -18,11 +18,12 @@ from aiokafka import TopicPartition
 from hullwatch import times
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
-from hullwatch.engine import REASONS, DamagedStateError, Engine, Intake
+from hullwatch.engine import REASONS, Engine, Intake
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
+from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Gap, Reading
 from hullwatch_worker.kafka.records import Record, Records, parse_headers
 from hullwatch_worker.kafka.routing import carried_time, give_times
@@ -30,26 +31,8 @@ from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.service import forwarding
 from hullwatch_worker.service.dead_letters import Origin, dead_letter
 
-POSITION = b"position"
 TIDY_EVERY = 20_000  # events
 log = logging.getLogger("hullwatch")
-
-
-class Position(msgspec.Struct):
-    """The last record of every commit: how much input the stored state reflects."""
-
-    lineage: str  # made with the partition's first commit, to tell its copies from another's
-    homes: int
-    events: int = 0
-    forwarded: int = 0
-    last_event: tuple[int, int] | None = None  # offset and fingerprint, to know the topic again
-
-    @classmethod
-    def parse(cls, value: bytes) -> "Position":
-        try:
-            return msgspec.msgpack.decode(value, type=cls)
-        except msgspec.DecodeError:
-            raise DamagedStateError("its position in the input is missing or unreadable") from None
 
 
 def fingerprint(record: Record) -> int:

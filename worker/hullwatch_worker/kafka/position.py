@@ -1,0 +1,24 @@
+"""The changelog record that says how much input a partition's stored state reflects."""
+
+import msgspec
+
+from hullwatch.engine import DamagedStateError
+
+POSITION = b"position"
+
+
+class Position(msgspec.Struct):
+    """The last record of every commit."""
+
+    lineage: str  # made with the partition's first commit, to tell its copies from another's
+    homes: int
+    events: int = 0
+    forwarded: int = 0
+    last_event: tuple[int, int] | None = None  # offset and fingerprint, to know the topic again
+
+    @classmethod
+    def parse(cls, value: bytes) -> "Position":
+        try:
+            return msgspec.msgpack.decode(value, type=cls)
+        except msgspec.DecodeError:
+            raise DamagedStateError("its position in the input is missing or unreadable") from None
