@@ -1,8 +1,11 @@
 """The view and its streams, given an engine's records in orders that Kafka would rarely give."""
 
+import gc
 import io
 import itertools
 import json
+import time
+import types
 
 import msgspec
 import numpy as np
@@ -59,6 +62,18 @@ def history(view, question_id="q", before=None):
     return view.history(view.questions.find(question_id), before)
 
 
+def texts_within(root):
+    """All the text that an object keeps alive."""
+    seen, waiting = {}, [root]
+    while waiting:
+        if id(one := waiting.pop()) in seen or isinstance(one, type | types.FunctionType):
+            continue
+        seen[id(one)] = one
+        if isinstance(one, str | bytes | bytearray):
+            yield one.encode() if isinstance(one, str) else bytes(one)
+        waiting += [*one, *one.values()] if isinstance(one, dict) else gc.get_referents(one)
+
+
 def news(subscription):
     return list(events_of(io.BytesIO(subscription.news())))
 
@@ -84,6 +99,8 @@ def test_every_page_is_a_slice_of_one_stable_order(distinct):
         ({"alert": False, "outside": False}, "c"),
         ({"search": "STRASSE"}, "a"),
         ({"search": "cafe\u0301"}, "b"),
+        ({"search": "CAFE"}, "b"),
+        ({"search": "ópen will"}, "ba"),
         ({"search": " open  will "}, "ba"),
         ({"search": "will the café open"}, "b"),
         ({"search": ".*"}, ""),
@@ -99,6 +116,61 @@ def test_questions_are_searched_filtered_and_sorted(query, expected, monkeypatch
         question(question_id="c", ts=4, closes_at=9),
     )
     assert found(view, **query) == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("title", "search", "matches"),
+    [("Łódź", "lodz", True), ("Tromsø’s", "tromso's", True), ("バス", "ハス", False)],
+)
+def test_a_search_overlooks_accents_but_not_other_scripts_marks(title, search, matches):
+    assert bool(found(viewing(question(title=title)), search=search)) == matches
+
+
+def test_the_pages_orders_lead_with_the_questions_that_matter_now():
+    soon = int(time.time()) + DAY
+    view = viewing(
+        forecast("ana", 0.51, question_id="alone"),
+        question(question_id="alone", closes_at=soon),
+        *escape("crowded", ts=1),
+        question(question_id="crowded", closes_at=soon),
+        *escape("ended", ts=1),
+        question(question_id="ended", closes_at=DAY),
+        resolve(question_id="ended", ts=2),
+        question(question_id="endless"),
+        question(question_id="later", closes_at=soon + 1),
+    )
+    assert found(view, sort="distance")[0] == "alone"
+    assert found(view, sort="escape")[:3] == ["crowded", "ended", "alone"]
+    assert found(view, sort="deadline") == ["crowded", "alone", "later", "ended", "endless"]
+
+
+def test_alerts_open_together_on_one_question_each_close_by_their_id():
+    engine = Engine()
+    first, last = commit(engine, *escape("q", ts=1)), commit(engine, resolve(ts=2))
+    ((key, opening),) = first["alert"]
+    first["alert"] += (key, opening.replace(b'"q:6"', b'"q:6:other"')), (key, opening)
+
+    def open_ids():
+        return [a["alert_id"] for a in plain(view.question_page(QuestionsQuery()))["alerts"]]
+
+    view = deliver(View(Settings()), first)
+    assert open_ids() == ["q:6", "q:6:other"]
+    deliver(view, last)
+    assert open_ids() == ["q:6:other"]
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(TOPICS)), ids="-".join)
+def test_an_erased_id_leaves_memory(order, monkeypatch):
+    def holds_it():
+        return b"secret" in b" ".join(texts_within(view))
+
+    monkeypatch.setattr(view_module, "ERASED_ID_SECONDS", 0)
+    engine, view = Engine(), View(Settings())
+    commits = commit(engine, *escape("secret", ts=1)), commit(engine, resolve(question_id="secret"))
+    deliver(view, *commits, order=order)
+    assert holds_it()
+    deliver(view, commit(engine, erase(question_id="secret")), order=order).recent_erasures()
+    assert not holds_it()
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(TOPICS)), ids="-".join)
@@ -209,7 +281,7 @@ def test_a_stream_resumed_after_any_event_gives_exactly_the_rest(monkeypatch):
 
 
 def test_an_erased_id_is_not_told_for_ever(monkeypatch):
-    monkeypatch.setattr(view_module, "FAREWELL_SECONDS", 0)
+    monkeypatch.setattr(view_module, "ERASED_ID_SECONDS", 0)
     engine = Engine()
     commits = commit(engine, question()), commit(engine, erase(question_id="q"))
     view = deliver(View(Settings()), *commits)

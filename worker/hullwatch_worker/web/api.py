@@ -113,10 +113,12 @@ class Api:
         return self._feeds.learning
 
     def _status(self) -> shapes.ServerStatus:
-        view, settings = self._view, self._view.settings
-        revision = f"{view.run}-{view.revision}"
         return shapes.ServerStatus(
-            settings.namespace, self._feeds.state, revision, settings.serve_leaderboard
+            namespace=self._view.settings.namespace,
+            state=self._feeds.state,
+            revision=f"{self._view.run}-{self._view.revision}",
+            leaderboard=self._view.settings.serve_leaderboard,
+            sees_input=self._feeds.sees_input,
         )
 
     def _row(self, request: web.Request, query: shapes.QuestionQuery) -> int:

@@ -10,7 +10,7 @@ from hullwatch._native.arrays import Integers, Records
 from hullwatch.records import Level
 from hullwatch.times import EPOCH, MICROSECOND, NO_TIME
 from hullwatch_worker.web.shapes import AlertsQuery
-from hullwatch_worker.web.table import Table
+from hullwatch_worker.web.table import RowPool
 
 MOST_CLOSED = 50_000
 TRIMMED_AT_ONCE = 1000
@@ -24,9 +24,10 @@ COLUMNS = [
 ]
 
 
-class Notice(msgspec.Struct, gc=False):
+class AlertHeading(msgspec.Struct, gc=False):
     """What is read of an alert on arrival."""
 
+    alert_id: str
     question_id: str
     state: Literal["opened", "closed"]
     version: int
@@ -39,16 +40,16 @@ class Notice(msgspec.Struct, gc=False):
         return (self.ts - EPOCH) // MICROSECOND
 
 
-read_notice = msgspec.json.Decoder(Notice).decode
+read_alert_heading = msgspec.json.Decoder(AlertHeading).decode
 
 
 class Episodes:
     """A question is named here by its digest, since an erasure may come as no more than that."""
 
     def __init__(self, most_closed: int = MOST_CLOSED) -> None:
-        self._table, self._most_closed = Table(COLUMNS), most_closed
-        self._rows: dict[bytes, dict[int, None]] = {}  # each question's, oldest first
-        self._owners: dict[int, bytes] = {}
+        self._table, self._most_closed = RowPool(COLUMNS), most_closed
+        self._rows: dict[bytes, dict[str, int]] = {}  # by question, and then by alert id
+        self._keys: dict[int, tuple[bytes, str]] = {}  # by row
         self.openings: dict[int, bytes] = {}
         self.closings: dict[int, bytes] = {}
         self.forgotten = 0  # the latest revision that has been trimmed away
@@ -57,15 +58,20 @@ class Episodes:
     def columns(self) -> Records:
         return self._table.rows
 
-    def open(self, owner: bytes, notice: Notice, record: bytes, question: int, now: int) -> None:
-        row, warning = self._table.add(), notice.level == "warning"
-        self._table.put(row, (now, 0, notice.version, notice.microseconds, question, warning))
-        self._rows.setdefault(owner, {})[row] = None
-        self._owners[row], self.openings[row] = owner, record
+    def open(
+        self, owner: bytes, head: AlertHeading, record: bytes, question: int, now: int
+    ) -> None:
+        """A record that is published again changes nothing."""
+        rows = self._rows.setdefault(owner, {})
+        if head.alert_id not in rows:
+            row = rows[head.alert_id] = self._table.add()
+            warning = head.level == "warning"
+            self._table.put(row, (now, 0, head.version, head.microseconds, question, warning))
+            self._keys[row], self.openings[row] = (owner, head.alert_id), record
 
-    def close(self, owner: bytes, record: bytes, now: int) -> None:
-        """A question has one alert open at most. Its opening may be gone from the topic."""
-        row = next(reversed(self._rows.get(owner, {})), None)
+    def close(self, owner: bytes, head: AlertHeading, record: bytes, now: int) -> None:
+        """Its opening may be gone from the topic."""
+        row = self._rows.get(owner, {}).get(head.alert_id)
         if row is not None and row not in self.closings:
             self.columns["closed"][row], self.closings[row] = now, record
             if len(self.closings) >= self._most_closed + TRIMMED_AT_ONCE:
@@ -75,7 +81,7 @@ class Episodes:
         """Drop a question's alerts that opened by that version, or by that time. Were there any?"""
         if owner not in self._rows:
             return False
-        rows, columns = np.fromiter(self._rows[owner], np.int64), self.columns
+        rows, columns = np.fromiter(self._rows[owner].values(), np.int64), self.columns
         doomed = rows[(columns["version"][rows] <= version) | (columns["ts"][rows] <= ts)]
         self._drop(doomed)
         return len(doomed) > 0
@@ -91,6 +97,12 @@ class Episodes:
             chosen &= columns["question"] == question
         return np.flatnonzero(chosen)
 
+    def open_on(self, questions: list[int]) -> list[bytes]:
+        """The opening records of these questions' open alerts."""
+        rows = self.select(AlertsQuery(state="open"), None)
+        rows = rows[np.isin(self.columns["question"][rows], questions)]
+        return [self.openings[row] for row in rows.tolist()]
+
     def _trim(self) -> None:
         closed = np.flatnonzero(self.columns["closed"])
         ages = np.argpartition(self.columns["ts"][closed], TRIMMED_AT_ONCE - 1)
@@ -100,8 +112,8 @@ class Episodes:
 
     def _drop(self, rows: Integers) -> None:
         for row in rows.tolist():
-            owner = self._owners.pop(row)
-            del self._rows[owner][row], self.openings[row]
+            owner, alert_id = self._keys.pop(row)
+            del self._rows[owner][alert_id], self.openings[row]
             if not self._rows[owner]:
                 del self._rows[owner]
             self.closings.pop(row, None)

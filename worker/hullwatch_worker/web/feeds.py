@@ -1,6 +1,7 @@
 """Follow Kafka into the view, in steps short enough for requests to be answered between them."""
 
 import asyncio
+import contextlib
 import gc
 import logging
 import time
@@ -11,17 +12,23 @@ from aiokafka import TopicPartition
 
 from hullwatch.engine import DamagedStateError, NewerFormatError
 from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.kafka.client import Client
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
+from hullwatch_worker.kafka.ends import ends
 from hullwatch_worker.kafka.following import describe_gap
 from hullwatch_worker.kafka.lessons import Follower
+from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
+from hullwatch_worker.web.backlog import Backlog
 from hullwatch_worker.web.shapes import State
 from hullwatch_worker.web.view import View
 
 STEP_SECONDS = 0.002
 OVERDUE_SECONDS = 3  # of Kafka's answer, after which we say that we are cut off
 BEHIND_SECONDS = 10  # without reaching a partition's end
+POLL_SECONDS = 1  # between looks at the input's ends
+POLLS_A_RECOUNT = 30  # of partitions, for which Kafka lists every topic
 GIVE_UP_SECONDS = 3600  # well before compaction can remove the word that a question was erased
 log = logging.getLogger("hullwatch")
 
@@ -32,40 +39,77 @@ class Feeds:
     def __init__(self, view: View) -> None:
         self.view, self.settings = view, view.settings
         self.learning: Follower | None = None
-        self._feeds: list[Feed] = []
+        self.sees_input = True
+        self._topics = Topics.of(self.settings.namespace)
+        self._backlog = Backlog(self._topics)
+        self._takers: dict[str, Take] = {
+            self._topics.aggregates: view.take_aggregate,
+            self._topics.alerts: view.take_alert,
+            self._topics.changelog: self._take_stored,
+        }
+        self._feeds: dict[TopicPartition, Feed] = {}
+        self._turn = asyncio.Lock()
         self._phase: State = "loading"
 
     @property
     def state(self) -> State:
         if self._phase != "live":
             return self._phase
-        if any(feed.cut_off for feed in self._feeds):
+        if any(feed.cut_off for feed in self._feeds.values()):
             return "cut_off"
-        return "behind" if any(feed.behind for feed in self._feeds) else "live"
+        if any(feed.behind for feed in self._feeds.values()):
+            return "behind"
+        return "stalled" if self._backlog.stalled else "live"
 
     async def run(self) -> None:
         """For ever. The view is not to be shown until it has caught up: it may hold the erased."""
-        view, topics, turn = self.view, Topics.of(self.settings.namespace), asyncio.Lock()
-        takers = {
-            topics.aggregates: view.take_aggregate,
-            topics.alerts: view.take_alert,
-            topics.changelog: view.take_stored,
-        }
-        counts = await self._wait_for(list(takers))
-        self._feeds = [
-            Feed(view, TopicPartition(topic, number), take, turn)
-            for topic, take in takers.items()
-            for number in range(min(counts[topic], counts[topics.aggregates]))
-        ]
+        counts = await self._wait_for(list(self._takers))
         async with Follower(self.settings) as self.learning, asyncio.TaskGroup() as tasks:
-            for feed in self._feeds:
-                tasks.create_task(feed.run())
-            for feed in self._feeds:
+            self._follow(counts, tasks)
+            for feed in self._feeds.values():
                 await feed.loaded.wait()
             gc.freeze()  # or each full collection would stall requests to visit what was loaded
-            view.open_to_streams()
+            self.view.open_to_streams()
             self._phase = "live"
             log.info("caught up with %s", self.settings.namespace)
+            tasks.create_task(self._watch_input(tasks))
+            while True:
+                await asyncio.sleep(POLL_SECONDS)
+                self.view.recent_erasures()  # their ids expire even if nobody is asking
+
+    def _follow(self, counts: dict[str, int], tasks: asyncio.TaskGroup) -> None:
+        """Start a feed for each partition that has none: the changelog grows with the input."""
+        for topic, take in self._takers.items():
+            for where in set(_partitions(counts, topic)) - self._feeds.keys():
+                self._feeds[where] = Feed(self.view, where, take, self._turn)
+                tasks.create_task(self._feeds[where].run())
+
+    def _take_stored(self, partition: int, key: bytes, value: bytes) -> None:
+        if key == POSITION:
+            self._backlog.take_position(partition, Position.parse(value))
+        else:
+            self.view.take_stored(partition, key, value)
+
+    async def _watch_input(self, tasks: asyncio.TaskGroup) -> None:
+        while True:
+            with contextlib.suppress(HullwatchError, *KAFKA_ERRORS):  # the feeds tell of an outage
+                async with administering(self.settings) as admin, Client(self.settings) as client:
+                    while True:
+                        self._follow(counts := await partition_counts(admin), tasks)
+                        inputs = self._inputs(counts)
+                        for _ in range(POLLS_A_RECOUNT):
+                            self._backlog.take_ends(await ends(client, inputs))
+                            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
+
+    def _inputs(self, counts: dict[str, int]) -> list[TopicPartition]:
+        """Kafka does not list a topic to a user who has no ACL for it."""
+        topics = self._topics.events, self._topics.forwarded
+        hidden = [topic for topic in topics if topic not in counts]
+        if hidden and self.sees_input:
+            log.warning("cannot tell if the workers keep up: allow Describe on %s", hidden[0])
+        self.sees_input = not hidden
+        return [where for topic in topics for where in _partitions(counts, topic)]
 
     async def _wait_for(self, topics: list[str]) -> dict[str, int]:
         async with administering(self.settings) as admin:
@@ -134,6 +178,7 @@ class Feed:
             self._position = reading.position
             at_end = reading.position >= reading.end
             self._behind_since = None if at_end else self._behind_since or time.monotonic()
+            del reading  # the next may be long in coming, and this one may name the erased
 
     async def _absorb(self, reading: Reading) -> None:
         partition, pause_at, skipped = self._where.partition, time.monotonic() + STEP_SECONDS, 0
@@ -148,6 +193,10 @@ class Feed:
         if skipped:
             log.warning("%s: skipped %d records that no worker wrote", self._name, skipped)
         await asyncio.sleep(0)
+
+
+def _partitions(counts: dict[str, int], topic: str) -> list[TopicPartition]:
+    return [TopicPartition(topic, number) for number in range(counts.get(topic, 0))]
 
 
 def _past(moment: float | None, seconds: float) -> bool:

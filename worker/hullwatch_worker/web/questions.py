@@ -1,5 +1,6 @@
 """Each question's latest aggregate as it was published, and the columns to find it by."""
 
+import time
 import unicodedata
 from datetime import datetime
 from itertools import repeat
@@ -10,13 +11,19 @@ import msgspec
 import numpy as np
 
 from hullwatch._native.arrays import Integers, Records
+from hullwatch.engine import digest
 from hullwatch.records import Status
-from hullwatch_worker.web.shapes import QuestionFilter
-from hullwatch_worker.web.table import Table
+from hullwatch_worker.web.shapes import QuestionFilter, Sort
+from hullwatch_worker.web.table import RowPool
 from hullwatch_worker.web.trails import Trails
 
 MOST_WORDS = 3  # each can cost a pass over every title
 SEARCH_BLOCK = 512  # texts, which stay in the processor's cache from one word to the next
+LATER = 1e12  # seconds: more than lie between any two deadlines
+# Accents go, and so do the strokes and ligatures that Unicode does not split from their letters.
+PLAIN_LETTERS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "’": "'"}
+)
 STATUSES = {status: code for code, status in enumerate(get_args(Status), 1)}  # 0: not here
 COLUMNS = [
     ("revision", "i8"),
@@ -54,11 +61,14 @@ read_heading = msgspec.json.Decoder(Heading).decode
 
 
 class Questions:
-    """A question keeps its row for good. An alert can ask for it before any aggregate has come."""
+    """A question keeps its row for good, under a digest, so that an erasure leaves no id.
 
-    def __init__(self) -> None:
-        self._table, self._trails = Table(COLUMNS), Trails()
-        self._rows: dict[str, int] = {}
+    An alert can ask for the row before any aggregate has come.
+    """
+
+    def __init__(self, alert_crowd: int) -> None:
+        self._table, self._trails, self._alert_crowd = RowPool(COLUMNS), Trails(), alert_crowd
+        self._rows: dict[bytes, int] = {}
         self._texts: list[str] = []
         self.records: list[bytes] = []  # by row; empty if the question is not here
         self.smallest_shown: dict[str, int] = {}  # crowd that had numbers, by settings
@@ -68,14 +78,14 @@ class Questions:
         return self._table.rows
 
     def row_for(self, question_id: str) -> int:
-        if (row := self._rows.get(question_id)) is None:
-            row = self._rows[question_id] = self._table.add()
+        if (row := self._rows.get(key := digest(question_id, ""))) is None:
+            row = self._rows[key] = self._table.add()
             self._texts.append("")
             self.records.append(b"")
         return row
 
     def find(self, question_id: str) -> int | None:
-        row = self._rows.get(question_id)
+        row = self._rows.get(digest(question_id, ""))
         return row if row is not None and self.records[row] else None
 
     def put(self, head: Heading, record: bytes, partition: int, revision: int) -> None:
@@ -116,9 +126,23 @@ class Questions:
         rows = np.flatnonzero(chosen)
         if terms := _terms(wanted.search):
             rows = self._containing(terms, rows)
-        keys = columns[wanted.sort][rows]
-        rising = (wanted.sort == "closes") != wanted.reverse
-        return rows, (keys if rising else -keys)
+        keys = self._keys(wanted.sort, rows)
+        return rows, (-keys if wanted.reverse else keys)
+
+    def _keys(self, sort: Sort, rows: Integers) -> np.ndarray:
+        """The least comes first."""
+
+        def column(name: str) -> np.ndarray:
+            return self.columns[name][rows]
+
+        if sort not in ("escape", "deadline"):
+            return column(sort) if sort == "closes" else -column(sort)
+        crowd, ended = column("forecasters"), column("status") != STATUSES["open"]
+        if sort == "escape":  # a distance is at most 1
+            return np.asarray(4 * (crowd < self._alert_crowd) + 2 * ended - column("distance"))
+        left = column("closes") - int(time.time())
+        waits = np.where(ended | (left < 0), LATER + abs(left), left).clip(max=2 * LATER)
+        return np.asarray(waits + 1 / (2 + crowd))
 
     def _containing(self, terms: list[str], rows: Integers) -> Integers:
         """A block at a time: fetching a text from memory costs more than searching it."""
@@ -133,7 +157,10 @@ class Questions:
 
 
 def _folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    if not text.isascii():
+        plain = unicodedata.normalize("NFKD", text).casefold().translate(PLAIN_LETTERS)
+        text = unicodedata.normalize("NFC", plain)
+    return " ".join(text.lower().split())
 
 
 def _terms(search: str) -> list[str]:

@@ -18,7 +18,8 @@ from hullwatch.records import (
     TrackRecord,
 )
 
-State = Literal["waiting", "loading", "live", "behind", "cut_off"]
+State = Literal["waiting", "loading", "live", "stalled", "behind", "cut_off"]
+Sort = Literal["updated", "forecasters", "distance", "closes", "escape", "deadline"]
 Offset = Annotated[int, Meta(ge=0, le=2**31, description="How many to skip.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="The most to return.")]
 
@@ -37,7 +38,7 @@ class QuestionFilter(Query):
         str,
         Meta(
             max_length=1000,
-            description="Text in the id or title, in any letter case. "
+            description="Text in the id or title, whatever its case and accents. "
             "Up to three words match in any order; more match as a phrase.",
         ),
     ] = ""
@@ -47,8 +48,11 @@ class QuestionFilter(Query):
         None
     )
     sort: Annotated[
-        Literal["updated", "forecasters", "distance", "closes"],
-        Meta(description="Newest, largest or farthest first; for closes, soonest first."),
+        Sort,
+        Meta(
+            description="Newest, largest or farthest first; for closes, earliest first. "
+            "escape is distance, and deadline is closes, with the questions that matter now first."
+        ),
     ] = "updated"
     reverse: bool = False
 
@@ -86,6 +90,7 @@ class StreamQuery(Query):
 class QuestionPage(Struct):
     total: int
     questions: list[Aggregate]
+    alerts: Annotated[list[Alert], Meta(description="Those that are open on these questions.")]
 
 
 class Moment(Struct, gc=False):
@@ -140,6 +145,9 @@ class ServerStatus(Struct):
     state: State
     revision: Annotated[str, Meta(description="Changes whenever a question or an alert does.")]
     leaderboard: Annotated[bool, Meta(description="Whether the leaderboard is switched on.")]
+    sees_input: Annotated[
+        bool, Meta(description="Whether Kafka lets it see the input, as it must to say `stalled`.")
+    ]
 
 
 class Erased(Struct):

@@ -94,6 +94,7 @@ class Subscription:
             yield revision, b"alert", records[row]
 
     def _erasures(self) -> Iterator[Event]:
-        newer = takewhile(lambda one: one.revision > self._seen, reversed(self._view.farewells()))
-        for farewell in reversed(list(newer)):
-            yield farewell.revision, b"erased", msgspec.json.encode(Erased(farewell.question_id))
+        newest_first = reversed(self._view.recent_erasures())
+        newer = list(takewhile(lambda one: one.revision > self._seen, newest_first))
+        for erasure in reversed(newer):
+            yield erasure.revision, b"erased", msgspec.json.encode(Erased(erasure.question_id))

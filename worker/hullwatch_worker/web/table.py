@@ -5,7 +5,7 @@ import numpy as np
 from hullwatch._native.arrays import Integers, Records
 
 
-class Table:
+class RowPool:
     def __init__(self, fields: list[tuple[str, str]]) -> None:
         self._room: Records = np.zeros(1024, np.dtype(fields, align=True))
         self._used = 0

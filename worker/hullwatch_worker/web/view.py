@@ -21,18 +21,18 @@ from hullwatch.records import Aggregate, Day
 from hullwatch.times import NO_TIME
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web import shapes
-from hullwatch_worker.web.episodes import Episodes, read_notice
+from hullwatch_worker.web.episodes import Episodes, read_alert_heading
 from hullwatch_worker.web.questions import Questions, read_heading
 from hullwatch_worker.web.shapes import as_published
 from hullwatch_worker.web.table import page_of
 
 MOST_DAYS, MOST_DAY_OUTCOMES = 1000, 10_000  # in one reply: days, and days times outcomes
-FAREWELL_SECONDS = 600  # for which a stream that resumes is still told an erased question's id
+ERASED_ID_SECONDS = 60  # for which an erased question's id is kept, for streams to be told it
 log = logging.getLogger("hullwatch")
 _read_aggregate = msgspec.json.Decoder(Aggregate).decode
 
 
-class Farewell(NamedTuple):
+class RecentErasure(NamedTuple):
     revision: int
     expires: float
     question_id: str
@@ -42,11 +42,11 @@ class View:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.run, self.revision = secrets.token_hex(4), 0  # a revision is of one run only
-        self.questions, self.episodes = Questions(), Episodes()
+        self.questions, self.episodes = Questions(settings.alert_crowd), Episodes()
         self._histories = defaultdict[int, Histories](Histories)  # by partition
         self._erased_version: dict[bytes, int] = {}  # by digest
         self._erased_at: dict[bytes, int] = {}
-        self._farewells = deque[Farewell]()
+        self._recent_erasures = deque[RecentErasure]()
         self._earliest = 0  # the revision that a stream may resume from
         self._warned_of_rules = False
 
@@ -58,22 +58,22 @@ class View:
         elif (row := self.questions.find(question_id := key.decode())) is not None:
             self._erase_up_to(digest(question_id, ""), int(self.questions.columns["version"][row]))
             self.questions.erase(row)
-            expires = time.monotonic() + FAREWELL_SECONDS
-            self.farewells().append(Farewell(self.revision, expires, question_id))
+            expires = time.monotonic() + ERASED_ID_SECONDS
+            self.recent_erasures().append(RecentErasure(self.revision, expires, question_id))
 
     def take_alert(self, partition: int, key: bytes, value: bytes) -> None:
-        notice = read_notice(value)
-        owner = digest(notice.question_id, "")
+        head = read_alert_heading(value)
+        owner = digest(head.question_id, "")
         self.revision += 1
-        if notice.reason == "erased":
-            self._erase_up_to(owner, notice.version)
-        elif notice.state == "closed":
-            self.episodes.close(owner, _one_line(value), self.revision)
-        elif notice.version > self._erased_version.get(owner, 0) and (
-            notice.microseconds > self._erased_at.get(owner, NO_TIME)
+        if head.reason == "erased":
+            self._erase_up_to(owner, head.version)
+        elif head.state == "closed":
+            self.episodes.close(owner, head, _one_line(value), self.revision)
+        elif head.version > self._erased_version.get(owner, 0) and (
+            head.microseconds > self._erased_at.get(owner, NO_TIME)
         ):
-            question = self.questions.row_for(notice.question_id)
-            self.episodes.open(owner, notice, _one_line(value), question, self.revision)
+            question = self.questions.row_for(head.question_id)
+            self.episodes.open(owner, head, _one_line(value), question, self.revision)
 
     def take_stored(self, partition: int, key: bytes, value: bytes) -> None:
         for owner, ts in self._histories[partition].take(key, value).items():
@@ -87,25 +87,26 @@ class View:
 
     def open_to_streams(self) -> None:
         """What was read while loading is nobody's news, and may name the long since erased."""
-        self._farewells.clear()
+        self._recent_erasures.clear()
         self._earliest = self.revision
 
-    def farewells(self) -> deque[Farewell]:
-        while self._farewells and self._farewells[0].expires <= time.monotonic():
-            self._earliest = self._farewells.popleft().revision
-        return self._farewells
+    def recent_erasures(self) -> deque[RecentErasure]:
+        """Asking also forgets those that have expired."""
+        while self._recent_erasures and self._recent_erasures[0].expires <= time.monotonic():
+            self._earliest = self._recent_erasures.popleft().revision
+        return self._recent_erasures
 
     def remembers_since(self, revision: int) -> bool:
         """Whether all that has happened after this revision can still be told."""
-        self.farewells()
+        self.recent_erasures()
         return max(self._earliest, self.episodes.forgotten) <= revision <= self.revision
 
     def question_page(self, query: shapes.QuestionsQuery) -> shapes.QuestionPage:
         rows, keys = self.questions.select(query)
         page = page_of(rows, keys, query.offset, query.limit)
-        return shapes.QuestionPage(
-            len(rows), [as_published(self.questions.records[row]) for row in page]
-        )
+        questions = [as_published(self.questions.records[row]) for row in page]
+        alerts = list(map(as_published, self.episodes.open_on(page)))
+        return shapes.QuestionPage(len(rows), questions, alerts)
 
     def aggregates(self, rows: list[int]) -> list[Aggregate]:
         records = self.questions.records

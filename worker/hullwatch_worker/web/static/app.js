@@ -11,6 +11,7 @@ const STATES = {
   live: ["Live"],
   waiting: ["Waiting"],
   loading: ["Loading"],
+  stalled: ["Not live", "No worker is keeping up: forecasts are waiting, so these numbers are out of date."],
   behind: ["Catching up", "The server is catching up, so these numbers may be out of date."],
   cut_off: ["Not live", "The server cannot reach Kafka, so these numbers may be out of date."],
   disconnected: ["Disconnected", "The server is not answering. Nothing here is being updated. Trying again…"],
