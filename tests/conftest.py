@@ -5,12 +5,22 @@ import uuid
 
 import pytest
 
-from hullwatch_worker.local import Kafka, Redis, scratch_directory
+from hullwatch_worker.local import Kafka, Redis, fetch, scratch_directory
 from tests.stack import Stack
 
 
-def pytest_configure():
-    """A background job ignores SIGINT, and nohup SIGHUP. So would the processes that we signal."""
+def pytest_addoption(parser):
+    parser.addoption(
+        "--kafka-version",
+        choices=sorted(fetch.JARS),
+        default=fetch.KAFKA_VERSION,
+        help="of the brokers that the tests start",
+    )
+
+
+def pytest_configure(config):
+    fetch.KAFKA_VERSION = config.getoption("kafka_version")
+    # A background job ignores SIGINT, and nohup SIGHUP. So would the processes that we signal.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)  # a handler is not inherited

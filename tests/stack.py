@@ -20,7 +20,14 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+)
 from prometheus_client.parser import text_string_to_metric_families
 
 from hullwatch.engine import Engine
@@ -117,6 +124,14 @@ class Stack:
         topic = NewTopic(self.topic(name), partitions, min(self.kafka.brokers, 3), config=config)
         self.admin.create_topics([topic])[self.topic(name)].result()
         wait_until(lambda: self.partitions(name), f"the {name} topic")
+
+    def configure(self, name, **config):
+        entries = [
+            ConfigEntry(k.replace("_", "."), str(v), incremental_operation=AlterConfigOpType.SET)
+            for k, v in config.items()
+        ]
+        resource = ConfigResource("topic", self.topic(name), incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
 
     def partitions(self, name):
         found = self.admin.list_topics(timeout=30).topics.get(self.topic(name))

@@ -54,7 +54,7 @@ def test_every_image_is_pinned_and_kafka_to_the_tested_version(services):
     images = [service["image"] for service in services.values() if "image" in service]
     for image in images + re.findall(r"^FROM (\S+:\S+)", DOCKERFILE, re.MULTILINE):
         assert re.search(r":v?\d+\.\d+\.\d+", image)
-    assert f":kafka_2.13:{services['kafka']['image'].split(':')[1]} " in JARS.read_text()
+    assert f":kafka_2.13:{services['kafka']['image'].split(':')[1]} " in JARS["4.3"].read_text()
 
 
 def test_every_mounted_file_exists_and_is_read_only(services):

@@ -11,7 +11,6 @@ import threading
 import redis
 import redis.asyncio
 from confluent_kafka import KafkaError
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from hullwatch.engine import Engine
 from hullwatch.engine.store.storage import DamagedStateError
@@ -144,14 +143,6 @@ class Rig(Stack):
 
     def copy_keys(self):
         return [f"{self.namespace}:forecasts:{p.partition}" for p in self.partitions("events")]
-
-    def configure(self, name, **config):
-        entries = [
-            ConfigEntry(k.replace("_", "."), str(v), incremental_operation=AlterConfigOpType.SET)
-            for k, v in config.items()
-        ]
-        resource = ConfigResource("topic", self.topic(name), incremental_configs=entries)
-        self.admin.incremental_alter_configs([resource])[resource].result()
 
     def compact_eagerly(self, name):
         self.configure(name, max_compaction_lag_ms=300, delete_retention_ms=0)

@@ -29,7 +29,7 @@ def served_jar(tmp_path, monkeypatch):
     jar.write_bytes(JAR)
     pins = tmp_path / "jars.txt"
     pins.write_text(f"# a comment\norg.example:broker:1 {hashlib.sha256(JAR).hexdigest()}\n")
-    monkeypatch.setattr(fetch, "JARS", pins)
+    monkeypatch.setitem(fetch.JARS, fetch.KAFKA_VERSION, pins)
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "maven")
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         remote = {"test": f"http://user:hunter2@127.0.0.1:{server.server_port}"}
@@ -98,7 +98,7 @@ def test_a_failed_conda_install_gives_its_cause_in_one_line():
 
 
 def test_a_crash_while_python_shuts_down_cannot_change_the_installers_verdict(tmp_path):
-    script = fetch.JARS.with_name("conda.py")
+    script = fetch.JARS["4.3"].with_name("conda.py")
     doomed = (
         "import atexit, os, runpy; atexit.register(os.abort); "
         f"runpy.run_path({str(script)!r}, run_name='__main__')"

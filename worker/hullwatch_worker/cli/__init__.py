@@ -16,6 +16,7 @@ COMMANDS = [
     "demo",
     "local",
     "worker",
+    "topics",
     "send",
     "tail",
     "show",

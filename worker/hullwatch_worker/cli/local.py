@@ -1,5 +1,5 @@
 import time
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -14,6 +14,7 @@ def local(
     redis_port: Annotated[
         int | None, Option(min=1, max=65535, metavar="PORT", help="Default: 6379, or a free one.")
     ] = None,
+    kafka_version: Annotated[Literal["3.9", "4.3"] | None, Option(help="Default: 4.3.")] = None,
 ) -> None:
     """Run a throwaway Kafka and Redis on this machine.
 
@@ -27,7 +28,9 @@ def local(
         exit_on_signals(),
         scratch_directory() as directory,
         Redis(directory / "redis", redis_port or free_port(6379)) as redis,
-        Kafka(directory / "kafka", port=kafka_port or free_port(9092)) as kafka,
+        Kafka(
+            directory / "kafka", port=kafka_port or free_port(9092), version=kafka_version
+        ) as kafka,
     ):
         print(f"export HULLWATCH_KAFKA={kafka.address}")
         print(f"export HULLWATCH_REDIS={redis.url}", flush=True)

@@ -27,7 +27,8 @@ from hullwatch_worker.kafka.following import TopicSnapshot, describe_gap
 from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.kafka.routing import TIME_HEADER, partitions_of
-from hullwatch_worker.kafka.topics import MIB, Topics, administering, partition_counts
+from hullwatch_worker.kafka.topic_specs import MIB
+from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
 from hullwatch_worker.kafka.writing import Writer
 
 NO_EVENT = "lost", "unreadable"  # the reasons of dead letters that only report a gap

@@ -13,6 +13,7 @@ from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka import topics
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, kafka_failure
 from hullwatch_worker.kafka.reading import Reader
+from hullwatch_worker.kafka.topic_specs import JOURNAL
 from hullwatch_worker.kafka.topics import Layout, Topics, administering, partition_counts
 
 
@@ -47,14 +48,15 @@ async def find_inlet(settings: Settings, *, create: bool) -> Inlet:
             await topics.ensure_events(admin, settings)
         counts = await partition_counts(admin)
         count = _count(counts, names.events, settings)
-        limit = topics.size_limit((await topics.read_configs(admin, [names.events]))[names.events])
+        limit = (await topics.inspect_events(admin, settings)).limit
         homes = await _homes(settings, names.layout) if names.layout in counts else None
     return Inlet(names.events, count, min(homes or count, count), limit)
 
 
 async def ensure_compacted(settings: Settings, topic: str) -> None:
     async with administering(settings) as admin:
-        await topics.create_missing(admin, {topic: (1, topics.COMPACTED)})
+        await topics.create_missing(admin, {topic: JOURNAL})
+        await topics.inspect(admin, {topic: JOURNAL}, optional=[topic])
 
 
 def _count(counts: dict[str, int], topic: str, settings: Settings) -> int:

@@ -2,16 +2,17 @@
 
 import asyncio
 import contextlib
+import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
-from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaProducer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import InvalidPartitionsError, TopicAlreadyExistsError, for_code
+from aiokafka.protocol.metadata import MetadataRequest
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
@@ -23,21 +24,31 @@ from hullwatch_worker.kafka.connections import (
     kafka_options,
 )
 from hullwatch_worker.kafka.reading import Reader
+from hullwatch_worker.kafka.topic_specs import (
+    LAYOUT,
+    REPLICAS,
+    SMALLEST_LIMIT,
+    FoundTopic,
+    TopicSpec,
+    events_spec,
+    policy_fault,
+    risks,
+    topic_specs,
+)
 
-HOUR_MS = 3_600_000
-MIB = 1 << 20
-SMALLEST_LIMIT = MIB // 2  # of max.message.bytes: above any aggregate, alert or stored record
-FOR_GOOD = {"cleanup.policy": "delete", "retention.ms": -1, "retention.bytes": -1}
+CHECK_INTERVAL = 30.0
+SET_ON_TOPIC = 1  # DescribeConfigs' source DYNAMIC_TOPIC_CONFIG
+# How a broker, or a managed service in front of one, refuses a topic's settings.
+REFUSED_CONFIG = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidRequestError,
+)
 REBUILD = (
     "Going on could lose events or publish alerts twice; "
     'see "Rebuilding a namespace" in docs/operations.md'
 )
-# Kafka compacts only closed segments. These bound how long an overwritten value stays on disk.
-COMPACTED = {
-    "cleanup.policy": "compact",
-    "segment.bytes": 64 * MIB,
-    "max.compaction.lag.ms": 24 * HOUR_MS,
-}
+log = logging.getLogger("hullwatch")
 
 
 @dataclass(frozen=True)
@@ -87,10 +98,26 @@ async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
     return {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics()}
 
 
+async def _metadata(admin: AIOKafkaAdminClient, names: Iterable[str]) -> Any:
+    """The admin client's own calls either list every topic or let the broker create these."""
+    request = MetadataRequest(list(names), allow_auto_topic_creation=False)
+    return (await admin._send_request(request)).to_object()
+
+
+def specs_of(namespace: str, *sizes: int) -> dict[str, TopicSpec]:
+    """`topic_specs`, by full name."""
+    return {f"{namespace}.{name}": spec for name, spec in topic_specs(*sizes).items()}
+
+
 async def ensure_events(admin: AIOKafkaAdminClient, settings: Settings) -> int:
     """Create the events topic if it is missing, and return how many partitions it has."""
     events = Topics.of(settings.namespace).events
-    return (await create_missing(admin, {events: (settings.partitions, FOR_GOOD)}))[events]
+    return (await create_missing(admin, {events: events_spec(settings.partitions)}))[events]
+
+
+async def inspect_events(admin: AIOKafkaAdminClient, settings: Settings) -> FoundTopic:
+    events = Topics.of(settings.namespace).events
+    return (await inspect(admin, {events: events_spec(settings.partitions)}))[events]
 
 
 async def prepare(settings: Settings) -> Cluster:
@@ -98,33 +125,47 @@ async def prepare(settings: Settings) -> Cluster:
     topics = Topics.of(settings.namespace)
     async with administering(settings) as admin:
         entries = await ensure_events(admin, settings)
+        events = await inspect_events(admin, settings)
         await _refuse_without_changelog(admin, settings, topics)
-        await create_missing(admin, {topics.layout: (1, FOR_GOOD)})
-        homes = await _pin_homes(settings, topics, entries)
-        largest_event = size_limit((await read_configs(admin, [topics.events]))[topics.events])
-        roomy = {"max.message.bytes": MIB}
-        dead_letters = {
-            "retention.ms": 30 * 24 * HOUR_MS,
-            "max.message.bytes": min(max(largest_event, MIB) + MIB // 16, 2**31 - 1),
-        }
-        wanted = {
-            topics.aggregates: (homes, COMPACTED | roomy),
-            topics.alerts: (homes, FOR_GOOD | roomy),
-            topics.dead_letters: (homes, dead_letters),
-            topics.changelog: (entries, COMPACTED | {"max.message.bytes": 4 * MIB}),
-            topics.lessons: (1, COMPACTED | roomy | {"segment.bytes": 16 * MIB}),
-            topics.forwarded: (homes, FOR_GOOD | roomy | {"segment.ms": HOUR_MS}),
-        }
-        partitions = await create_missing(admin, wanted)
+        await create_missing(admin, {topics.layout: LAYOUT})
+        homes = await _pin_homes(admin, settings, entries, events)
+        specs = specs_of(settings.namespace, entries, homes, events.limit)
+        partitions = await create_missing(admin, specs)
         if partitions[topics.changelog] < entries:
-            with contextlib.suppress(InvalidPartitionsError):  # another worker got there first
+            with contextlib.suppress(errors.InvalidPartitionsError):  # another worker was first
                 await admin.create_partitions({topics.changelog: NewPartitions(entries)})
             partitions[topics.changelog] = entries
-        configs = await read_configs(admin, list(wanted))
-    limits = {name: size_limit(config) for name, config in configs.items()}
-    cluster = Cluster(topics, homes, partitions, limits)
-    _check(cluster, configs)
+        found = await inspect(admin, specs, optional=[topics.layout])
+    written = specs.keys() - {topics.events, topics.layout}
+    cluster = Cluster(topics, homes, partitions, {name: found[name].limit for name in written})
+    _refuse_sizes(cluster)
     return cluster
+
+
+async def watch_topics(settings: Settings, report: Callable[[int], None]) -> NoReturn:
+    """Fail on a policy that drops records. Log each lesser risk once, and `report` their count."""
+    specs, known = specs_of(settings.namespace, 1, 1), list[str]()
+    while True:
+        try:
+            async with administering(settings) as admin:
+                metadata = await _metadata(admin, specs)
+                present = {topic["topic"] for topic in metadata["topics"] if topic["partitions"]}
+                found = await describe(admin, present, optional=present)
+                brokers = len(metadata["brokers"])
+        except HullwatchError as error:  # those who read and write will say so, if it lasts
+            log.debug("cannot check the topics: %s", error)
+        else:
+            _refuse_policies(specs, found)
+            current = [r for name in found for r in risks(name, specs[name], found[name], brokers)]
+            current += [
+                f"{name} cannot be checked without an ACL for DescribeConfigs"
+                for name in present - found.keys()
+            ]
+            for risk in sorted(set(current).difference(known)):
+                log.warning("%s", risk)
+            known = current
+            report(len(current))
+        await asyncio.sleep(CHECK_INTERVAL)
 
 
 async def _refuse_without_changelog(
@@ -144,11 +185,14 @@ async def _refuse_without_changelog(
                     )
 
 
-def _check(cluster: Cluster, configs: dict[str, dict[str, str]]) -> None:
+def _refuse_policies(specs: Mapping[str, TopicSpec], found: Mapping[str, FoundTopic]) -> None:
+    for name, topic in found.items():
+        if fault := policy_fault(name, specs[name], topic):
+            raise HullwatchError(fault)
+
+
+def _refuse_sizes(cluster: Cluster) -> None:
     topics = cluster.topics
-    for name in topics.changelog, topics.lessons:
-        if (policy := configs[name]["cleanup.policy"]) != "compact":
-            raise HullwatchError(f"{name} has cleanup.policy={policy}; it must be compact")
     for name in topics.events, topics.aggregates, topics.alerts, topics.forwarded:
         if (found := cluster.partitions[name]) < cluster.homes:
             raise HullwatchError(f"{name} has {found} partitions; it needs {cluster.homes} or more")
@@ -160,60 +204,136 @@ def _check(cluster: Cluster, configs: dict[str, dict[str, str]]) -> None:
 
 
 async def create_missing(
-    admin: AIOKafkaAdminClient, wanted: dict[str, tuple[int, Any]]
+    admin: AIOKafkaAdminClient, wanted: Mapping[str, TopicSpec]
 ) -> dict[str, int]:
     """Return every topic's partition count, once the wanted ones exist."""
     counts = await partition_counts(admin)
-    if missing := [name for name in wanted if name not in counts]:
-        replicas = min(len((await admin.describe_cluster())["brokers"]), 3)
-        safety = {"min.insync.replicas": max(replicas - 1, 1)}
-        requests = []
-        for name in missing:
-            partitions, config = wanted[name]
-            as_text = {key: str(value) for key, value in (config | safety).items()}
-            requests.append(NewTopic(name, partitions, replicas, topic_configs=as_text))
-        for name, code, message in (await admin.create_topics(requests)).topic_errors:
-            if code not in (0, TopicAlreadyExistsError.errno):
-                raise HullwatchError(f"cannot create {name}: {message or for_code(code).message}")
-        deadline = time.monotonic() + KAFKA_TIMEOUT
-        while unseen := [name for name in wanted if not counts.get(name)]:
-            if time.monotonic() > deadline:
-                raise HullwatchError(
-                    f"{unseen[0]} exists, but Kafka does not list it; "
-                    "an ACL to read or write it may be missing"
-                )
-            await asyncio.sleep(0.05)
-            counts = await partition_counts(admin)
+    for name, spec in wanted.items():
+        if name not in counts:
+            await _create(admin, name, spec)
+    deadline = time.monotonic() + KAFKA_TIMEOUT
+    while unseen := [name for name in wanted if not counts.get(name)]:
+        if time.monotonic() > deadline:
+            raise HullwatchError(
+                f"{unseen[0]} exists, but Kafka does not list it; "
+                "an ACL to read or write it may be missing"
+            )
+        await asyncio.sleep(0.05)
+        counts = await partition_counts(admin)
     return counts
 
 
-async def read_configs(admin: AIOKafkaAdminClient, names: list[str]) -> dict[str, dict[str, str]]:
-    resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
+async def _create(
+    admin: AIOKafkaAdminClient, name: str, spec: TopicSpec, replicas: int = REPLICAS
+) -> None:
+    """With as many replicas and settings as Kafka will take.
+
+    Its list of brokers leaves out those that are down, but it does place replicas on them.
+    """
+    objections: list[str] = []
+    for config in spec.configs(replicas):
+        request = NewTopic(name, spec.partitions, replicas, topic_configs=config)
+        ((_, code, message),) = (await admin.create_topics([request])).topic_errors
+        error = errors.for_code(code)
+        if error is errors.TopicAlreadyExistsError:
+            return None
+        if error is errors.InvalidReplicationFactorError and replicas > 1:
+            return await _create(admin, name, spec, replicas - 1)
+        if not code:
+            if left_out := ", ".join(key for key in spec.wishes(replicas) if key not in config):
+                log.warning("made %s without %s, as Kafka said: %s", name, left_out, objections[0])
+            if replicas == 2:
+                log.warning("made %s with 2 replicas, since Kafka knows of no third broker", name)
+            return None
+        objections.append(" ".join((message or error.message).split()))
+        if error.retriable:
+            raise error(f"creating {name}: {objections[-1]}")
+        if error not in REFUSED_CONFIG:
+            break
+    raise HullwatchError(
+        f"cannot create {name}: {objections[-1].rstrip('.')}; "
+        "`hullwatch topics` lists the topics to make by hand"
+    )
+
+
+async def inspect(
+    admin: AIOKafkaAdminClient, specs: Mapping[str, TopicSpec], optional: Collection[str] = ()
+) -> dict[str, FoundTopic]:
+    """Describe the topics, and refuse one whose policy would drop records."""
+    found = await describe(admin, specs, optional)
+    _refuse_policies(specs, found)
+    return found
+
+
+async def describe(
+    admin: AIOKafkaAdminClient, names: Collection[str], optional: Collection[str] = ()
+) -> dict[str, FoundTopic]:
+    """An `optional` topic is left out if an ACL hides its settings."""
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in sorted(names)]
     async with asyncio.timeout(KAFKA_TIMEOUT):
         while True:
-            found = [
-                r for reply in await admin.describe_configs(resources) for r in reply.resources
-            ]
-            failed = [(for_code(code), name) for code, _, _, name, _ in found if code]
-            if not failed:
-                return {name: dict(entry[:2] for entry in entries) for *_, name, entries in found}
-            for error, name in failed:
-                if not error.retriable:  # as it is while a broker has yet to hear of a new topic
-                    raise HullwatchError(f"cannot read the settings of {name}: {error.message}")
+            replicas = {
+                topic["topic"]: min(len(p["replicas"]) for p in topic["partitions"])
+                for topic in (await _metadata(admin, names))["topics"]
+                if topic["partitions"]
+            }
+            found, complete = {}, True
+            for reply in await admin.describe_configs(resources):
+                for code, _, _, name, entries in reply.resources:
+                    error = errors.for_code(code)
+                    if error is errors.TopicAuthorizationFailedError and name in optional:
+                        continue
+                    if code and not error.retriable:
+                        raise HullwatchError(f"cannot read the settings of {name}: {error.message}")
+                    if code or name not in replicas:  # a broker has yet to hear of a new topic
+                        complete = False
+                        continue
+                    own = {key for key, _, _, source, *_ in entries if source == SET_ON_TOPIC}
+                    found[name] = FoundTopic(replicas[name], dict(e[:2] for e in entries), own)
+            if complete:
+                return found
             await asyncio.sleep(0.05)
 
 
-def size_limit(config: dict[str, str]) -> int:
-    return int(config["max.message.bytes"])
+async def _creates_topics_unasked(admin: AIOKafkaAdminClient) -> bool:
+    """False, too, if an ACL hides it."""
+    key, broker = "auto.create.topics.enable", (await _metadata(admin, []))["brokers"][0]
+    resource = ConfigResource(ConfigResourceType.BROKER, str(broker["node_id"]), {key: None})
+    (reply,) = await admin.describe_configs([resource])
+    return any(entry[:2] == (key, "true") for entry in reply.resources[0][-1])
 
 
-async def _pin_homes(settings: Settings, topics: Topics, proposed: int) -> int:
+async def _review_first_layout(
+    admin: AIOKafkaAdminClient, settings: Settings, entries: int, events: FoundTopic
+) -> None:
+    """The count of homes cannot be changed later, so it must not be an accident."""
+    name = Topics.of(settings.namespace).events
+    if entries >= settings.partitions:
+        return
+    if entries == 1 and not events.own_keys and await _creates_topics_unasked(admin):
+        raise HullwatchError(
+            f"{name} has one partition and the broker's defaults, as when a producer comes first, "
+            "so one worker would hold every question for good. Give it more partitions and "
+            "retention.ms=-1, or set partitions = 1 (HULLWATCH_PARTITIONS) to go on as it is"
+        )
+    log.warning(
+        "%s has fewer partitions (%d) than the partitions setting (%d); "
+        "questions will stay on that many for good",
+        *(name, entries, settings.partitions),
+    )
+
+
+async def _pin_homes(
+    admin: AIOKafkaAdminClient, settings: Settings, entries: int, events: FoundTopic
+) -> int:
     """The first record ever written wins, so partitions added later cannot move a question."""
+    topics = Topics.of(settings.namespace)
     async with Reader(settings, TopicPartition(topics.layout, 0), 0) as reader:
         if not await reader.end():
+            await _review_first_layout(admin, settings, entries, events)
             options = kafka_options(settings) | {"acks": "all"}
             async with AIOKafkaProducer(**options) as producer:
-                record = msgspec.json.encode(Layout(proposed))
+                record = msgspec.json.encode(Layout(entries))
                 await producer.send_and_wait(topics.layout, record, b"layout", partition=0)
         first = await reader.read()
     if first.gap:

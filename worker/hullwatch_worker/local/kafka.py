@@ -48,7 +48,8 @@ class Kafka:
     `properties` override each broker's. `listeners` adds listeners by name and security protocol,
     as in `{"SECURE": "SASL_SSL"}`; `addresses["SECURE"]` is then that one's bootstrap string.
     `scram_users` are names and passwords for both SCRAM mechanisms. With an authorizer, make
-    `User:ANONYMOUS` a super user: the brokers talk to each other in plaintext.
+    `User:ANONYMOUS` a super user: the brokers talk to each other in plaintext. `version` is one
+    of `fetch.JARS`, and `plugins` is a directory of classes that `properties` may name.
     """
 
     def __init__(
@@ -60,6 +61,8 @@ class Kafka:
         *,
         listeners: Mapping[str, str] | None = None,
         scram_users: Mapping[str, str] | None = None,
+        version: str | None = None,
+        plugins: Path | None = None,
     ) -> None:
         if brokers < 1:
             raise ValueError("brokers must be at least 1")
@@ -67,6 +70,7 @@ class Kafka:
         self.brokers = brokers
         self.properties = dict(properties or {})
         self.processes: dict[int, Child] = {}
+        self._version, self._plugins = version, [plugins] if plugins else []
         self._scram_users = dict(scram_users or {})
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = {name: [free_port() for _ in range(brokers)] for name in self._protocols}
@@ -174,7 +178,8 @@ class Kafka:
     def _java(self, broker: int, *arguments: str | Path) -> Child:
         home = self._home(broker)
         options = [*JAVA_OPTIONS, f"-Djava.io.tmpdir={home}", f"-XX:ErrorFile={home}/crash.log"]
-        return Child([java(), *options, "-cp", kafka_jars() / "*", *arguments], home / "kafka.log")
+        classes = ":".join(map(str, [kafka_jars(self._version) / "*", *self._plugins]))
+        return Child([java(), *options, "-cp", classes, *arguments], home / "kafka.log")
 
 
 def _escaped(value: object) -> str:
