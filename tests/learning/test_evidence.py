@@ -173,5 +173,8 @@ def test_evaluate_prints_a_row_for_each_log_that_can_be_scored(tmp_path):
     assert row["Vote"] == f"{1 - vote / average:+.1%}"
     assert [summary[0] for summary in summaries] == ["Mean", "Median", "Worst"]
     assert "leaving out" in result.stderr
+    (tmp_path / "one.jsonl").write_bytes(b"\n".join(event_lines(interpreted_crowd(1))))
+    assert "±" in row["Consensus"]
+    assert "±" not in evaluate("one.jsonl").stdout
     with pytest.raises(HullwatchError, match="nothing to score"):
         evaluate("open.jsonl")

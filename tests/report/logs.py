@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from hullwatch.ingest.logs import read_log
 from hullwatch.rules import Rules
+from hullwatch_worker.report.document import analyse
 from hullwatch_worker.report.replayed import replayed
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
@@ -42,3 +43,7 @@ def as_bytes(events):
 
 def run(events, **rules):
     return replayed(read_log(io.BytesIO(as_bytes(events))), Rules(**rules))
+
+
+def report_on(events, **rules):
+    return analyse(run(events, **rules), name="<i>log</i>")

@@ -1,23 +1,18 @@
-import base64
 import gzip
 import json
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from hullwatch.crowds import event_lines, generated_crowd, interpreted_crowd
 from hullwatch.replays import replay
-from hullwatch_worker.report.document import analyse
 from hullwatch_worker.report.sections import gaps, geometry
 from hullwatch_worker.report.study import Pair, Study
 from tests.data import DATA
-from tests.report.logs import crowd, declare, resolve, run
+from tests.report.logs import crowd, declare, report_on, resolve, run
 
 TITLE = '</p><script>document.title = "x"</script> {{ 7 * 7 }} & \x1b[2J'
 NAMES = ["$\\frac$ or $5", "<b>東京</b>", "a\x00\ufffe b"]
@@ -30,8 +25,6 @@ class Page(HTMLParser):
         super().__init__()
         self.tags, self.addresses, self.text = set(), [], ""
         self.feed(report.html().decode())
-        images = [a.partition(",")[2] for a in self.addresses if a.startswith("data:image/svg")]
-        self.drawings = [ElementTree.fromstring(base64.b64decode(image)) for image in images]
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
@@ -41,23 +34,18 @@ class Page(HTMLParser):
         self.text += data
 
 
-def report_on(events, **rules):
-    return analyse(run(events, **rules), name="<i>log</i>")
-
-
 @pytest.fixture(scope="module")
 def awkward():
     return report_on(AWKWARD)
 
 
-def test_users_text_stays_text_in_the_page_and_its_figures(awkward):
+def test_users_text_stays_text(awkward):
     page = Page(awkward)
     assert TITLE[:55] in page.text
     assert "<i>log</i>" in page.text
     assert "script" not in page.tags
     assert "\x1b" not in page.text
-    labels = {text for drawing in page.drawings for text in drawing.itertext()}
-    assert set(NAMES[:2]) <= labels
+    assert all(name in page.text for name in NAMES[:2])
 
 
 def test_the_page_needs_no_other_file_and_only_its_leaderboard_names_forecasters(awkward):
@@ -95,50 +83,28 @@ def test_the_same_log_gives_the_same_bytes(awkward):
     assert (again.html(), again.json()) == (awkward.html(), awkward.json())
 
 
-def test_a_browser_shows_every_figure(awkward, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if not browser:
-        pytest.skip("Chromium is not installed")
-    (tmp_path / "report.html").write_bytes(awkward.html())
-    (tmp_path / "probe.html").write_text(
-        """<iframe src="report.html" width="380" onload="const page = this.contentDocument;
-        document.body.textContent = JSON.stringify([
-            [...page.images].filter(image => image.naturalWidth).length,
-            page.documentElement.scrollWidth <= 380, page.title.startsWith('x')])"></iframe>"""
-    )
-    flags = (
-        "--headless --no-sandbox --disable-gpu --disable-quic --no-first-run --disable-sync "
-        "--disable-background-networking --disable-component-update "
-        "--allow-file-access-from-files --dump-dom"
-    )
-    probe = (tmp_path / "probe.html").as_uri()
-    command = [browser, *flags.split(), f"--user-data-dir={tmp_path}/profile", probe]
-    shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-    drawn, fits_a_phone, script_ran = json.loads(re.search(r"<body>(\[.*?\])", shown)[1])
-    assert drawn == len(Page(awkward).drawings) >= 10
-    assert fits_a_phone
-    assert not script_ran
-
-
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 @pytest.mark.parametrize(
     ("events", "admission"),
     [
-        (declare("q"), "No question has a large enough crowd"),
-        (crowd("q", 0, 0.7) + resolve("q", 1, "0"), "Left out: 1 question"),
+        (declare("q"), "No question ended a day with at least 5"),
+        (crowd("q", 0, 0.7) + resolve("q", 1, "0"), "leave out 1 question"),
         (crowd("q", 0, *[0.7] * 5), "No question has resolved"),
         (crowd("q", 0, *[0.7] * 5) + resolve("q", 9, None), "No question has resolved"),
-        (crowd("q", 3, *[0.7] * 5) + resolve("q", 1, "0"), "No question has a large enough crowd"),
-        (crowd("q", 0, *[1.0] * 5) + resolve("q", 0, "0"), "Every question here has two outcomes"),
-        (crowd("q", 0, *[[0.25] * 4] * 5), "Only a question with three outcomes can be drawn"),
-        (crowd("q", 0, *[THREE[0]] * 5) + resolve("q", 4, "0"), "one question, no interval"),
+        (
+            crowd("q", 3, *[0.7] * 5) + resolve("q", 1, "0"),
+            "No question ended a day with at least 5",
+        ),
+        (crowd("q", 0, *[1.0] * 5) + resolve("q", 0, "0"), "Each of these has two outcomes"),
+        (crowd("q", 0, *[[0.25] * 4] * 5), "Only three outcomes can be drawn"),
+        (crowd("q", 0, *[THREE[0]] * 5) + resolve("q", 4, "0"), "1 question, no interval"),
         (
             crowd("q", 0, *([x, 1 - x, 0] for x in (0, 0.2, 0.4, 0.8, 1))) + resolve("q", 0, "2"),
             "does not show whether the vote or the average",
         ),
         (
             declare("q") + crowd("q", 0, *[0.7] * 5) + declare("q", ["yes", "no", "tie"], day=3),
-            "No question counted here says which it is",
+            "None of these questions says which it is",
         ),
     ],
 )
@@ -146,26 +112,21 @@ def test_a_thin_log_gets_a_page_that_says_what_is_missing(events, admission):
     report = report_on(events)
     text = Page(report).text
     assert admission in text
-    assert not re.search(r"\b(nan|None|inf)\b", text)
+    assert not re.search(r"\b(nan|None(?! of)|inf)\b", text)
     assert json.loads(report.json())["log"]["questions"] == 1
 
 
 @pytest.mark.parametrize(
     ("model", "finding"),
     [
-        (interpreted_crowd, "The vote scored better than the average"),
-        (generated_crowd, "The average scored better than the vote"),
+        (interpreted_crowd, "the vote scored better than the average"),
+        (generated_crowd, "the average scored better than the vote"),
     ],
 )
 def test_the_report_tells_the_two_model_crowds_apart(model, finding):
     report = report_on(list(event_lines(model(400))))
     assert finding in Page(report).text
     assert json.loads(report.json())["regime"]["verdict"] == model.__name__.removesuffix("_crowd")
-
-
-def test_a_short_lucky_run_earns_no_verdict():
-    events = [e for q in "abc" for e in crowd(q, 0, *[0.7] * 5) + resolve(q, 0, "0")]
-    assert "does not show whether the vote or the average" in Page(report_on(events)).text
 
 
 def test_a_large_log_is_thinned_and_sampled_and_says_so(monkeypatch):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hullwatch_worker.report.blocks import percent
+from hullwatch_worker.report.blocks import cell, signed
 from hullwatch_worker.report.intervals import Estimate, Sample
 
 
@@ -55,7 +55,19 @@ def test_one_question_has_no_interval_and_none_has_no_value():
     assert rows.where(np.zeros(3, bool)).mean([1, 2, 3]) == Estimate()
 
 
-def test_a_rare_thing_is_never_rounded_to_none_or_all():
-    shares = [0, 1e-5, 0.0004, 8 / 7038, 0.26, 0.9996, 1]
-    shown = ["0%", "<0.01%", "0.04%", "0.1%", "26%", "99.96%", "100%"]
-    assert [percent(share) for share in shares] == shown
+@pytest.mark.parametrize(
+    ("values", "detail"),
+    [
+        ([0.0, 0.0], "2 questions, no interval"),
+        ([0.1, 0.2, 0.3, 0.4], "4 questions, no interval"),
+        ([0.1] * 30, "all alike, no interval"),
+        ([0.0, 0.0001] * 15, "very narrow interval"),
+        ([0.1, 0.2, 0.3, 0.4, 0.5], "+0.104 to +0.496"),
+    ],
+)
+def test_no_interval_is_shown_with_no_width(values, detail):
+    assert cell(sample(range(len(values))).mean(values), signed).detail == detail
+
+
+def test_an_interval_gives_a_verdict_only_from_twenty_questions():
+    assert [Estimate(0.2, 0.1, 0.3, questions).sign for questions in (19, 20)] == [0, 1]

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 
 from hullwatch.engine import Engine
 from hullwatch.evaluation import Evaluation, evaluate
+from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch.records import Aggregate, Level
 from hullwatch.replays import replay_chunks
 from hullwatch.rules import Rules
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.terminal import safe, say
+from hullwatch_worker.common.wording import percent
 
 Row = dict[str, str]
 SUMMARIES: dict[str, Callable[[list[float]], float]] = {
@@ -30,7 +32,7 @@ def table(crowds: Sequence[Logs], rules: Rules) -> str:
     pools = scored[0][1].gains
     for name, summarise in SUMMARIES.items() if len(scored) > 1 else ():
         gains = {pool: summarise([found.gains[pool] for _, found in scored]) for pool in pools}
-        rows.append({"Log": name} | {pool: _percent(gain) for pool, gain in gains.items()})
+        rows.append({"Log": name} | {pool: _gain(gain) for pool, gain in gains.items()})
     return _markdown(rows)
 
 
@@ -49,20 +51,21 @@ def _score(logs: Logs, rules: Rules) -> tuple[Row, Evaluation] | None:
         say(f"leaving out {path}: scoring needs {needs}")
         return None
     name = path.name.removesuffix(".gz").removesuffix(".jsonl")
-    gains = {pool: _percent(gain) for pool, gain in found.gains.items()}
-    gains["Consensus"] += f" ± {100 * found.error:.1f}"
+    gains = {pool: _gain(gain) for pool, gain in found.gains.items()}
+    if found.questions >= FEWEST_FOR_VERDICT:  # on fewer, the error is itself mostly luck
+        gains["Consensus"] += f" ± {100 * found.error:.1f}"
     alerts = levels.total()
     return {
         "Log": safe(name).replace("|", "\\|"),
         "Questions": f"{found.questions:,}",
         "Brier": f"{found.brier:.3f}",
         **gains,
-        "Warnings": f"{levels['warning'] / alerts:.0%} of {alerts:,}" if alerts else "",
+        "Warnings": f"{percent(levels['warning'] / alerts)} of {alerts:,}" if alerts else "",
         "Regime": engine.regime().verdict,
     }, found
 
 
-def _percent(gain: float) -> str:
+def _gain(gain: float) -> str:
     return f"{gain:+z.1%}"
 
 

@@ -82,7 +82,13 @@ class Transcript:
 
     def answers(self, question: Aggregate) -> Answers:
         """Hand over what counts on a question, given how it ended."""
-        heard, last = self._questions.pop(question.question_id), cutoff(question)
+        heard, last = (
+            self._questions.pop(question.question_id),
+            min(
+                (microseconds(t, "ts") for t in (question.closes_at, question.resolved_at) if t),
+                default=NEVER,
+            ),
+        )
         erased = self._erased_arrivals
         rows: list[list[int]] = []
         standing: dict[str, list[int]] = {}  # each forecaster's row, until it is replaced
@@ -163,9 +169,3 @@ def _covers(
 ) -> bool:
     scopes = (question_id, ""), ("", forecaster_id), (question_id, forecaster_id)
     return any(at <= limits.get(scope, NO_TIME) for scope in scopes)
-
-
-def cutoff(question: Aggregate) -> int:
-    """The time after which forecasts do not count."""
-    deadlines = (time for time in (question.closes_at, question.resolved_at) if time)
-    return min((microseconds(time, "ts") for time in deadlines), default=NEVER)

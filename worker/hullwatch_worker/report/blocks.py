@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from hullwatch_worker.report.intervals import Estimate
+from hullwatch_worker.common.terminal import counted, safe
+from hullwatch_worker.common.wording import fine_percent
+from hullwatch_worker.report.intervals import FEWEST_CLUSTERS, Estimate
 
 NOTHING = "–"
 
@@ -31,11 +33,12 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """Each row starts with its own heading. A row of one cell heads those below it."""
+    """Each row starts with its own heading, after any rank. A row of one cell heads those below."""
 
     kind: ClassVar[str] = "table"
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    ranked: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,9 +62,19 @@ class Figure:
     caption: str
     panels: Sequence[Panel]
     keys: Sequence[Key] = ()
+    names: Sequence[tuple[str, str]] = ()  # letters in the drawing, and what each stands for
 
 
 Block = Text | Absent | Table | Figure
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a section tells an organiser, for the top of the page."""
+
+    question: str
+    short: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -70,17 +83,13 @@ class Section:
     title: str
     blocks: Sequence[Block]
     data: Any
-    findings: Sequence[str] = ()  # sentences for the top of the page
+    covers: str = ""  # the questions that all of it is about
+    answer: Answer | None = None
 
 
-def percent(share: float) -> str:
-    """A share, with enough digits that almost none or almost all does not read as none or all."""
-    nearest_end = min(share, 1 - share)
-    if 1e-12 < nearest_end < 0.0001:
-        return "<0.01%" if share < 0.5 else ">99.99%"
-    plain = nearest_end <= 1e-12 or 0.1 <= share <= 0.99
-    digits = 0 if plain else 1 if nearest_end >= 0.001 else 2
-    return f"{share:.{digits}%}"
+def isolated(text: str) -> str:
+    """A user's text within a sentence, whose order it must not upset by running right to left."""
+    return f"\u2068{safe(text)}\u2069"
 
 
 def decimal(number: float) -> str:
@@ -91,15 +100,18 @@ def signed(number: float) -> str:
     return f"{number:+z.3f}".replace("-", "−")
 
 
-def cell(estimate: Estimate, show: Callable[[float], str] = percent) -> Cell:
+def cell(estimate: Estimate, show: Callable[[float], str] = fine_percent) -> Cell:
     """An estimate, with its interval as the detail."""
     if estimate.value is None:
         return Cell(NOTHING)
     if estimate.low is None or estimate.high is None:
-        return Cell(show(estimate.value), "one question, no interval")
-    return Cell(show(estimate.value), f"{show(estimate.low)} to {show(estimate.high)}")
+        few = estimate.questions < FEWEST_CLUSTERS
+        why = counted(estimate.questions, "question") if few else "all alike"
+        return Cell(show(estimate.value), f"{why}, no interval")
+    low, high = show(estimate.low), show(estimate.high)
+    return Cell(show(estimate.value), "very narrow interval" if low == high else f"{low} to {high}")
 
 
-def phrase(estimate: Estimate, show: Callable[[float], str] = percent) -> str:
+def phrase(estimate: Estimate, show: Callable[[float], str] = fine_percent) -> str:
     shown = cell(estimate, show)
     return f"{shown.text} ({shown.detail})" if shown.detail else shown.text

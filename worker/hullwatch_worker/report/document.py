@@ -29,12 +29,12 @@ from hullwatch_worker.report.sections import (
 from hullwatch_worker.report.study import Pair, Study
 
 SECTIONS: list[Callable[[Pair], Section]] = [
-    overview.section,
-    scores.section,
-    regime.section,
-    calibration.section,
-    alerts.section,
     leaderboard.section,
+    scores.section,
+    alerts.section,
+    calibration.section,
+    overview.section,
+    regime.section,
     gaps.section,
     life.section,
     geometry.section,
@@ -49,6 +49,7 @@ class About(msgspec.Struct):
     questions: int
     counted_questions: int
     resolved_questions: int  # of those counted
+    all_resolved_questions: int
     forecasts: int
     refused_lines: int
     min_crowd: int
@@ -76,7 +77,7 @@ class Report:
             f"hullwatch {about.version}, settings {about.settings}, twin’s seed {about.seed}."
         )
         page = environment.from_string(source).render(
-            name=about.name, scope=_scope(about), sections=self.sections, colophon=colophon
+            about=about, scope=_scope(about), sections=self.sections, colophon=colophon
         )
         return page.encode()
 
@@ -105,6 +106,7 @@ def analyse(log: Replayed, *, name: str, refused_lines: int = 0, seed: int = 0) 
         questions=len(log.courses),
         counted_questions=len(pair.real.finals),
         resolved_questions=int((pair.real.outcome >= 0).sum()),
+        all_resolved_questions=log.resolved,
         forecasts=sum(len(course.answers.since) for course in log.courses),
         refused_lines=refused_lines,
         min_crowd=log.rules.alert_crowd,
@@ -117,15 +119,14 @@ def analyse(log: Replayed, *, name: str, refused_lines: int = 0, seed: int = 0) 
 
 def _scope(about: About) -> str:
     sentences = [
-        f"{counted(about.forecasts, 'forecast')} on {counted(about.questions, 'question')}."
+        f"{counted(about.forecasts, 'forecast')} on {counted(about.questions, 'question')}, "
+        f"{about.all_resolved_questions:,} resolved."
     ]
     if left_out := about.questions - about.counted_questions:
         sentences.append(
-            f"Left out: {counted(left_out, 'question')} that never ended a day with "
+            f"Most sections leave out {counted(left_out, 'question')} that never ended a day with "
             f"{counted(about.min_crowd, 'forecaster')} (see --min-crowd)."
         )
-    if about.counted_questions:
-        sentences.append(f"Resolved: {about.resolved_questions:,} of {about.counted_questions:,}.")
     if about.refused_lines:
         sentences.append(f"Refused: {counted(about.refused_lines, 'line')}.")
     return " ".join(sentences)

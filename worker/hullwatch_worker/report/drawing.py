@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,6 +20,8 @@ RIGHT, WRONG, NEITHER = "#1465b0", "#d1491b", "#6b7480"
 REAL, TWIN = "#0b6e63", "#c08a1e"
 SIDE_KEYS = Key("This log", REAL, "line"), Key("Generated twin", TWIN, "line")
 
+# In inches. A phone shows a figure about this wide, so its text keeps its size there.
+WIDTH, LEFT, RIGHT_MARGIN, BOTTOM, TOP = 4.2, 0.84, 0.24, 0.6, 0.1
 _METADATA = "Creator", "Date", "Format", "Type"  # left out
 _STYLE: dict[str, Any] = {
     "axes.edgecolor": MUTED,
@@ -32,24 +33,26 @@ _STYLE: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.sans-serif": ["DejaVu Sans"],
-    "font.size": 9,
+    "font.size": 10.5,
     "grid.color": RULE,
     "grid.linewidth": 0.6,
-    "svg.fonttype": "none",  # the browser has fonts for every script
+    "svg.fonttype": "none",  # text stays text
     "svg.hashsalt": "hullwatch",  # the same log gives the same bytes
     "text.color": INK,
-    "text.parse_math": False,  # a $ in an outcome's name is a dollar
     "xtick.color": MUTED,
+    "xtick.major.pad": 6,
     "ytick.color": MUTED,
 }
 
 
-def picture(draw: Callable[..., None], *arguments: Any, height: float = 3.3) -> str:
+def chart(draw: Callable[..., None], *arguments: Any, height: float = 3.0) -> str:
     """Call `draw(axes, *arguments)`, and return the result as a data: URL for an <img>."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(figsize=(5.4, height))
-        draw(figure.add_axes((0.125, 0.5 / height, 0.835, 1 - 0.58 / height)), *arguments)
+    with matplotlib.style.context(["default", _STYLE]):
+        figure = Figure(figsize=(WIDTH, height))
+        figure.subplots_adjust(
+            LEFT / WIDTH, BOTTOM / height, 1 - RIGHT_MARGIN / WIDTH, 1 - TOP / height
+        )
+        draw(figure.add_subplot(), *arguments)
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", dpi=200, metadata=dict.fromkeys(_METADATA))
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
@@ -60,8 +63,8 @@ def plot_shares(
 ) -> None:
     """A line for the log and one for its twin, a little apart, with intervals as whiskers."""
     places = np.asarray(x)
-    nudge = (places[1] - places[0] if len(places) > 1 else 1) * 0.07
-    for estimates, colour, at in (twin, TWIN, places + nudge), (real, REAL, places - nudge):
+    offset = (places[1] - places[0] if len(places) > 1 else 1) * 0.07
+    for estimates, colour, at in (twin, TWIN, places + offset), (real, REAL, places - offset):
         value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], dtype=float).T
         axes.vlines(at, low, high, color=colour, alpha=0.45, linewidth=1.1)
         axes.plot(at, value, "o-", color=colour, linewidth=1.6, markersize=4, clip_on=False)

@@ -15,13 +15,15 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri, stdtrit
 
 from hullwatch._native.arrays import Flags, Floats, Integers
+from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 
 TAIL = 0.025
-FEWEST_BATCHES = 5  # fewer days of resolution say too little about how such days vary
+FEWEST_CLUSTERS = 5  # fewer questions, or days of resolution, say too little of how they vary
+NO_VARIANCE = 1e-18
 
 
 class Estimate(msgspec.Struct, frozen=True):
-    """The value is null with nothing to measure, and the interval with only one question."""
+    """The value is null with nothing to measure, and the interval with too little to go on."""
 
     value: float | None = None
     low: float | None = None
@@ -30,10 +32,16 @@ class Estimate(msgspec.Struct, frozen=True):
 
     @property
     def sign(self) -> int:
-        """1 or -1 where the whole interval is on one side of zero, and otherwise 0."""
-        if self.low is None or self.high is None:
+        """1 or -1 where the whole interval is on one side of zero, and 0 for no verdict."""
+        if self.low is None or self.high is None or self.questions < FEWEST_FOR_VERDICT:
             return 0
         return (self.low > 0) - (self.high < 0)
+
+    def less(self, amount: float) -> "Estimate":
+        value, low, high = (
+            None if x is None else x - amount for x in (self.value, self.low, self.high)
+        )
+        return Estimate(value, low, high, self.questions)
 
 
 @dataclass(frozen=True)
@@ -52,14 +60,18 @@ class Sample:
         return float(self._weighted(values).sum())
 
     def mean(self, values: ArrayLike, within: tuple[float, float] | None = None) -> Estimate:
-        """The weighted mean, with Student's interval cut to the range the values can take."""
+        """The weighted mean, with Student's interval cut to the range the values can take.
+
+        Questions that all happen to give the same value get no interval, as it would have no width.
+        """
         least, most = within or (-math.inf, math.inf)
         if not self.weight.any():
             return Estimate()
         value = self.total(values) / self.total()
         reaches = [
             float(stdtrit(len(sizes) - 1, 1 - TAIL)) * math.sqrt(variance)
-            for variance, sizes in self._variances(values, value)
+            for variance, sizes in self._variances(values, value, FEWEST_CLUSTERS)
+            if variance > NO_VARIANCE
         ]
         return self._widest(value, [(max(value - r, least), min(value + r, most)) for r in reaches])
 
@@ -73,8 +85,8 @@ class Sample:
             return Estimate()
         value = min(self.total(values) / self.total(), 1.0)
         intervals = []
-        for variance, sizes in self._variances(values, value):
-            if variance > 1e-18:
+        for variance, sizes in self._variances(values, value, 2):
+            if variance > NO_VARIANCE:
                 few = float(ndtri(TAIL) / stdtrit(len(sizes) - 1, TAIL)) ** 2
                 trials = min(few * value * (1 - value) / variance, self.total())
             else:
@@ -88,10 +100,12 @@ class Sample:
     def _weighted(self, values: ArrayLike) -> Floats:
         return np.where(self.weight > 0, values, 0) * self.weight
 
-    def _variances(self, values: ArrayLike, mean: float) -> Iterator[tuple[float, Floats]]:
+    def _variances(
+        self, values: ArrayLike, mean: float, fewest_questions: int
+    ) -> Iterator[tuple[float, Floats]]:
         """The mean's variance and the clusters' weights, for each usable way of clustering."""
         residuals = self._weighted(values) - mean * self.weight
-        for clusters, fewest in (self.question, 2), (self.batch, FEWEST_BATCHES):
+        for clusters, fewest in (self.question, fewest_questions), (self.batch, FEWEST_CLUSTERS):
             sizes = np.bincount(clusters, self.weight).astype(np.float64)
             if (count := np.count_nonzero(sizes)) >= fewest:
                 squares = (np.bincount(clusters, residuals) ** 2).sum()

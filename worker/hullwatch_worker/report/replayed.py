@@ -17,7 +17,7 @@ from hullwatch.ingest.logs import Chunk
 from hullwatch.records import Aggregate, Alert, Day, Ranking, Regime, TrackRecord
 from hullwatch.replays import Replay, replay_chunks
 from hullwatch.rules import Rules
-from hullwatch.times import DAY, as_datetime, microseconds
+from hullwatch.times import DAY, NEVER, as_datetime, microseconds
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.kafka.bulk import prepare_for_bulk
 from hullwatch_worker.report.answers import Answers, Transcript
@@ -34,6 +34,12 @@ class Course:
     answers: Answers
     last_day: int  # in days since 1970: that of its resolution, or else of its last event
 
+    @property
+    def cutoff(self) -> int:
+        """The time after which forecasts do not count."""
+        deadlines = (time for time in (self.final.closes_at, self.final.resolved_at) if time)
+        return min((microseconds(time, "ts") for time in deadlines), default=NEVER)
+
 
 @dataclass(frozen=True)
 class Learned:
@@ -48,6 +54,10 @@ class Replayed:
     courses: list[Course]
     alerts: list[Alert]
     learned: Learned
+
+    @property
+    def resolved(self) -> int:
+        return sum(course.final.status == "resolved" for course in self.courses)
 
 
 def read(logs: Logs, rules: Rules) -> Replayed:

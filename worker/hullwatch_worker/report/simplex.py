@@ -1,7 +1,5 @@
 """Drawings of a three-outcome crowd in its triangle: the paper's Figures 1 and 7."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
@@ -9,7 +7,6 @@ from scipy.spatial import ConvexHull
 
 from hullwatch._native.arrays import Floats
 from hullwatch.geometry import delta_geodesic
-from hullwatch_worker.common.terminal import shortened
 from hullwatch_worker.report.blocks import Key
 from hullwatch_worker.report.drawing import INK, MUTED, REAL, RIGHT, WRONG
 
@@ -24,8 +21,7 @@ CROWD_KEYS = [
 ]
 DELTA_KEYS = [FORECAST, *(Key(f"δ = {d:g}", colour, "line") for d, colour in DELTA_COLOURS.items())]
 
-LONGEST_NAME = 32
-_NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), 0xFFFD)
+LETTERS = "ABC"  # the outcomes' names go in the page, which can wrap any length and script
 _STEPS = (1 - np.cos(np.linspace(0, np.pi, 48))) / 2  # closer near the ends, where lines bend most
 
 
@@ -46,10 +42,8 @@ def area(points: Floats) -> float:
     return float(abs(x @ next_y - y @ next_x) / 2)
 
 
-def draw_crowd(
-    axes: Axes, names: Sequence[str], crowd: Floats, average: ArrayLike, vote: ArrayLike
-) -> None:
-    _triangle(axes, names)
+def draw_crowd(axes: Axes, crowd: Floats, average: ArrayLike, vote: ArrayLike) -> None:
+    _triangle(axes)
     _hull(axes, crowd, 1.0)
     _forecasts(axes, crowd)
     for pool, marker, colour in (average, "s", RIGHT), (vote, "D", WRONG):
@@ -58,23 +52,23 @@ def draw_crowd(
         axes.plot(x, y, marker, markersize=9, markerfacecolor="none", color=colour, mew=1.8)
 
 
-def draw_delta_hulls(axes: Axes, names: Sequence[str], crowd: Floats) -> None:
-    _triangle(axes, names)
+def draw_delta_hulls(axes: Axes, crowd: Floats) -> None:
+    _triangle(axes)
     for delta in DELTA_COLOURS:
         _hull(axes, crowd, delta, alpha=0.06)
     _forecasts(axes, crowd)
 
 
-def _triangle(axes: Axes, names: Sequence[str]) -> None:
+def _triangle(axes: Axes) -> None:
     axes.set_position((0, 0, 1, 1))
-    axes.set(xlim=(-0.33, 1.33), ylim=(-0.11, 0.97), aspect="equal")
+    axes.set(xlim=(-0.1, 1.1), ylim=(-0.05, 0.97), aspect="equal")
     axes.axis("off")
     axes.fill(*CORNERS.T, facecolor="#f7f9fa", edgecolor=MUTED, linewidth=0.7)
     for middle in (CORNERS + np.roll(CORNERS, 1, axis=0)) / 2:  # where the favourite changes
         axes.plot(*np.array([middle, CORNERS.mean(axis=0)]).T, ":", color=MUTED, linewidth=0.6)
-    for (x, y), name in zip(CORNERS, names, strict=True):
-        label = shortened(name, LONGEST_NAME).translate(_NOT_IN_XML)
-        axes.text(x, y + (0.06 if y else -0.07), label, ha="center", va="center", fontsize=10)
+    outside = CORNERS + (CORNERS - CORNERS.mean(axis=0)) * 0.09
+    for (x, y), letter in zip(outside, LETTERS, strict=True):
+        axes.text(x, y, letter, ha="center", va="center", weight="bold")
 
 
 def _hull(axes: Axes, crowd: Floats, delta: float, alpha: float = 0.14) -> None:

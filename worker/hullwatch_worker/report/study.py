@@ -12,7 +12,6 @@ from hullwatch.events import TOLERANCE
 from hullwatch.pools import favourites
 from hullwatch.records import Aggregate, Day
 from hullwatch.times import DAY, EPOCH
-from hullwatch_worker.report.answers import cutoff
 from hullwatch_worker.report.intervals import Estimate, Sample
 from hullwatch_worker.report.replayed import Course, Replayed
 
@@ -34,7 +33,7 @@ class Study:
     """
 
     def __init__(self, log: Replayed) -> None:
-        self.learned = log.learned
+        self.log = log
         self.courses: list[Course] = []
         self.runs: list[Run] = []
         sizes, first_days = [], []
@@ -114,9 +113,12 @@ class Study:
         ]
         return np.array(found, np.float64)
 
-    def gains(self, pool: str, when: str) -> Floats:
-        """The average's Brier score less a pool's, for each question."""
-        return self.scores("average", when, "brier") - self.scores(pool, when, "brier")
+    def gain(
+        self, pool: str, when: str, over: str = "average", chosen: Flags | bool = True
+    ) -> Estimate:
+        """By how much a pool's Brier score is lower than another's, question by question."""
+        gains = self.scores(over, when, "brier") - self.scores(pool, when, "brier")
+        return self.questions.where(np.isfinite(gains) & chosen).mean(gains, (-2, 2))
 
     def standing(self, row: int) -> Floats | None:
         """A run's forecasts; None if events that came late or were erased leave them in doubt."""
@@ -160,7 +162,7 @@ def _runs(course: Course) -> Iterator[Run]:
     """The days that the engine scores: from the cutoff's day on, the final numbers stand."""
     if course.history:
         days = [day.day.toordinal() - _FIRST_DAY for day in course.history]
-        settled = min(days[-1], cutoff(course.final) // DAY, course.last_day)
+        settled = min(days[-1], course.cutoff // DAY, course.last_day)
         for numbers, day, following in zip(course.history, days, days[1:], strict=False):
             if day < settled:
                 yield Run(day, min(following, settled) - day, numbers)

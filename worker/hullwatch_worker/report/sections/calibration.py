@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from hullwatch_worker.report.blocks import Figure, Panel, Section
-from hullwatch_worker.report.drawing import MUTED, REAL, picture
+from hullwatch_worker.report import coverage
+from hullwatch_worker.report.blocks import Absent, Figure, Panel, Section
+from hullwatch_worker.report.drawing import MUTED, REAL, chart
 from hullwatch_worker.report.intervals import Estimate, Sample
-from hullwatch_worker.report.sections import NO_OUTCOMES
 from hullwatch_worker.report.study import Pair, Study
 
 POOLS = "average", "consensus"
@@ -42,15 +42,17 @@ def calibration(study: Study, pool: str) -> list[Bin]:
 def section(pair: Pair) -> Section:
     data = {pool: calibration(pair.real, pool) for pool in POOLS}
     if not data["average"]:
-        return Section("calibration", "Calibration", [NO_OUTCOMES], data)
+        return Section(
+            "calibration", "Calibration", [Absent(coverage.none_scored(pair.real))], data
+        )
     figure = Figure(
         "What was said, and what happened",
         "Each outcome’s final probability, in tenths, against how often such outcomes happened. "
         "A calibrated pool lies on the diagonal. A steeper line is too timid, and a flatter one "
         "too sure. The consensus had learned only from earlier resolutions.",
-        [Panel(f"The {pool}", picture(_draw, bins, height=4.0)) for pool, bins in data.items()],
+        [Panel(f"The {pool}", chart(_draw, bins, height=3.4)) for pool, bins in data.items()],
     )
-    return Section("calibration", "Calibration", [figure], data)
+    return Section("calibration", "Calibration", [figure], data, coverage.scored(pair.real))
 
 
 def _draw(axes: Axes, bins: list[Bin]) -> None:

@@ -7,7 +7,9 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from hullwatch._native.arrays import Flags, Integers
 from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
+    Absent,
     Block,
     Cell,
     Figure,
@@ -26,10 +28,9 @@ from hullwatch_worker.report.drawing import (
     RIGHT,
     TWIN,
     WRONG,
-    picture,
+    chart,
 )
 from hullwatch_worker.report.intervals import Estimate
-from hullwatch_worker.report.sections import NO_CROWD
 from hullwatch_worker.report.study import SIDES, Pair, Study
 
 TITLE = "The entropy gap"
@@ -48,14 +49,14 @@ BANDS = {"least_accurate_tenth": (0, 0), "middle": (1, 8), "most_accurate_tenth"
 def section(pair: Pair) -> Section:
     data = {side: _by_band(study) for side, study in pair._asdict().items()}
     if not pair.real.runs:
-        return Section("entropy_gap", TITLE, [NO_CROWD], data)
+        return Section("entropy_gap", TITLE, [Absent(coverage.none_counted(pair.real))], data)
     gaps = np.concatenate([[0], *(study.entropy_gap for study in pair)])
     pad = max(np.ptp(gaps) * 0.04, 0.02)
     limits = gaps.min() - pad, gaps.max() + pad
     order = (
-        "Resolved questions run from the vote’s least accurate, on the left, to its most accurate."
+        "Questions run from the vote’s least accurate, on the left, to its most accurate."
         if len(pair.real.ranking)
-        else "No question has resolved, so questions are ordered by their gap, not by accuracy."
+        else "None of these has a score, so they are ordered by their gap, not by accuracy."
     )
     blocks: list[Block] = [
         Text(
@@ -76,7 +77,8 @@ def section(pair: Pair) -> Section:
             for side, bands in zip(SIDES, data.values(), strict=True)
         ]
         blocks.append(Table(["Mean lower quartile, bits", *labels], rows))
-    return Section("entropy_gap", TITLE, blocks, data)
+    covers = coverage.scored if len(pair.real.ranking) else coverage.all_counted
+    return Section("entropy_gap", TITLE, blocks, data, covers(pair.real))
 
 
 def _by_band(study: Study) -> dict[str, Estimate]:
@@ -106,7 +108,7 @@ def _marks_figure(
             if rare:
                 shown = np.concatenate([shown[~marked[shown]], rows[marked[rows]]])
             detail += f"; {'the pale' if rare else 'all'} are thinned at random"
-        panels.append(Panel(side, picture(_draw_marks, study, shown, marked, limits), detail))
+        panels.append(Panel(side, chart(_draw_marks, study, shown, marked, limits), detail))
     caption = (
         f"These have strong marks, and other days pale ones. As in the paper’s Figures {figures}."
     )
@@ -147,7 +149,7 @@ def _quartile_figure(pair: Pair, limits: tuple[float, float]) -> Figure:
     questions = len(pair.real.ranking)
     window = min(max(5, questions // 25), questions)
     panels = [
-        Panel(side, picture(_draw_quartile, study, window, colour, limits))
+        Panel(side, chart(_draw_quartile, study, window, colour, limits))
         for side, study, colour in zip(SIDES, pair, (REAL, TWIN), strict=True)
     ]
     caption = (
@@ -182,5 +184,6 @@ def _frame(axes: Axes, study: Study, limits: tuple[float, float], label: str) ->
     axes.set(xlim=(1 - pad, count + pad), ylim=limits, ylabel=label)
     ranked_by = "the vote’s accuracy" if len(study.ranking) else "their gap"
     axes.set_xlabel(f"Questions, ranked by {ranked_by}")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5], min_n_ticks=1))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5], min_n_ticks=1))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5]))  # more decimals would not fit

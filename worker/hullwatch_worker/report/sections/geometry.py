@@ -10,7 +10,8 @@ from hullwatch._native.arrays import Floats
 from hullwatch.geometry import in_delta_hull
 from hullwatch.times import DAY, as_datetime
 from hullwatch_worker.common.terminal import counted, safe, shortened
-from hullwatch_worker.report import simplex
+from hullwatch_worker.common.wording import fine_percent
+from hullwatch_worker.report import coverage, simplex
 from hullwatch_worker.report.blocks import (
     Absent,
     Block,
@@ -21,10 +22,9 @@ from hullwatch_worker.report.blocks import (
     Table,
     Text,
     decimal,
-    percent,
+    isolated,
 )
-from hullwatch_worker.report.drawing import picture
-from hullwatch_worker.report.sections import NO_CROWD
+from hullwatch_worker.report.drawing import chart
 from hullwatch_worker.report.study import SIDES, Pair, Study
 
 TITLE = "The shape of the hull"
@@ -58,13 +58,15 @@ def section(pair: Pair) -> Section:
     crowds = [_crowds(study) for study in pair]
     data = dict(zip(pair._fields, map(escapes, pair, crowds), strict=True))
     if not pair.real.runs:
-        return Section("geometry", TITLE, [NO_CROWD], data)
+        return Section("geometry", TITLE, [Absent(coverage.none_counted(pair.real))], data)
     if not data["real"].days:
         why = (
-            "Every question here has two outcomes. Its hull is then just the range from the lowest "
+            "Each of these has two outcomes. Its hull is then just the range from the lowest "
             "forecast to the highest, the same in each of the paper’s δ-geometries."
         )
-        return Section("geometry", TITLE, [Absent(why)], data)
+        if wider := sum(len(course.final.outcomes) > 2 for course in pair.real.log.courses):
+            why += f" Left out for too small a crowd: {counted(wider, 'question')} with more."
+        return Section("geometry", TITLE, [Absent(why)], data, coverage.all_counted(pair.real))
     blocks: list[Block] = [
         Text(
             "With three outcomes or more, a hull depends on which lines count as straight. The "
@@ -73,7 +75,9 @@ def section(pair: Pair) -> Section:
         _table(data),
         *_figures(pair, {row: crowd for row, crowd in crowds[0].items() if crowd.shape[1] == 3}),
     ]
-    return Section("geometry", TITLE, blocks, data)
+    wider = int((pair.real.width > 2).sum())
+    covers = f"{coverage.with_crowd(pair.real, wider)} and had three outcomes or more"
+    return Section("geometry", TITLE, blocks, data, covers)
 
 
 def _crowds(study: Study) -> dict[int, Floats]:
@@ -90,7 +94,7 @@ def _table(data: dict[str, Escapes]) -> Table:
         if found.tested_days < found.days:
             tested = f"a sample of {found.tested_days:,} of {found.days:,} question-days"
         counts = [
-            Cell(f"{count:,}", percent(count / found.tested_days) if found.tested_days else "")
+            Cell(f"{count:,}", fine_percent(count / found.tested_days) if found.tested_days else "")
             for count in found.by_delta.values()
         ]
         rows.append([Cell(side, tested), *counts])
@@ -99,7 +103,7 @@ def _table(data: dict[str, Escapes]) -> Table:
 
 def _figures(pair: Pair, crowds: dict[int, Floats]) -> list[Block]:
     if not crowds:
-        return [Absent("Only a question with three outcomes can be drawn, and none was found.")]
+        return [Absent("Only three outcomes can be drawn, and no day tested had just three.")]
     real = pair.real
     example = max(crowds, key=lambda row: (real.distance[row], -real.forecasters[row]))
     if real.escaped[example]:  # the farthest is a freak, so show the middle one
@@ -110,7 +114,7 @@ def _figures(pair: Pair, crowds: dict[int, Floats]) -> list[Block]:
     which = (
         "An escape of middling distance"
         if real.escaped[example]
-        else "With no escape to show, the smallest crowd"
+        else "No three-outcome day tested had an escape, so this is the smallest crowd"
     )
     # δ bends only those edges that do not lie along the triangle's own.
     widest = sorted(
@@ -125,12 +129,14 @@ def _figures(pair: Pair, crowds: dict[int, Floats]) -> list[Block]:
             "lines part the favourites. As in the paper’s Figure 1.",
             _panels(pair, example, _draw_crowd),
             simplex.CROWD_KEYS,
+            _corners(real, example),
         ),
         Figure(
             "One crowd, three geometries",
             f"One of the widest crowds: {_describe(real, bent)} {tight}As in the paper’s Figure 7.",
             _panels(pair, bent, _draw_deltas),
             simplex.DELTA_KEYS,
+            _corners(real, bent),
         ),
     ]
 
@@ -141,9 +147,14 @@ def _bending(crowd: Floats) -> float:
 
 def _describe(study: Study, row: int) -> str:
     final = study.finals[study.question[row]]
-    title = shortened(final.title or final.question_id, LONGEST_TITLE)
-    ending = f" The outcome was “{safe(final.outcome)}”." if final.outcome else ""
+    title = isolated(shortened(final.title or final.question_id, LONGEST_TITLE))
+    ending = f" The outcome was “{isolated(final.outcome)}”." if final.outcome else ""
     return f"“{title}” as it stood on {as_datetime(int(study.day[row]) * DAY).date()}.{ending}"
+
+
+def _corners(study: Study, row: int) -> list[tuple[str, str]]:
+    outcomes = study.finals[study.question[row]].outcomes
+    return list(zip(simplex.LETTERS, map(safe, outcomes), strict=False))
 
 
 def _panels(pair: Pair, row: int, draw: Callable[[Axes, Study, int, Floats], None]) -> list[Panel]:
@@ -158,14 +169,14 @@ def _panels(pair: Pair, row: int, draw: Callable[[Axes, Study, int, Floats], Non
             distance = study.distance[at]
             where = f"{decimal(distance)} outside" if distance else "inside"
             detail = f"{counted(len(crowd), 'forecaster')}; the vote is {where} the ordinary hull"
-            panels.append(Panel(side, picture(draw, study, at, crowd, height=3.5), detail))
+            panels.append(Panel(side, chart(draw, study, at, crowd, height=3.5), detail))
     return panels
 
 
 def _draw_crowd(axes: Axes, study: Study, row: int, crowd: Floats) -> None:
-    numbers, names = study.runs[row].numbers, study.finals[study.question[row]].outcomes
-    simplex.draw_crowd(axes, names[:3], crowd, np.array(numbers.average), np.array(numbers.vote))
+    numbers = study.runs[row].numbers
+    simplex.draw_crowd(axes, crowd, np.array(numbers.average), np.array(numbers.vote))
 
 
 def _draw_deltas(axes: Axes, study: Study, row: int, crowd: Floats) -> None:
-    simplex.draw_delta_hulls(axes, study.finals[study.question[row]].outcomes[:3], crowd)
+    simplex.draw_delta_hulls(axes, crowd)

@@ -5,6 +5,7 @@ import numpy as np
 
 from hullwatch._native.arrays import Flags
 from hullwatch.records import Aggregate
+from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import Absent, Block, Cell, Section, Table, Text, cell, signed
 from hullwatch_worker.report.intervals import Estimate
 from hullwatch_worker.report.study import SIDES, Pair, Study
@@ -43,6 +44,8 @@ def measure(study: Study) -> dict[str, Kind]:
 
 def section(pair: Pair) -> Section:
     data = {side: measure(study) for side, study in pair._asdict().items()}
+    if not pair.real.runs:
+        return Section("kinds", TITLE, [Absent(coverage.none_counted(pair.real))], data)
     blocks: list[Block] = [
         Text(
             "A by-date question asks whether something happens before a deadline, so it can "
@@ -54,7 +57,7 @@ def section(pair: Pair) -> Section:
     if data["real"].keys() <= {"unstated"}:
         blocks.append(
             Absent(
-                "No question counted here says which it is. To compare them, give question events "
+                "None of these questions says which it is. To compare them, give question events "
                 "a “kind” of by_date or on_date, and a “closes_at”."
             )
         )
@@ -62,8 +65,9 @@ def section(pair: Pair) -> Section:
         rows = []
         for side, kinds in zip(SIDES, data.values(), strict=True):
             rows += [[Cell(side)], *(_row(name, kind) for name, kind in kinds.items())]
-        blocks.append(Table(COLUMNS, rows))
-    return Section("kinds", TITLE, blocks, data)
+        resolved_only = Text("Wrong days, accuracy and gain are of those that have resolved.")
+        blocks += [Table(COLUMNS, rows), resolved_only]
+    return Section("kinds", TITLE, blocks, data, coverage.all_counted(pair.real))
 
 
 def _kind(final: Aggregate) -> str:
@@ -75,14 +79,13 @@ def _kind(final: Aggregate) -> str:
 
 def _measure(study: Study, chosen: Flags) -> Kind:
     questions, days = study.questions.where(chosen), study.days.where(chosen[study.question])
-    gains = study.gains("vote", "daily")
     return Kind(
         int(chosen.sum()),
         days.share(study.escaped),
         days.where(study.resolved).share(1 - study.vote_right),
         questions.where(study.tenth >= 0).share(study.tenth == 0),
         study.mean_lower_quartile(chosen),
-        questions.where(np.isfinite(gains)).mean(gains, (-2, 2)),
+        study.gain("vote", "daily", chosen=chosen),
     )
 
 

@@ -10,6 +10,9 @@ from matplotlib.ticker import PercentFormatter
 
 from hullwatch._native.arrays import Flags, Floats
 from hullwatch.times import microseconds
+from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.common.wording import fine_percent
+from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
     NOTHING,
     Absent,
@@ -21,11 +24,9 @@ from hullwatch_worker.report.blocks import (
     Table,
     Text,
     cell,
-    percent,
 )
-from hullwatch_worker.report.drawing import SIDE_KEYS, picture, plot_shares
+from hullwatch_worker.report.drawing import SIDE_KEYS, chart, plot_shares
 from hullwatch_worker.report.intervals import Estimate, Sample
-from hullwatch_worker.report.sections import NO_CROWD
 from hullwatch_worker.report.study import SIDES, Pair, Study
 
 TITLE = "When escapes happen"
@@ -101,7 +102,7 @@ def section(pair: Pair) -> Section:
         for side, stage, crowd, alerts in zip(pair._fields, stages, crowds, opened, strict=True)
     }
     if not pair.real.runs:
-        return Section("life", TITLE, [NO_CROWD], data)
+        return Section("life", TITLE, [Absent(coverage.none_counted(pair.real))], data)
     blocks: list[Block] = [
         Text(
             "Once every outcome has a forecaster who is certain of it, the hull is saturated: it "
@@ -109,24 +110,28 @@ def section(pair: Pair) -> Section:
             "escapes came early, before that happened. Whiskers are intervals."
         )
     ]
+    crowd = coverage.crowd(pair.real)
     if lasting := int((pair.real.life >= SHORTEST_LIFE).sum()):
+        which = f"the {counted(lasting, 'question')} that lasted {SHORTEST_LIFE} days or more"
         caption = (
-            "From a question’s first forecast to its resolution, or else its last event. "
-            f"Questions that last {SHORTEST_LIFE} days or more, {lasting:,} here, weigh the same."
+            "A life runs from the first forecast to the resolution, or else the last event. "
+            f"This is of {which}, and each weighs the same."
         )
-        panels = _panels(_draw_stages, stages)
+        if shorter := len(pair.real.finals) - lasting:
+            caption += f" It leaves out {counted(shorter, 'shorter one')}."
+        panels = _panels(_draw_stages, stages, f"{which}, on days with {crowd}")
         blocks.append(Figure("Over a question’s life", caption, panels, SIDE_KEYS))
     else:
         blocks.append(
-            Absent(f"No question lasts {SHORTEST_LIFE} days, so there is no life to draw.")
+            Absent(f"None of these lasted {SHORTEST_LIFE} days, so there is no life to draw.")
         )
-    panels = _panels(_draw_crowds, crowds)
-    caption = "Each forecaster who joins can only widen the hull."
+    panels = _panels(_draw_crowds, crowds, f"days with {crowd}")
+    caption = "Of every question, short or long. Each forecaster who joins can only widen the hull."
     blocks.append(Figure("By the size of the crowd", caption, panels, SIDE_KEYS))
     if opened[0].alerts:
         blocks.append(Text("An escape can be over before its day is. Alerts catch those too."))
         blocks.append(_openings_table(opened))
-    return Section("life", TITLE, blocks, data)
+    return Section("life", TITLE, blocks, data, coverage.all_counted(pair.real))
 
 
 def _openings_table(sides: list[Openings]) -> Table:
@@ -135,7 +140,7 @@ def _openings_table(sides: list[Openings]) -> Table:
             Cell(side),
             Cell(f"{opened.alerts:,}"),
             cell(opened.in_first_tenth),
-            Cell(NOTHING if opened.median_stage is None else percent(opened.median_stage)),
+            Cell(NOTHING if opened.median_stage is None else fine_percent(opened.median_stage)),
             Cell(f"{opened.median_forecasters:g}" if opened.alerts else NOTHING),
         ]
         for side, opened in zip(SIDES, sides, strict=True)
@@ -161,11 +166,11 @@ def _crowd_edges(pair: Pair) -> list[int]:
     return sorted({round(edge) for edge in np.geomspace(least, most + 1, CROWD_BANDS + 1)})
 
 
-def _panels(draw: Callable[..., None], sides: list[list[Band]]) -> list[Panel]:
+def _panels(draw: Callable[..., None], sides: list[list[Band]], where: str) -> list[Panel]:
     return [
-        Panel(title, picture(draw, sides, flag, height=2.8))
+        Panel(title, chart(draw, sides, flag, height=2.8))
         if any(getattr(band, flag).value for bands in sides for band in bands)
-        else Panel(title, None, "Never at the end of a day, in this log or its twin.")
+        else Panel(title, None, f"No day ended so in this log or its twin, counting only {where}.")
         for flag, title in FLAGS.items()
     ]
 
@@ -183,10 +188,10 @@ def _draw_crowds(axes: Axes, sides: list[list[Band]], flag: str) -> None:
     real, twin = ([getattr(band, flag) for band in bands] for bands in sides)
     places = np.arange(len(real))
     plot_shares(axes, places, real, twin)
-    crowded = sides[0][-1].stop > 200  # ranges would not fit
-    labels = [
-        f"{b.start:,}" + ("" if b.stop == b.start + 1 else "+" if crowded else f"–{b.stop - 1:,}")
-        for b in sides[0]
-    ]
-    axes.set_xticks(places, labels)
-    axes.set(xlim=(-0.5, len(real) - 0.5), xlabel="Forecasters", ylabel="Share of days")
+    crowded = sides[0][-1].start >= 10_000
+    axes.set_xticks(places, [f"{b.start:,}" for b in sides[0]], rotation=20 * crowded)
+    axes.set(
+        xlim=(-0.5, len(real) - 0.5),
+        xlabel="Forecasters (each band’s least)",
+        ylabel="Share of days",
+    )

@@ -4,18 +4,23 @@ import msgspec
 
 from hullwatch.events import TOLERANCE
 from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.common.wording import fine_percent
+from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
     NOTHING,
+    Absent,
+    Block,
     Cell,
     Section,
     Table,
     Text,
     cell,
-    percent,
     phrase,
 )
 from hullwatch_worker.report.intervals import Estimate
 from hullwatch_worker.report.study import SIDES, Pair, Study
+
+TITLE = "Beside the paper"
 
 
 class Overview(msgspec.Struct):
@@ -59,6 +64,7 @@ def measure(study: Study) -> Overview:
     days, resolved = study.days, study.days.where(study.resolved)
     escapes = resolved.where(study.escaped)
     either = study.vote_right + study.average_right
+    right, said = escapes.share(study.vote_right), escapes.mean(study.average_said, (0, 1))
     decided = resolved.where(study.disagree * either)
     return Overview(
         questions=len(study.finals),
@@ -67,9 +73,10 @@ def measure(study: Study) -> Overview:
         alerts=len(study.alerts),
         escaped=days.share(study.escaped),
         beyond_margin=days.share(study.beyond_margin),
-        escape_right=escapes.share(study.vote_right),
-        escape_average_said=escapes.mean(study.average_said, (0, 1)),
-        escape_surprise=_surprise(study),
+        escape_right=right,
+        escape_average_said=said,
+        # The share's interval, moved: a mean's would shrink to nothing on a few lucky escapes.
+        escape_surprise=right.less(said.value or 0),
         vote_wrong=resolved.share(1 - study.vote_right),
         average_wrong=resolved.share(1 - study.average_right),
         vote_more_extreme=days.share(study.entropy_gap < -TOLERANCE),
@@ -80,62 +87,54 @@ def measure(study: Study) -> Overview:
 
 def section(pair: Pair) -> Section:
     real, twin = map(measure, pair)
+    data = {"real": real, "twin": twin}
+    if not real.days:
+        return Section("overview", TITLE, [Absent(coverage.none_counted(pair.real))], data)
     rows = [
         [Cell(label), _shown(getattr(real, name)), _shown(getattr(twin, name)), *map(Cell, paper)]
         for name, (label, *paper) in ROWS.items()
     ]
-    blocks: list[Text | Table] = [
+    blocks: list[Block] = [
         Text(
-            "An average always lies inside the hull of the forecasts, the range that they span. "
-            "The vote, which counts each forecaster’s favourite outcome, can escape it. The paper "
-            "argues that this helps when forecasters see different evidence, and not when they "
-            "hold noisy copies of one signal."
+            "An average always lies inside the hull, but the vote can escape it. A paper by "
+            "Parunak and others (2013) argues that this helps when forecasters see different "
+            "evidence, and not when they hold noisy copies of one signal. The rest of this report "
+            "repeats its analysis."
         ),
         Text(
             "The generated twin is such a crowd of copies. It has this log’s questions, outcomes "
             "and timing, and draws each forecast from the question’s mean and variance, with "
-            "added noise. That noise widens its hull, which alone can make its escapes rarer. As "
-            "in the paper, a question counts once for each day of its life, quiet days included."
+            "added noise. That noise widens its hull, which alone can make its escapes rarer."
         ),
+        Text(
+            "A question-day is one question at the end of one day, quiet days included. Only days "
+            f"with {coverage.crowd(pair.real)} count. Right and wrong are of resolved "
+            "questions."
+        ),
+        Text(_summary(real)),
         Table(["", *SIDES, "The paper’s crowd", "The paper’s twin"], rows),
     ]
-    data = {"real": real, "twin": twin}
-    return Section("overview", "Beside the paper", blocks, data, _findings(real))
-
-
-def _surprise(study: Study) -> Estimate:
-    """How much more often an escape came true than the average said.
-
-    Its interval is the share's, moved: a mean's would shrink to nothing on a few lucky escapes.
-    """
-    escapes = study.days.where(study.resolved & study.escaped)
-    right, said = escapes.share(study.vote_right), escapes.mean(study.average_said).value or 0
-    bounds = (None if x is None else x - said for x in (right.value, right.low, right.high))
-    value, low, high = bounds
-    return Estimate(value, low, high, right.questions)
+    return Section("overview", TITLE, blocks, data, coverage.all_counted(pair.real))
 
 
 def _shown(figure: int | Estimate) -> Cell:
     return Cell(f"{figure:,}") if isinstance(figure, int) else cell(figure)
 
 
-def _findings(real: Overview) -> list[str]:
-    if real.escaped.value is None:
-        return ["No question has a large enough crowd to analyse. A lower --min-crowd counts more."]
-    findings = [
+def _summary(real: Overview) -> str:
+    summary = (
         f"The vote escaped the hull on {real.escape_days:,} of "
-        f"{counted(real.days, 'question-day')}, or {percent(real.escaped.value)}. "
-        "In the paper it did so on 8 of 7,038."
-    ]
+        f"{counted(real.days, 'question-day')}, or {cell(real.escaped).text}."
+    )
     if (said := real.escape_average_said.value) is not None:
         verdict = {
             1: "That is more often than the average allowed for.",
             0: "This log does not show that an escape adds anything to the average.",
             -1: "That is less often than the average allowed for.",
         }[real.escape_surprise.sign]
-        findings.append(
-            f"When it escaped, on {counted(real.escape_right.questions, 'resolved question')}, its "
-            f"favourite happened {phrase(real.escape_right)} of the time, where the average had "
-            f"said {percent(said)}. {verdict}"
+        summary += (
+            f" When it escaped, on {counted(real.escape_right.questions, 'resolved question')}, "
+            f"its favourite happened {phrase(real.escape_right)} of the time, where the average "
+            f"had said {fine_percent(said)}. {verdict}"
         )
-    return findings
+    return summary

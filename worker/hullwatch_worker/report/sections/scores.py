@@ -3,10 +3,14 @@
 import msgspec
 import numpy as np
 
+from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch.records import PoolScores, Scores
 from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
     NOTHING,
+    Absent,
+    Answer,
     Block,
     Cell,
     Section,
@@ -14,17 +18,14 @@ from hullwatch_worker.report.blocks import (
     Text,
     cell,
     decimal,
-    phrase,
     signed,
 )
 from hullwatch_worker.report.intervals import Estimate
-from hullwatch_worker.report.sections import NO_OUTCOMES
 from hullwatch_worker.report.study import Pair, Study
 
 # Whatever the engine scores is reported.
 POOLS = [field.name for field in msgspec.structs.fields(Scores) if field.type is PoolScores]
-# A vote gains a little on most questions and loses much on a few, which a short run can miss.
-FEWEST_FOR_VERDICT = 20
+QUESTION = "Which pool should you use?"
 WHEN = {"daily": "Over each question’s days", "final": "At the end"}
 
 
@@ -40,8 +41,7 @@ def scored(study: Study, pool: str, when: str) -> Scored:
         values = study.scores(pool, when, score)
         return study.questions.where(np.isfinite(values)).mean(values, (0, most))
 
-    gains = study.gains(pool, when)
-    gain = study.questions.where(np.isfinite(gains)).mean(gains, (-2, 2))
+    gain = study.gain(pool, when)
     return Scored(mean("brier", 2), gain, mean("accuracy", 1), mean("rps", np.inf))
 
 
@@ -52,8 +52,9 @@ def section(pair: Pair) -> Section:
     }
     vote = data["real"]["vote"]["daily"]
     if vote.brier.value is None:
-        unknown = ["No question has resolved, so nothing here says which pool is right."]
-        return Section("scores", "Scores", [NO_OUTCOMES], data, unknown if pair.real.finals else [])
+        why = coverage.none_scored(pair.real)
+        answer = Answer(QUESTION, "This log cannot say.", why)
+        return Section("scores", "Scores", [Absent(why)], data, answer=answer)
     ordered = vote.rps.questions
     ranked = ["Ranked score"] * bool(ordered)
     columns = ["", "Brier score", "Gain", "Accuracy", *ranked, "Twin’s Brier", "Twin’s gain"]
@@ -64,30 +65,52 @@ def section(pair: Pair) -> Section:
             real, twin = (_cells(pool, side[pool][when]) for side in data.values())
             rows.append([Cell(pool.capitalize()), *real[: 3 + len(ranked)], *twin[:2]])
     note = (
-        f"Means over {counted(vote.brier.questions, 'resolved question')}, each scored from its "
-        "first forecast on. The Brier score runs from 0 (best) to 2. A positive gain is a lower "
+        "Each question weighs the same, and is scored from its first forecast on, small crowd or "
+        "not. The Brier score runs from 0 (best) to 2. A positive gain is a lower "
         "Brier score than the average’s on the same questions. Accuracy is 1 when perfect and 0.5 "
         "for a uniform forecast. It can reward overconfidence, so compare pools by Brier score."
     )
     if ordered:
-        note += f" The ranked probability score, best at 0, covers the {ordered:,} ordered ones."
+        covered = counted(ordered, "ordered question")
+        note += f" The ranked probability score, best at 0, covers only the {covered}."
     if (pair.real.width == 2).all():
         note += " With two outcomes, Borda is the vote."
-    blocks: list[Block] = [Text(note), Table(columns, rows)]
     verdict = {
-        1: "The vote scored better than the average, as the paper expects of an interpreted crowd.",
+        1: "Over their days, the vote scored better than the average.",
         0: "This log does not show whether the vote or the average scores better.",
-        -1: "The average scored better than the vote.",
-    }[vote.gain.sign if vote.gain.questions >= FEWEST_FOR_VERDICT else 0]
-    average = cell(data["real"]["average"]["daily"].brier, decimal).text
-    finding = (
-        f"{verdict} Daily Brier scores: {decimal(vote.brier.value)} for the vote and {average} for "
-        f"the average, a gain for the vote of {phrase(vote.gain, signed)}."
+        -1: "Over their days, the average scored better than the vote.",
+    }[vote.gain.sign]
+    blocks: list[Block] = [Text(note), Table(columns, rows), Text(verdict)]
+    daily = {pool: found["daily"] for pool, found in data["real"].items()}
+    covers = coverage.scored(pair.real)
+    return Section("scores", "Scores", blocks, data, covers, _answer(pair.real, daily))
+
+
+def _answer(study: Study, daily: dict[str, Scored]) -> Answer:
+    """Another pool displaces the average only by beating it clearly."""
+    questions = coverage.scored(study)
+    if len(study.ranking) < FEWEST_FOR_VERDICT:
+        reason = f"Pools are compared on {questions}, and it takes {FEWEST_FOR_VERDICT}."
+        return Answer(QUESTION, "Too few questions to say.", reason)
+    better = [pool for pool in POOLS if daily[pool].gain.sign > 0]
+    if not better:
+        reason = f"No other pool clearly beat it, day by day, on {questions}."
+        return Answer(QUESTION, "The average will do.", reason)
+    best = max(better, key=lambda pool: round(daily[pool].gain.value or 0, 9))
+    ours, average = (cell(daily[pool].brier, decimal).text for pool in (best, "average"))
+    reason = (
+        f"It clearly beat the average, day by day, on {questions}. Its Brier score was {ours} "
+        f"against {average}, and lower is better."
     )
-    learned = data["real"]["consensus"]["daily"]
-    beside = f"The consensus scored {cell(learned.brier, decimal).text}, a gain of"
-    findings = [f"{finding} {beside} {phrase(learned.gain, signed)}."]
-    return Section("scores", "Scores", blocks, data, findings)
+    others = (pool for pool in POOLS if pool not in (best, "average"))
+    if close := [_name(pool) for pool in others if study.gain(best, "daily", pool).sign <= 0]:
+        reason += f" It was not clearly ahead of {' or '.join(close)}."
+    name = _name(best)
+    return Answer(QUESTION, f"{name[0].upper()}{name[1:]}.", reason)
+
+
+def _name(pool: str) -> str:
+    return "Borda" if pool == "borda" else f"the {pool}"
 
 
 def _cells(pool: str, scores: Scored) -> list[Cell]:

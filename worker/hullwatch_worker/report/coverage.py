@@ -1,0 +1,57 @@
+"""Words for the questions that a section covers, and for why it may have none.
+
+Most sections count only questions with a crowd large enough for an alert. The leaderboard and the
+regime come from the engine, which learns from smaller crowds too.
+"""
+
+from hullwatch.learning.consensus import FEWEST
+from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.report.study import Study
+
+NONE_RESOLVED = "No question has resolved."
+
+
+def crowd(study: Study) -> str:
+    return f"at least {counted(study.log.rules.alert_crowd, 'forecaster')}"
+
+
+def with_crowd(study: Study, count: int, noun: str = "question") -> str:
+    return f"the {counted(count, noun)} that ended a day with {crowd(study)}"
+
+
+def all_counted(study: Study) -> str:
+    return with_crowd(study, len(study.finals))
+
+
+def scored(study: Study) -> str:
+    return with_crowd(study, len(study.ranking), "resolved question")
+
+
+def learned(study: Study) -> str:
+    questions = counted(study.log.learned.regime.questions, "resolved question")
+    return f"the {questions} with {_crowd_to_learn(study)}"
+
+
+def none_counted(study: Study) -> str:
+    return (
+        f"No question ended a day with {crowd(study)}. A lower --min-crowd counts smaller crowds."
+    )
+
+
+def none_scored(study: Study) -> str:
+    needs = f"a day that ended with {crowd(study)} (see --min-crowd), and forecasts at the close"
+    return _none_has(study, needs)
+
+
+def none_learned(study: Study) -> str:
+    return _none_has(study, f"{_crowd_to_learn(study)} before its result came")
+
+
+def _crowd_to_learn(study: Study) -> str:
+    return f"at least {max(FEWEST, study.log.rules.withhold_below):,} forecasters"
+
+
+def _none_has(study: Study, needs: str) -> str:
+    if not (resolved := study.log.resolved):
+        return NONE_RESOLVED
+    return f"{counted(resolved, 'question')} resolved, but to count here one needs {needs}."
