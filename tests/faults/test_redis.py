@@ -8,7 +8,7 @@ import time
 from tests.faults.rig import STEADY
 from tests.stack import wait_until
 
-QUICK_TO_GIVE_UP = {"kafka.connections.REDIS_TIMEOUT": 1}
+QUICK_TO_GIVE_UP = {"service.redis_client.REDIS_TIMEOUT": 1}
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.notify.notifier import notifier  # noqa: F401
 from tests.notify.receiver import Hooks
 
 

@@ -9,6 +9,9 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.notify.receivers import receivers_of
+
 SECRET = "whsec_" + base64.b64encode(b"thirty-two bytes of signing key!").decode()
 TOKEN = "T0KEN-in-the-url"
 
@@ -30,6 +33,11 @@ def alert(question, version=1, state="opened", age=0, **fields):
     } | fields
 
 
+def receiver(**options):
+    given = {"url": "http://127.0.0.1/", "secret": SECRET} | options
+    return receivers_of(Settings(**{f"notify_{name}": value for name, value in given.items()}))[0]
+
+
 class Request(NamedTuple):
     headers: dict
     body: bytes
@@ -38,12 +46,17 @@ class Request(NamedTuple):
 
     @property
     def what(self):
-        data = json.loads(self.body)["data"]
-        return f"{data['alert_id']} {data['state']}"
+        body = json.loads(self.body)
+        if "blocks" in body:
+            return body["text"]
+        names = [
+            f"{a['alert_id']} {a['state']}" for a in body["data"].get("alerts", [body["data"]])
+        ]
+        return tuple(names) if body["type"] == "digest" else names[0]
 
 
 class Hooks(ThreadingHTTPServer):
-    """Each name has a URL. `answers[name](body)` gives a status, or a status and headers."""
+    """Each name has a URL. `answers[name](body)` gives a status, or (status, headers[, body])."""
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -72,13 +85,15 @@ class _Handler(BaseHTTPRequestHandler):
         name = self.path.rpartition("/")[2]
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         answer = self.server.answers.get(name, lambda _: 204)(body)
-        status, headers = answer if isinstance(answer, tuple) else (answer, {})
+        status, headers, *reply = answer if isinstance(answer, tuple) else (answer, {})
+        reply = b"".join(reply)
         self.server.requests[name].append(Request(dict(self.headers), body, status, time.time()))
         self.send_response(status, f"about {self.path}")
         for pair in headers.items():
             self.send_header(*pair)
-        self.send_header("Content-Length", "0")
+        self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
+        self.wfile.write(reply)
 
     def do_GET(self):
         self.do_POST()

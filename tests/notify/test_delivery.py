@@ -1,5 +1,6 @@
 """The command, between a real Kafka and a receiver on loopback."""
 
+import itertools
 import json
 import threading
 import time
@@ -8,68 +9,10 @@ import pytest
 from confluent_kafka import TopicPartition
 from standardwebhooks import Webhook
 
-from hullwatch_worker.local import Child, free_port
+from hullwatch_worker.local import free_port
+from tests.notify.notifier import PARTITIONS
 from tests.notify.receiver import SECRET, TOKEN, alert
-from tests.stack import HULLWATCH, wait_until
-
-PARTITIONS = 2
-
-
-class Notifier:
-    def __init__(self, stack, hooks):
-        self.stack, self.hooks, self.copies = stack, hooks, []
-        self.producer = stack.producer()
-
-    def start(self, **receivers):
-        config = self.stack.directory / "notify.toml"
-        with config.open("w") as file:
-            for name, options in receivers.items():
-                table = {"name": name, "url": self.hooks.url(name), "secret": SECRET} | options
-                print("[[receivers]]", file=file)
-                for key, value in table.items():
-                    print(key, "=", json.dumps(value), file=file)
-        env = self.stack.env | {"HULLWATCH_LOG_LEVEL": "debug"}
-        log = self.stack.directory / f"notify-{len(self.copies)}.log"
-        self.copies.append(Child([*HULLWATCH, "notify", "--config", config], log, env))
-        return self.copies[-1]
-
-    def run(self, **receivers):
-        copy = self.start(**receivers)
-        self.wait_for_log(copy, "following partition", PARTITIONS * len(receivers))
-        return copy
-
-    def wait_for_log(self, copy, text, times=1):
-        def logged():
-            status = copy.poll()
-            assert copy.output().count(text) >= times or status is None, copy.output()
-            return copy.output().count(text) >= times
-
-        wait_until(logged, f"{text!r} in the log")
-
-    def publish(self, *alerts, partition=0, producer=None, **options):
-        producer = self.producer if producer is None else producer
-        for one in alerts:
-            value = one if isinstance(one, bytes) else json.dumps(one)
-            producer.produce(self.stack.topic("alerts"), value, partition=partition, **options)
-        assert producer.flush(30) == 0
-
-    def expect(self, name, *wanted):
-        wait_until(lambda: len(self.hooks.taken(name)) >= len(wanted), f"{name} to get {wanted}")
-        assert self.hooks.taken(name) == list(wanted)
-
-
-@pytest.fixture
-def notifier(stack, hooks, request):
-    if "real_worker" not in request.node.name:
-        stack.create("alerts", PARTITIONS)
-    made = Notifier(stack, hooks)
-    yield made
-    for copy in made.copies:
-        copy.kill()
-        print(log := copy.output())
-        assert "Traceback" not in log
-        assert TOKEN not in log
-        assert SECRET[6:30] not in log
+from tests.stack import wait_until
 
 
 def test_a_real_workers_alert_arrives_signed_and_unchanged(notifier, stack, hooks):
@@ -185,16 +128,32 @@ def test_the_cooldown_survives_a_restart_and_an_alert_that_outlasts_it_is_told(n
         wait_until(lambda: watcher.committed(where, 10)[0].offset == 6, "the group to show no lag")
 
 
-def test_two_copies_share_the_work_and_repeat_nothing_when_one_leaves(notifier, hooks):
+def test_a_second_copy_stands_by_and_repeats_nothing_when_the_first_leaves(notifier, hooks):
     hooks.answers["ops"] = lambda _: time.sleep(0.05) or 200
-    first = notifier.run(ops={})
-    second = notifier.start(ops={})
-    notifier.wait_for_log(second, "following partition")
+    copies = [notifier.run(ops={}), notifier.start(ops={})]
+    (idle,) = wait_until(lambda: [c for c in copies if "standing by" in c.output()], "a standby")
+    (busy,) = [copy for copy in copies if copy is not idle]
     for partition in range(PARTITIONS):
         notifier.publish(*(alert(f"{partition}-{n}") for n in range(20)), partition=partition)
-    for copy in first, second:
-        notifier.wait_for_log(copy, "delivered")
-    assert first.stop() == 0
+    notifier.wait_for_log(busy, "delivered")
+    assert "delivered" not in idle.output()
+    assert busy.stop() == 0
     wanted = [f"{partition}-{n}:1 opened" for partition in range(PARTITIONS) for n in range(20)]
     wait_until(lambda: set(hooks.taken("ops")) == set(wanted), "every alert")
     assert len(hooks.taken("ops")) == len(wanted)
+
+
+@pytest.mark.slow
+def test_slack_gets_one_post_a_second_from_all_partitions_and_a_429_is_obeyed(notifier, hooks):
+    answers = iter([200, (429, {"Retry-After": "2"})])
+    hooks.answers["chat"] = lambda _: next(answers, 200)
+    notifier.probed = True
+    copy = notifier.run(chat={"format": "slack"})
+    for partition in range(PARTITIONS):
+        notifier.publish(alert(f"{partition}a"), alert(f"{partition}b"), partition=partition)
+    notifier.wait_for_metric("messages_total", 4, result="delivered")
+    assert sorted(hooks.taken("chat")) == [f"Warning: {name}" for name in ("0a", "0b", "1a", "1b")]
+    gaps = [after.at - before.at for before, after in itertools.pairwise(hooks.requests["chat"])]
+    assert min(gaps) >= 1
+    assert gaps[1] >= 2
+    assert copy.metric("notify_requests_total", result="unavailable") == 1

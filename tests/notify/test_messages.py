@@ -1,22 +1,23 @@
+import html
 import json
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import get_args
+from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 import pytest
 
-from hullwatch.records import Alert, CloseReason
-from hullwatch_worker.notify.messages import ENDINGS, Notice, compose
+from hullwatch.records import Alert
+from hullwatch_worker.notify.messages import Notice, compose, compose_digest
 from hullwatch_worker.notify.sender import retry_after
-from tests.notify.receiver import alert
+from tests.notify.receiver import alert, receiver
 
 PAGE = Path(__file__).parents[2] / "docs" / "notify.md"
 
 
 def slack(record):
-    body = json.loads(compose(json.dumps(record).encode(), "slack", "ns").body)
+    body = json.loads(compose(json.dumps(record).encode(), receiver(format="slack"), "ns").body)
     (block,) = body["blocks"]
     assert block["text"]["type"] == "plain_text"
     return body["text"], block["text"]["text"]
@@ -45,13 +46,42 @@ def test_an_alert_says_when_it_has_no_track_record_and_rounds_to_no_certainty():
     empty = {"resolved": 0, "right": 0, "expected": None}
     text = slack(alert("q", probability=0.998, track_record=empty))[1]
     assert "no track record yet" in text
-    assert "happens: over 99%" in text
+    assert "happens: >99%" in text
 
 
-def test_every_reason_for_closing_has_words_and_a_miss_is_owned():
-    assert set(ENDINGS) == set(get_args(CloseReason))
+def test_a_closing_gives_its_reason_and_owns_a_miss():
     record = alert("q", state="closed", reason="resolved", right=False, average=None, vote=None)
-    assert "did not happen" in slack(record)[1]
+    assert "the question was resolved.\nThat outcome did not happen" in slack(record)[1]
+
+
+def test_an_alert_of_an_unknown_kind_is_not_described_as_an_escape():
+    assert "outside the range" not in slack(alert("q", kind="new"))[1]
+
+
+@pytest.mark.parametrize("page", ["https://example.com", "https://example.com/a&b/"])
+def test_a_link_names_the_question_as_the_page_reads_it_and_is_safe_in_slack(page):
+    name = "größe +/1|<!here>&x=#%\n"
+    record = json.dumps(alert(name)).encode()
+    link = json.loads(compose(record, receiver(page_url=page), "ns").body)["url"]
+    assert link.startswith(f"{page.rstrip('/')}/#")
+    assert parse_qs(urlsplit(link).fragment) == {"question": [name]}
+    blocks = json.loads(compose(record, receiver(page_url=page, format="slack"), "ns").body)
+    (element,) = blocks["blocks"][-1]["elements"]
+    assert re.fullmatch(r"<([^<>|]*)\|Open the question>", element["text"])[1] == html.escape(link)
+    assert "url" not in json.loads(compose(record, receiver(), "ns").body)
+
+
+def test_a_digest_fits_slack_and_counts_what_it_does_not_list():
+    name = "<!here>\n" + "\x01" * 240
+    record = alert(name, title=name * 9, outcome=name, level="routine")
+    records, counts = [json.dumps(record).encode()] * 60, {"opened": 19_671, "closed": 2}
+    body = json.loads(compose_digest(records, counts, receiver(format="slack"), "ns").body)
+    assert body["text"] == "Over the hourly limit: 19,671 more alerts opened, and 2 closed."
+    assert {block["text"]["type"] for block in body["blocks"]} == {"plain_text"}
+    sections = [block["text"]["text"] for block in body["blocks"]]
+    assert max(map(len, sections)) <= 3000
+    assert len("\n".join(sections).splitlines()) == 62
+    assert sections[-1].startswith("And 19,613 more")
 
 
 def test_a_field_that_the_worker_leaves_out_is_not_misread():
@@ -63,7 +93,7 @@ def test_a_field_that_the_worker_leaves_out_is_not_misread():
 
 def test_an_id_is_safe_in_a_header_and_tells_records_and_namespaces_apart():
     def identity(namespace="ns", **fields):
-        return compose(json.dumps(alert("é\r\n.", **fields)).encode(), "standard", namespace).id
+        return compose(json.dumps(alert("é\r\n.", **fields)).encode(), receiver(), namespace).id
 
     ids = {identity(), identity(), identity("other"), identity(state="closed"), identity(version=2)}
     assert len(ids) == 4

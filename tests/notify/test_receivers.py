@@ -15,9 +15,10 @@ from standardwebhooks import Webhook
 from hullwatch_worker.common import settings
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.notify import sender
+from hullwatch_worker.notify.messages import trial
 from hullwatch_worker.notify.receivers import receivers_of
 from hullwatch_worker.notify.service import try_out
-from tests.notify.receiver import SECRET, TOKEN, Hooks
+from tests.notify.receiver import SECRET, TOKEN, Hooks, receiver
 from tests.notify.test_messages import PAGE
 from tests.stack import HULLWATCH
 
@@ -58,6 +59,10 @@ def test_the_manuals_file_gives_its_receivers(tmp_path, monkeypatch):
         (f'[[receivers]]\nname = "{URL}"', "name must be"),
         (SLACK * 2, "two receivers are called a"),
         (f"{SLACK}cooldown = -1", r"receivers\[0\].cooldown"),
+        (f"{SLACK}max_per_hour = -1", r"receivers\[0\].max_per_hour"),
+        (f'{SLACK}page_url = "example.com"', "a page_url that is a valid"),
+        (f'{SLACK}page_url = "http://127.0.0.1/#token={TOKEN}"', "page_url may have no"),
+        (f'{SLACK}page_url = "http://me:{TOKEN}@127.0.0.1/"', "page_url may have no"),
         (f"{SLACK}cooldwn = 1", "cooldwn"),
     ],
 )
@@ -83,8 +88,21 @@ def test_a_receiver_that_never_answers_times_out(hooks, monkeypatch, capsys):
     assert "no answer in 0.2 s" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("reply", "result"),
+    [(b"ok", "delivered"), (b'{"ok":true}', "delivered"), (b'{"ok":false,"error":"x"}', "failed")],
+)
+def test_slack_has_not_taken_a_message_if_it_says_so_under_a_200(hooks, reply, result):
+    async def post(chat):
+        async with sender.Sender(chat) as one:
+            return await one.post(trial(chat, "ns"))
+
+    hooks.answers["chat"] = lambda _: (200, {}, reply)
+    assert asyncio.run(post(receiver(url=hooks.url("chat"), format="slack"))).result == result
+
+
 def test_a_trial_goes_only_to_a_receiver_whose_certificate_is_trusted(tmp_path):
-    def trial(**env):
+    def run(**env):
         command = [*HULLWATCH, "notify", "--test", "--url", hooks.url("ops"), "--name", "ops"]
         env = os.environ | env | {"HULLWATCH_NOTIFY_SECRET": SECRET}
         return subprocess.run(command, env=env, capture_output=True, text=True)
@@ -93,7 +111,7 @@ def test_a_trial_goes_only_to_a_receiver_whose_certificate_is_trusted(tmp_path):
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with Hooks(tls) as hooks:
-        refused, trusted = trial(), trial(SSL_CERT_FILE=str(tmp_path / "ca.pem"))
+        refused, trusted = run(), run(SSL_CERT_FILE=str(tmp_path / "ca.pem"))
     assert refused.returncode == 1
     assert "ops: not delivered: its TLS certificate is not trusted" in refused.stderr
     assert (trusted.returncode, trusted.stderr) == (0, "hullwatch: ops: delivered: HTTP 204\n")

@@ -34,6 +34,18 @@ def notify(
         float | None,
         Option(metavar="SECONDS", help="Skip alerts raised by older events. Default: 86400."),
     ] = None,
+    max_per_hour: Annotated[
+        int | None,
+        Option(metavar="N", help="The rest go into a digest; 0 for no limit. Default: 60."),
+    ] = None,
+    page_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="Where people open `serve`, for a link in each message."),
+    ] = None,
+    http: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz. Default: off."),
+    ] = None,
     test: Annotated[
         bool, Option("--test", help="Send each receiver a made-up alert, and stop.")
     ] = False,
@@ -58,6 +70,9 @@ def notify(
         notify_level=level,
         notify_cooldown=cooldown,
         notify_max_age=max_age,
+        notify_max_per_hour=max_per_hour,
+        notify_page_url=page_url,
+        notify_http=http,
     )
     receivers = receivers_of(chosen)
     log_as_a_service(chosen.log_level)

@@ -1,25 +1,24 @@
-"""An alert as the body of a request: the record itself, or a few sentences for Slack."""
+"""An alert or a digest as the body of a request: JSON for a program, or sentences for Slack."""
 
 import hashlib
 import html
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
+from urllib.parse import quote
 
 import msgspec
 
 from hullwatch.records import TrackRecord
-from hullwatch_worker.common.settings import Format
 from hullwatch_worker.common.terminal import counted, shortened
+from hullwatch_worker.common.wording import ending, percent
+from hullwatch_worker.notify.receivers import Receiver
 
 LONGEST_NAME = 200  # characters; escaped, all the names still fit Slack's 3,000 for a section
-ENDINGS = {
-    "erased": "the question was erased",
-    "resolved": "the question was resolved",
-    "annulled": "the question was annulled",
-    "crowd": "too few forecasters remain",
-    "returned": "the vote is back within the range of the forecasts",
-    "switched": "the vote no longer favours that outcome",
-}
+MOST_LISTED_IN_SLACK = 60
+LINES_A_SECTION, LONGEST_TITLE_LISTED, LONGEST_OUTCOME_LISTED = 20, 90, 30  # which fit it too
+ESCAPE = "escape"
+DIGEST_FIELDS = "alert_id", "state", "question_id", "ts", "title", "outcome", "level", "reason"
 
 
 class Notice(msgspec.Struct):
@@ -32,6 +31,7 @@ class Notice(msgspec.Struct):
     outcomes: list[str]
     outcome: str
     forecasters: int
+    kind: str = ESCAPE
     title: str | None = None
     average: list[float] | None = None
     vote: list[float] | None = None
@@ -55,19 +55,49 @@ class Message(NamedTuple):
 read_notice = msgspec.json.Decoder(Notice).decode
 
 
-def compose(record: bytes, style: Format, namespace: str, kind: str | None = None) -> Message:
-    """The id is the same on every attempt, and a hash, since users' text cannot go in a header."""
+def compose(record: bytes, receiver: Receiver, namespace: str, *, test: bool = False) -> Message:
     notice = read_notice(record)
-    identity = msgspec.json.encode([namespace, notice.alert_id, notice.state])
-    if style == "slack":
-        body = _for_slack(notice)
+    link = receiver.page_url if test else _link(notice, receiver)
+    if receiver.format == "slack":
+        lines = _opening(notice) if notice.state == "opened" else _closing(notice)
+        lines.append(f"Alert {_shortened(notice.alert_id)}, {notice.ts.astimezone(UTC):%F %R} UTC")
+        body = _for_slack([lines], link, "Open the question")
     else:
-        kind = kind or f"alert.{notice.state}"
-        body = {"type": kind, "timestamp": notice.ts, "data": msgspec.Raw(record)}
-    return Message(f"msg_{hashlib.sha256(identity).hexdigest()[:32]}", msgspec.json.encode(body))
+        type_ = "test" if test else f"alert.{notice.state}"
+        body = {"type": type_, "timestamp": notice.ts, "data": msgspec.Raw(record), **_url(link)}
+    return _message([namespace, notice.alert_id, notice.state], body)
 
 
-def trial(style: Format, namespace: str) -> Message:
+def compose_digest(
+    records: Sequence[bytes], counts: Mapping[str, int], receiver: Receiver, namespace: str
+) -> Message:
+    """`counts` are by state, and in Slack may be of more alerts than `records` lists."""
+    notices = [read_notice(record) for record in records]
+    if receiver.format == "slack":
+        body = _for_slack(_digest_sections(notices, counts), receiver.page_url, "Open the page")
+    else:
+        alerts = [_digest_entry(notice, receiver) for notice in notices]
+        latest = max(notice.ts for notice in notices)
+        body = {"type": "digest", "timestamp": latest, "data": {**counts, "alerts": alerts}}
+    return _message([namespace, counts, [(one.alert_id, one.state) for one in notices]], body)
+
+
+def _message(identity: object, body: dict[str, object]) -> Message:
+    """The id is the same on every attempt, and a hash, since users' text cannot go in a header."""
+    digits = hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
+    return Message(f"msg_{digits[:32]}", msgspec.json.encode(body))
+
+
+def _link(notice: Notice, receiver: Receiver) -> str | None:
+    page = receiver.page_url
+    return page and f"{page}#question={quote(notice.question_id, safe='')}"
+
+
+def _url(link: str | None) -> dict[str, str]:
+    return {"url": link} if link else {}
+
+
+def trial(receiver: Receiver, namespace: str) -> Message:
     """A made-up alert, with a type of its own so that nothing acts on it."""
     now = datetime.now(UTC)
     alert = {
@@ -82,36 +112,68 @@ def trial(style: Format, namespace: str) -> Message:
         "average": [0.7, 0.3],
         "vote": [1.0, 0.0],
     }
-    return compose(msgspec.json.encode(alert), style, namespace, "test")
+    return compose(msgspec.json.encode(alert), receiver, namespace, test=True)
 
 
-def _for_slack(notice: Notice) -> dict[str, object]:
-    """The block is plain text. `text` is for notifications, where <...> would mention or link."""
-    lines = _opening(notice) if notice.state == "opened" else _closing(notice)
-    lines.append(f"Alert {_shortened(notice.alert_id)}, {notice.ts.astimezone(UTC):%F %R} UTC")
-    plain = {"type": "plain_text", "text": "\n".join(lines), "emoji": False}
+def _for_slack(sections: list[list[str]], link: str | None, label: str) -> dict[str, object]:
+    """Users' text is in plain blocks. `text` is for notifications, where <...> would mention."""
+    blocks: list[object] = [
+        {"type": "section", "text": {"type": "plain_text", "text": "\n".join(one), "emoji": False}}
+        for one in sections
+    ]
+    if link:
+        markup = f"<{html.escape(link, quote=False)}|{label}>"
+        element = {"type": "mrkdwn", "text": markup, "verbatim": True}
+        blocks.append({"type": "context", "elements": [element]})
     return {
-        "text": html.escape(lines[0], quote=False),
+        "text": html.escape(sections[0][0], quote=False),
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,
-        "blocks": [{"type": "section", "text": plain}],
+        "blocks": blocks,
     }
 
 
-def _opening(notice: Notice) -> list[str]:
-    outcome = f'"{_shortened(notice.outcome)}"'
+def _digest_entry(notice: Notice, receiver: Receiver) -> dict[str, object]:
+    entry = {name: getattr(notice, name) for name in DIGEST_FIELDS}
+    return entry | _url(_link(notice, receiver))
+
+
+def _digest_sections(notices: Sequence[Notice], counts: Mapping[str, int]) -> list[list[str]]:
+    opened = counted(counts["opened"], "more alert")
+    heading = f"Over the hourly limit: {opened} opened, and {counts['closed']:,} closed."
     lines = [
-        f"{'Routine alert' if notice.level == 'routine' else 'Warning'}: {_subject(notice)}",
+        f"{_label(one)}: {shortened(one.title or one.question_id, LONGEST_TITLE_LISTED)} "
+        f'("{shortened(one.outcome, LONGEST_OUTCOME_LISTED)}")'
+        for one in notices
+    ]
+    if unlisted := sum(counts.values()) - len(notices):
+        lines.append(f"And {unlisted:,} more, which `hullwatch tail alerts --all` lists.")
+    starts = range(0, len(lines), LINES_A_SECTION)
+    return [[heading], *(lines[start : start + LINES_A_SECTION] for start in starts)]
+
+
+def _label(notice: Notice) -> str:
+    if notice.state != "opened":
+        return "Closed"
+    return "Routine alert" if notice.level == "routine" else "Warning"
+
+
+def _opening(notice: Notice) -> list[str]:
+    outcome, heading = f'"{_shortened(notice.outcome)}"', f"{_label(notice)}: {_subject(notice)}"
+    if notice.kind != ESCAPE:  # from a newer worker, and what follows would not be true of it
+        return [heading, f"An alert of the kind {_shortened(notice.kind)} opened for {outcome}."]
+    lines = [
+        heading,
         f"The vote of {counted(notice.forecasters, 'forecaster')} favours {outcome}, and lies "
         "outside the range of their own forecasts.",
     ]
     if notice.vote and notice.average and notice.outcome in notice.outcomes:
         at = notice.outcomes.index(notice.outcome)
-        vote, average = _percent(notice.vote[at]), _percent(notice.average[at])
+        vote, average = percent(notice.vote[at]), percent(notice.average[at])
         lines.append(f"It has {vote} of the vote, which is not a chance. The average is {average}.")
     if notice.probability is not None:
-        lines.append(f"Estimated chance that it happens: {_percent(notice.probability)}.")
+        lines.append(f"Estimated chance that it happens: {percent(notice.probability)}.")
     return [*lines, _track_record(notice.track_record)]
 
 
@@ -120,16 +182,15 @@ def _track_record(record: TrackRecord | None) -> str:
         return "There is no track record yet, so this may say no more than the average does."
     questions, share = counted(record.resolved, "resolved question"), record.right / record.resolved
     return (
-        f"Track record: right on {record.right:,} of {questions} ({_percent(share)}), "
-        f"where the average alone had said {_percent(record.expected)}."
+        f"Track record: right on {record.right:,} of {questions} ({percent(share)}), "
+        f"where the average alone had said {percent(record.expected)}."
     )
 
 
 def _closing(notice: Notice) -> list[str]:
-    ending = ENDINGS.get(notice.reason or "", "it no longer holds")
     lines = [
-        f"Closed: {_subject(notice)}",
-        f'The alert for "{_shortened(notice.outcome)}" is over: {ending}.',
+        f"{_label(notice)}: {_subject(notice)}",
+        f'The alert for "{_shortened(notice.outcome)}" is over: {ending(notice.reason)}.',
     ]
     if notice.right is not None:
         lines.append(f"That outcome {'happened' if notice.right else 'did not happen'}.")
@@ -143,10 +204,3 @@ def _subject(notice: Notice) -> str:
 def _shortened(text: str) -> str:
     """One line, so that a title cannot pass for a sentence of ours."""
     return shortened(text, LONGEST_NAME)
-
-
-def _percent(share: float) -> str:
-    """Never rounded to a certainty."""
-    if 0 < share < 0.01:
-        return "under 1%"
-    return "over 99%" if 0.99 < share < 1 else f"{share:.0%}"

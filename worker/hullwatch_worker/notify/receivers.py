@@ -27,6 +27,8 @@ class Receiver:
     cooldown: float
     max_age: float
     closings: bool
+    max_per_hour: int  # 0 for no limit
+    page_url: str | None
 
 
 def receivers_of(settings: Settings) -> list[Receiver]:
@@ -54,10 +56,11 @@ def receivers_of(settings: Settings) -> list[Receiver]:
 
 def _receiver(table: ReceiverTable, settings: Settings) -> Receiver:
     chosen: dict[str, Any] = {}
-    for option in "format", "level", "cooldown", "max_age", "closings":
+    for option in "format", "level", "cooldown", "max_age", "closings", "max_per_hour", "page_url":
         own = getattr(table, option)
         chosen[option] = getattr(settings, f"notify_{option}") if own is None else own
-    url = _url(_given("url", table.url, table.url_variable))
+    chosen["page_url"] = _page_url(chosen["page_url"]) if chosen["page_url"] else None
+    url = _url("url", _given("url", table.url, table.url_variable))
     secret = _given("secret", table.secret, table.secret_variable)
     if not secret and chosen["format"] == "standard":
         raise ValueError(
@@ -77,14 +80,22 @@ def _given(option: str, value: str | None, variable: str | None) -> str:
     return found
 
 
-def _url(text: str) -> URL:
+def _url(option: str, text: str) -> URL:
     try:
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and not re.search(r"\s", text):
             return url
     except ValueError:
         pass
-    raise ValueError("it needs a url that is a valid http:// or https:// address")
+    raise ValueError(f"it needs a {option} that is a valid http:// or https:// address")
+
+
+def _page_url(text: str) -> str:
+    """It goes into every message, so it may have no part that would hold a password or token."""
+    url = _url("page_url", text.strip())
+    if url.user or url.password or url.query_string or url.fragment:
+        raise ValueError("its page_url may have no user name, password, ? or #")
+    return str(url if url.path != "/" else url.with_path("/"))
 
 
 def _key(secret: str) -> bytes:

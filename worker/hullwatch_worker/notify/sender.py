@@ -1,27 +1,27 @@
 """Post messages to one receiver, one at a time, and say what its answers mean."""
 
-import asyncio
 import email.utils
 import os
 import random
 import time
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import aiohttp
+import msgspec
 from standardwebhooks import Webhook
 
 from hullwatch_worker.notify.messages import Message
+from hullwatch_worker.notify.metrics import RequestResult
 from hullwatch_worker.notify.receivers import Receiver
 
 TIMEOUT = 15  # seconds for one request
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 300.0
 LONGEST_RETRY_AFTER = 3600.0
+SLACK_INTERVAL = 1.0  # Slack allows one post a second, and may hide or refuse what is over
 
-# "refused" and "failed" may be about this one message; "unavailable" is about the receiver.
-Result = Literal["delivered", "refused", "failed", "unavailable", "gone"]
-RESULTS: dict[int, Result] = {
+RESULTS: dict[int, RequestResult] = {
     **dict.fromkeys(range(200, 300), "delivered"),
     **dict.fromkeys((400, 403, 406, 409, 413, 415, 422, 451), "refused"),
     410: "gone",
@@ -30,17 +30,21 @@ RESULTS: dict[int, Result] = {
 
 
 class Answer(NamedTuple):
-    result: Result
+    result: RequestResult
     cause: str  # with no part of the URL or of the reply's text, which may repeat it
     retry_after: float = 0
+    status: int | None = None
+
+
+class _SlackReply(msgspec.Struct):
+    ok: bool
 
 
 class Sender:
     def __init__(self, receiver: Receiver) -> None:
         self._receiver = receiver
         self._pause, self._not_before = 0.0, 0.0
-        self.turn = asyncio.Lock()  # held from a request until its result is on record
-        self.silent = False
+        self._interval = SLACK_INTERVAL if receiver.format == "slack" else 0
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
@@ -57,13 +61,11 @@ class Sender:
     @property
     def wait(self) -> float:
         """Seconds for which the receiver is to be left alone."""
-        return max(self._not_before - time.monotonic(), FIRST_PAUSE if self.silent else 0)
+        return max(self._not_before - time.monotonic(), 0)
 
-    async def fall_silent(self) -> None:
-        """Let the request that is under way finish, and start no other while `silent` is set."""
-        self.silent = True
-        async with self.turn:
-            pass
+    def keep_pace(self) -> None:
+        """Wait as if a message had just been posted."""
+        self._not_before = max(self._not_before, time.monotonic() + self._interval)
 
     async def post(self, message: Message) -> Answer:
         answer = await self._request(message)
@@ -71,7 +73,7 @@ class Sender:
             self._pause = min(max(2 * self._pause, FIRST_PAUSE), LONGEST_PAUSE)
         else:
             self._pause = 0
-        pause = max(self._pause * random.uniform(0.8, 1), answer.retry_after)
+        pause = max(self._pause * random.uniform(0.8, 1), answer.retry_after, self._interval)
         self._not_before = time.monotonic() + pause
         return answer
 
@@ -90,10 +92,23 @@ class Sender:
                 self._receiver.url, data=message.body, headers=headers, allow_redirects=False
             ) as reply:
                 status, asked = reply.status, reply.headers.get("Retry-After", "")
+                result = RESULTS.get(status, "unavailable")
+                in_doubt = result == "delivered" and self._receiver.format == "slack"
+                denied = in_doubt and _says_not_ok(await reply.read())
         except (aiohttp.ClientError, OSError, ValueError) as error:
             return Answer("unavailable", _cause(error))
         cause = f"HTTP {status}" + (", a redirect, which is not followed" * (status // 100 == 3))
-        return Answer(RESULTS.get(status, "unavailable"), cause, retry_after(asked, now))
+        if denied:
+            result, cause = "failed", f'{cause}, but with "ok": false'
+        return Answer(result, cause, retry_after(asked, now), status)
+
+
+def _says_not_ok(body: bytes) -> bool:
+    """An incoming webhook fails with a status. The rest of Slack's API answers 200 and says so."""
+    try:
+        return not msgspec.json.decode(body, type=_SlackReply).ok
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
 
 
 def retry_after(header: str, now: datetime) -> float:

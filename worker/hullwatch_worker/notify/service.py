@@ -1,32 +1,27 @@
-"""Run every receiver's rounds. A consumer group for each shares them among running copies."""
+"""The `notify` process from start to exit."""
 
 import asyncio
 import contextlib
 import logging
-import math
 import signal
-import time
-from collections.abc import Iterable, Iterator
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRebalanceListener, TopicPartition
+from aiokafka import AIOKafkaProducer
+from prometheus_client import CollectorRegistry
 
 from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.probes import Check, serving_probes
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.common.terminal import say
 from hullwatch_worker.kafka import topics
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, kafka_options
+from hullwatch_worker.kafka.connections import kafka_options
 from hullwatch_worker.kafka.lookups import ensure_compacted, kafka_failures
-from hullwatch_worker.notify.journal import Journal, journal_topic
+from hullwatch_worker.notify.journal import journal_topic
+from hullwatch_worker.notify.member import Member
 from hullwatch_worker.notify.messages import trial
+from hullwatch_worker.notify.metrics import NotifyMetrics
 from hullwatch_worker.notify.receivers import Receiver
-from hullwatch_worker.notify.rounds import GoneError, Round
 from hullwatch_worker.notify.sender import Sender
 
-GRACE = 3.0  # seconds for a request that is under way when its round must stop
-RESTART_PAUSE = 2.0
-COMPLAINT_INTERVAL = 60.0
-FOREVER_MS = 2**50
 log = logging.getLogger("hullwatch")
 
 
@@ -35,7 +30,7 @@ async def try_out(settings: Settings, receivers: list[Receiver]) -> None:
 
     async def takes_it(receiver: Receiver) -> bool:
         async with Sender(receiver) as sender:
-            answer = await sender.post(trial(receiver.format, settings.namespace))
+            answer = await sender.post(trial(receiver, settings.namespace))
         delivered = answer.result == "delivered"
         say(f"{receiver.name}: {'delivered' if delivered else 'not delivered'}: {answer.cause}")
         return delivered
@@ -59,12 +54,38 @@ async def serve(settings: Settings, receivers: list[Receiver]) -> None:
 
 
 async def _serve(settings: Settings, receivers: list[Receiver]) -> None:
-    from_start = await _prepare(settings)
-    producer = AIOKafkaProducer(**kafka_options(settings), acks="all")
-    async with producer, asyncio.TaskGroup() as tasks:
-        for receiver in receivers:
-            tasks.create_task(Member(settings, receiver, producer, from_start).run())
+    metrics = NotifyMetrics()
+    members = [Member(settings, receiver, metrics) for receiver in receivers]
+    async with _probes(settings, metrics, members):
+        from_start = await _prepare(settings)
+        producer = AIOKafkaProducer(**kafka_options(settings), acks="all")
+        async with producer, asyncio.TaskGroup() as tasks:
+            for member in members:
+                tasks.create_task(member.run(producer, from_start))
     raise HullwatchError("every receiver is gone")
+
+
+def _probes(
+    settings: Settings, metrics: NotifyMetrics, members: list[Member]
+) -> contextlib.AbstractAsyncContextManager[None]:
+    def kafka_answers() -> bool:
+        return any(member.kafka_answers for member in members)
+
+    def measure() -> CollectorRegistry:
+        metrics.kafka_up.set(kafka_answers())
+        for member in members:
+            member.measure()
+        return metrics.registry
+
+    def unready() -> str | None:
+        if not kafka_answers():
+            return "waiting for Kafka, or for a worker to make the alerts topic"
+        return None if all(member.joined for member in members) else "joining the groups"
+
+    # Healthy whenever it answers, since a restart brings back neither Kafka nor a receiver.
+    checks: dict[str, Check] = {"/healthz": lambda: None, "/readyz": unready}
+    address = settings.notify_address
+    return serving_probes(address, measure, checks) if address else contextlib.nullcontext()
 
 
 async def _prepare(settings: Settings) -> bool:
@@ -77,84 +98,3 @@ async def _prepare(settings: Settings) -> bool:
                 await asyncio.sleep(1)
     await ensure_compacted(settings, journal_topic(settings.namespace))
     return missing
-
-
-class Member(ConsumerRebalanceListener):  # type: ignore[misc]
-    """This process in one receiver's group. Its consumer fetches nothing: the rounds do."""
-
-    def __init__(
-        self, settings: Settings, receiver: Receiver, producer: AIOKafkaProducer, from_start: bool
-    ) -> None:
-        self._settings, self._receiver, self._producer = settings, receiver, producer
-        self._from_start = from_start
-        self._sender = Sender(receiver)
-        self._complained = -math.inf
-        self._rounds: list[asyncio.Task[None]] = []
-        self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._consumer = AIOKafkaConsumer(
-            **kafka_options(settings),
-            group_id=f"{settings.namespace}.notify.{receiver.name}",
-            enable_auto_commit=False,
-            heartbeat_interval_ms=1000,
-            max_poll_interval_ms=FOREVER_MS,
-        )
-
-    async def run(self) -> None:
-        """Return if the receiver is gone."""
-        async with self._sender, self._consumer:
-            alerts = topics.Topics.of(self._settings.namespace).alerts
-            self._consumer.subscribe([alerts], listener=self)
-            try:
-                while not self._failure.done():
-                    await asyncio.wait([self._failure], timeout=1)
-                    with self._riding_out_failures():
-                        await self._consumer.getmany()  # which raises the group's errors
-                self._failure.result()
-            except GoneError:
-                log.error("%s: HTTP 410; it gets nothing until a restart", self._receiver.name)
-            finally:
-                await self._stop_rounds()
-
-    async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
-        await self._stop_rounds()
-
-    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        self._consumer.pause(*assigned)
-        self._rounds += [asyncio.create_task(self._keep_going(alerts)) for alerts in assigned]
-
-    async def _stop_rounds(self) -> None:
-        """Between requests if it can, so that a planned stop repeats nothing."""
-        rounds, self._rounds = self._rounds, []
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(GRACE):
-                await self._sender.fall_silent()
-        await dismiss(*rounds)
-        self._sender.silent = False
-
-    async def _keep_going(self, alerts: TopicPartition) -> None:
-        settings, receiver = self._settings, self._receiver
-        journal = Journal(settings, self._producer, f"{receiver.name}/{alerts.partition}")
-        parts = settings, receiver, self._sender, journal, alerts, self._from_start, self._report
-        try:
-            while True:
-                with self._riding_out_failures():
-                    await Round(*parts).run()
-                await asyncio.sleep(RESTART_PAUSE)
-        except Exception as error:
-            if not self._failure.done():
-                self._failure.set_exception(error)
-
-    async def _report(self, alerts: TopicPartition, position: int) -> None:
-        with contextlib.suppress(*KAFKA_ERRORS):  # as during a rebalance
-            await self._consumer.commit({alerts: position})
-
-    @contextlib.contextmanager
-    def _riding_out_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except KAFKA_REFUSALS:
-            raise
-        except KAFKA_ERRORS as error:
-            if (now := time.monotonic()) > self._complained + COMPLAINT_INTERVAL:
-                self._complained, name = now, self._receiver.name
-                log.warning("%s: Kafka failed: %s; trying until it is back", name, describe(error))
