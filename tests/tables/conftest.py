@@ -21,6 +21,20 @@ class Result(NamedTuple):
     def field(self, name, kind="forecast"):
         return [event.get(name) for event in self.events(kind)]
 
+    def chances(self):
+        """Each forecaster's last chance of each question's first outcome, by question."""
+        first = {event["question_id"]: event["outcomes"][0] for event in self.events("question")}
+        crowds = {question: {} for question in first}
+        for event in self.events("forecast"):
+            question = event["question_id"]
+            crowds[question][event["forecaster_id"]] = event["probabilities"].get(
+                first[question], 0
+            )
+        return crowds
+
+    def resolutions(self):
+        return {event["question_id"]: event["outcome"] for event in self.events("resolve")}
+
     def failed(self, *words, status=1):
         """It wrote no events, and its last line has these words."""
         last = self.err.splitlines()[-1]
@@ -39,6 +53,19 @@ def hullwatch(tmp_path, monkeypatch, capfd):
         return Result(stopped.value.code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Write files, given by their paths, and return the paths for a command line."""
+
+    def save(texts):
+        for name, text in texts.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text, "utf-8")
+        return shlex.join(texts)
+
+    return save
 
 
 @pytest.fixture

@@ -97,3 +97,24 @@ def test_evaluate_scores_tables_together(hullwatch):
     Path("c.csv").write_text("question,result\n=1+1,yes\n")
     _, _, row = hullwatch(f"evaluate a.csv b.csv c.csv {FLAGS}").out.splitlines()
     assert [cell.strip() for cell in row.split("|")[1:3]] == ["a.csv", "1"]
+
+
+def test_an_ordered_question_gets_its_ranked_score(hullwatch):
+    Path("b.csv").write_text("question,user,high,low,mid\ntide,ana,.1,.6,.3\n")
+    Path("c.csv").write_text("question,outcomes,ordered,result\ntide,low|mid|high,TRUE,mid\n")
+    (crowd,) = map(json.loads, hullwatch("replay b.csv c.csv --aggregates -").out.splitlines())
+    assert crowd["scores"]["average"]["rps"] == pytest.approx(0.6**2 + 0.1**2)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_document_is_not_taken_for_a_log(hullwatch, indent):
+    document = {"team": "x", "rows": [{"id": "q", "user": "ana", "p": 0.7}]}
+    Path("set.json").write_text(json.dumps(document, indent=indent))
+    assert hullwatch("replay set.json").failed("set.json is one JSON document", "jq -c")
+    assert hullwatch("import set.json").failed("is JSON, not a table")
+
+
+def test_an_event_may_hold_a_list_of_objects(hullwatch):
+    event = {"links": [{"to": "x"}], "question_id": "q", "forecaster_id": "a", "probability": 0.7}
+    Path("one.json").write_text(json.dumps(event))
+    assert json.loads(hullwatch("replay one.json --aggregates -").out)["forecasters"] == 1

@@ -1,9 +1,14 @@
 """Excel and Parquet files, written by other libraries than those that read them where possible."""
 
+import gzip
+import subprocess
+import sys
+import zipfile
 from datetime import UTC, date, datetime
 
 import openpyxl
 import pyarrow as arrow
+import pytest
 from pyarrow import parquet
 
 NINE = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -84,3 +89,59 @@ def test_parquet_lists_are_outcomes_and_probabilities(hullwatch):
     }
     parquet.write_table(arrow.table(columns), "a.parquet")
     assert hullwatch("import a.parquet").field("probabilities") == [{"x, y": 0.25, "z": 0.75}]
+
+
+def test_an_archive_may_hold_any_kind_of_table_and_other_things(hullwatch):
+    workbook(Cup=[["question", "user", "p"], ["q", "a", 0.1]]).save("a.xlsx")
+    with zipfile.ZipFile("all.zip", "w") as archive:
+        archive.write("a.xlsx")
+        archive.writestr("more/b.csv.gz", gzip.compress(b"question,user,p\nq,b,.2\n"))
+        archive.writestr("__MACOSX/more/._b.csv", b"\xff")
+        archive.writestr("places.csv", "town,county\nx,y,z\n")
+    result = hullwatch("import all.zip")
+    assert result.chances() == {"q": {"a": 0.1, "b": 0.2}}
+    assert "all.zip/places.csv: skipped" in result.err
+    assert "could not use" not in result.err
+    zipfile.ZipFile("none.zip", "w").writestr("log.jsonl", "{}")
+    assert hullwatch("import none.zip").failed("none.zip is an archive with no table")
+
+
+def measured(path):
+    """Import in a new process. Its error, and the most megabytes that it or a child ever held."""
+    command = [
+        sys.executable,
+        "-c",
+        "from hullwatch_worker.cli import main; main()",
+        "import",
+        path,
+    ]
+    # By way of a small process, since a child begins with its parent's peak.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)"
+    )
+    done = subprocess.run([sys.executable, "-c", measure, *command], capture_output=True, text=True)
+    return done.stderr, int(done.stdout.splitlines()[-1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on memory")
+@pytest.mark.parametrize("corner", ["Z1048576", "XFD1048576"])
+def test_a_stray_cell_in_a_far_corner_is_one_line_and_little_memory(tmp_path, corner):
+    book = workbook(Cup=[["question", "user", "p"], ["q", "a", 0.1]])
+    book["Cup"][corner] = "x"
+    book.save(tmp_path / "a.xlsx")
+    error, megabytes = measured(tmp_path / "a.xlsx")
+    assert error.count("\n") == 1
+    assert "stray cell" in error
+    assert megabytes < 500
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems count memory in other units")
+@pytest.mark.parametrize("piece", [b"xxxx", b'"\n",'], ids=["one line", "many quoted lines"])
+def test_a_row_of_a_gigabyte_is_one_line_and_little_memory(tmp_path, piece):
+    start, more = gzip.compress(b"question,user,p\n"), gzip.compress(piece * 2**18)
+    (tmp_path / "a.csv.gz").write_bytes(start + more * 1024)
+    error, megabytes = measured(tmp_path / "a.csv.gz")
+    assert error.count("\n") == 1
+    assert "has a row of over" in error
+    assert megabytes < 500

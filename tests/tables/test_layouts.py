@@ -161,6 +161,9 @@ def test_every_unusable_row_is_listed_with_its_number_and_cause(imported):
 def test_it_fails_when_no_row_is_usable(imported):
     assert imported("question,user,p\nq,a,x\n").failed("no usable forecast")
     assert imported("question,user,p\n").failed("no usable forecast")
+    declared = "question,user,option,p,outcomes,result\ncup,ana,A,0.6,A|B|C,A\n"
+    assert imported(declared).failed("no usable forecast")
+    assert imported("question,user,p\n", "id,outcomes\nq,A|B\n").failed("no usable forecast")
 
 
 def test_a_table_of_questions_gives_titles_outcomes_closes_and_resolutions(imported):
@@ -229,7 +232,7 @@ def test_options_in_an_unknown_column_do_not_pass_for_probabilities_of_yes(impor
     assert imported(text).failed("--column option=NAME")
     result = imported(text, flags="--column option=party")
     assert result.field("probabilities") == [{"red": 0.3, "blue": 0.7}]
-    assert len(imported(text.replace(",p\n", ",yes\n")).events("forecast")) == 2
+    assert len(imported(text, flags="--column ignore=party").events("forecast")) == 2
 
 
 def test_an_outcome_that_only_one_forecast_names_is_pointed_out(imported):
@@ -248,3 +251,68 @@ def test_a_bad_list_is_refused_by_its_row(imported, cell):
     result = imported(f'question,user,probs\nq,a,"{cell}"\nr,a,.2|.8\n')
     assert result.field("probabilities") == [{"0": 0.2, "1": 0.8}]
     assert "a.csv row 2: " in result.err
+
+
+def test_several_columns_name_one_question_in_every_table(imported):
+    forecasts = "crop,months,user,p\nrye,1,ana,.1\nrye,12,ana,.6\nrye,1,bo,.2\n"
+    flags = "--column question=crop --column question=months"
+    result = imported(forecasts, "months,crop,result\n12,rye,no\n", flags=flags)
+    assert result.chances() == {
+        "crop=rye, months=1": {"ana": 0.1, "bo": 0.2},
+        "crop=rye, months=12": {"ana": 0.6},
+    }
+    assert result.resolutions() == {"crop=rye, months=12": "no"}
+
+
+def test_a_forecaster_may_have_several_columns_but_a_weight_may_not(imported):
+    text = "question,first,last,p\nq,Ana,Lee,.1\n"
+    flags = "--column {0}=first --column {0}=last"
+    assert imported(text, flags=flags.format("forecaster")).chances() == {"q": {"Ana Lee": 0.1}}
+    assert imported(text, flags=flags.format("weight")).failed("only one of 'first', 'last'")
+
+
+def test_columns_that_differ_only_in_brackets_are_outcomes(imported):
+    result = imported("question,user,Probability (up),Probability (down)\nq,a,.3,.7\n")
+    assert result.field("probabilities") == [{"up": 0.3, "down": 0.7}]
+
+
+def test_an_outcome_may_be_called_average(imported):
+    result = imported("question,user,Below average,Average,High\nq,a,.2,.3,.5\n")
+    assert result.field("outcomes", "question") == [["Below average", "Average", "High"]]
+
+
+def test_yes_or_no_rows_stand_among_options_that_resolve_one_by_one(imported):
+    result = imported(
+        "question,user,option,p,result\nrain,a,,.8,no\ncup,a,x,.3,0\ncup,a,y,.7,1\ncup,b,,.5,\n"
+    )
+    assert result.chances() == {"rain": {"a": 0.8}, "cup": {"a": 0.3}}
+    assert result.resolutions() == {"rain": "no", "cup": "y"}
+    assert "row 5: the outcome is empty" in result.err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "match,bookmaker,Home,Draw,Away\nm,a,1.6,4,4\n",
+        "match,bookmaker,outcome,odds\nm,a,Home,1.6\nm,a,Draw,4\nm,a,Away,4\n",
+        "match,Home,Draw,Away\nm,1.6,4,4\n",
+    ],
+)
+def test_decimal_odds_are_asked_about_and_lose_their_margin(imported, text):
+    assert imported(text).failed("--scale odds")
+    (forecast,) = imported(text, flags="--scale odds").field("probabilities")
+    assert forecast == pytest.approx({"Home": 5 / 9, "Draw": 2 / 9, "Away": 2 / 9})
+
+
+def test_odds_that_lack_the_favourite_are_refused(imported):
+    text = "match,user,Home,Draw,Away\nm,a,1.6,4,4\nm,b,,4,4\n"
+    result = imported(text, flags="--scale odds")
+    assert result.field("forecaster_id") == ["a"]
+    assert "row 3: the odds '4, 4' are not those of one whole market" in result.err
+
+
+def test_rounding_past_a_limit_is_the_limit_and_no_sign_of_percentages(imported):
+    result = imported("question,user,p\nq,a,1.0000000000000002\nq,b,-3e-17\nq,c,.5\nq,d,-1e-8\n")
+    assert result.chances() == {"q": {"a": 1, "b": 0, "c": 0.5}}
+    result = imported("question,user,x,y\nq,a,100.00000000000001,-1e-15\n")
+    assert result.field("probabilities") == [{"x": 1, "y": 0}]

@@ -1,7 +1,8 @@
-"""The layouts of the Good Judgment Project, the forecast hubs and Metaculus."""
+"""The layouts of the Good Judgment Project, the forecast hubs, Metaculus and Fatebook."""
 
 import gzip
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,115 @@ def test_metaculus_binary_and_multiple_choice_are_read_and_numeric_is_counted(im
     assert result.field("ts", "withdraw") == ["2025-06-04T00:00:00Z"]
     assert result.field("outcome", "resolve") == ["no", None]
     assert "skipped 1 row of numeric questions" in result.err
+
+
+HUB = "reference_date,location,horizon,output_type,output_type_id,value\n"
+TASK = "horizon=1, location=06, reference_date=2026-02-07"
+
+
+def submission(task, up):
+    return f"{HUB}{task},pmf,up,{up}\n{task},pmf,down,{1 - up}\n"
+
+
+def test_a_hubs_task_is_one_question_however_it_is_spelt(hullwatch, saved):
+    saved(
+        {
+            "hub/2026-02-07-a.csv": submission("2/7/2026,6,1.0", 0.25),
+            "hub/2026-02-07-b.csv": submission("2026-02-07,06,1", 0.5),
+            "hub/2026-02-07-c.csv": submission("07/02/2026,6.0,1", 0.75),
+            "hub/2026-02-07-d.csv": submission("2026-02-07 00:00:00,06,1", 1),
+        }
+    )
+    result = hullwatch("import hub")
+    assert result.chances() == {TASK: {"a": 0.25, "b": 0.5, "c": 0.75, "d": 1}}
+    assert set(result.field("ts")) == {"2026-02-07T00:00:00Z"}
+
+
+def test_a_hubs_columns_may_be_folders_and_its_latest_truth_stands(hullwatch, saved):
+    head = "location,output_type_id,oracle_value\n"
+    saved(
+        {
+            "hub/model_id=a%20b/part-0.csv": submission("2026-02-07,06,1", 0.25),
+            "hub/as_of=2026-03-01/output_type=pmf/part-0.csv": f"{head}6,up,0\n6,down,1\n",
+            "hub/as_of=2026-02-20/output_type=pmf/part-0.csv": f"{head}6,up,1\n6,down,0\n",
+            "hub/as_of=2026-04-01/output_type=pmf/part-0.csv": f"{head}7,up,1\n7,down,0\n",
+        }
+    )
+    result = hullwatch("import hub")
+    assert (result.chances(), result.resolutions()) == ({TASK: {"a b": 0.25}}, {TASK: "down"})
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+@pytest.mark.parametrize("who", ["Forecaster ID,Forecaster Username", "x,Forecaster (Anonymized)"])
+def test_metaculus_own_download(hullwatch, saved, zipped, who):
+    day = "2026-03-0{} 09:00:00+00:00".format
+    tables = {
+        "forecast_data.csv": f"Question ID,{who},Start Time,End Time,Forecaster Count,"
+        "Probability Yes,Probability Yes Per Category,Continuous CDF\n"
+        f"5,1,ana,{day(1)},{day(2)},,0.9,,\n5,2,bo,{day(1)},,,0.4,,\n"
+        f"5,,recency_weighted,{day(1)},,2,0.65,,\n"
+        f'6,1,ana,{day(1)},,,,"[0.25, None, 0.75]",\n7,1,ana,{day(1)},,,,,"[0.0, 1.0]"\n',
+        "question_data.csv": "Question ID,Question Title,Question Type,MC Options (Current),"
+        "MC Options (All),Actual Close Time,Resolution,Resolution Known Time\n"
+        f"5,Rain?,binary,,,{day(4)},yes,{day(4)}\n7,How much?,numeric,,,,12.5,\n"
+        f"""6,Who?,multiple_choice,"['B', 'Other']","[""A's"", 'B', 'Other']",,annulled,\n""",
+        "score_data.csv": "Question ID,User ID,User Username,Score Type,Score,Coverage\n"
+        "5,1,ana,peer,0.3,0.7\n",
+    }
+    names = saved(tables)
+    if zipped:
+        with zipfile.ZipFile(names := "all.zip", "w") as archive:
+            for name, text in (tables | {"README.md": "About"}).items():
+                archive.writestr(name, text)
+    result = hullwatch(f"import {names}")
+    assert result.chances() == {"5": {"ana": 0.9, "bo": 0.4}, "6": {"ana": 0.25}}
+    assert result.field("outcomes", "question")[1] == ["A's", "B", "Other"]
+    assert result.field("forecaster_id", "withdraw") == ["ana"]
+    assert result.resolutions() == {"5": "yes", "6": None}
+    assert "skipped 1 row of the site's own aggregates, 'recency_weighted'" in result.err
+    assert "could not use" not in result.err
+
+
+FATEBOOK = (
+    "Question title,Multiple choice option,Forecast created by,Forecast (scale = 0-1),"
+    "Forecast created at,Question created at,Resolution,Resolved at\n"
+)
+
+
+def fatebook(*rows):
+    return FATEBOOK + "".join(
+        f"{question},{option},ana,{p},2026-03-01 {time},{created},{result},2026-03-09 10:00:{i}\n"
+        for i, (question, option, p, time, created, result) in enumerate(rows)
+    )
+
+
+def test_fatebooks_options_are_forecast_one_at_a_time(imported):
+    result = imported(
+        fatebook(
+            ("Gym?", "", 0.8, "08:00:5", 1, "AMBIGUOUS"),
+            ("Tea?", "green", 0.4, "11:00:00", 1, "NO"),
+            ("Tea?", "black", 0.6, "11:00:9", 1, "YES"),
+            ("Tea?", "green", 0.7, "09:00:00", 1, "NO"),
+            ("Tea?", "black", 0.3, "09:00:00", 1, "YES"),
+        )
+    )
+    assert result.field("probabilities") == [
+        {"yes": 0.8, "no": 0.2}, {"green": 0.7, "black": 0.3}, {"green": 0.4, "black": 0.6},
+    ]  # fmt: skip
+    assert [ts[11:] for ts in result.field("ts")] == ["08:00:05Z", "09:00:00Z", "11:00:09Z"]
+    assert result.resolutions() == {"Gym?": None, "Tea?": "black"}
+    assert "could not use" not in result.err
+
+
+def test_fatebooks_independent_options_and_repeated_titles_are_separate_questions(imported):
+    result = imported(
+        fatebook(
+            ("Guests?", "Al", 0.9, "09:00:00", 1, "YES"),
+            ("Guests?", "Di", 0.8, "09:00:00", 1, "YES"),
+            ("Gym?", "", 0.1, "09:00:00", "Monday", "NO"),
+            ("Gym?", "", 0.6, "10:00:00", "Friday", "YES"),
+        )
+    )
+    assert result.resolutions() == {
+        "Guests?: Al": "yes", "Guests?: Di": "yes", "Gym? (Monday)": "no", "Gym? (Friday)": "yes",
+    }  # fmt: skip

@@ -13,7 +13,7 @@ def import_(
         list[Path],
         Argument(
             metavar="FILE...",
-            help="CSV, TSV, Excel or Parquet files of forecasts, and of questions.",
+            help="CSV, TSV, Excel or Parquet files, or folders or zip files of them.",
             readable=False,
         ),
     ],

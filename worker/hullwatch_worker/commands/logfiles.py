@@ -12,7 +12,7 @@ import zlib
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, cast
 
 import msgspec
 
@@ -33,12 +33,19 @@ _HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
 _ONE_A_LINE = "a log has one JSON object a line"
 _IMPORT_IT = f"{_ONE_A_LINE}, which `hullwatch import` makes of a table"
+_NESTED_LIST = rb'\s*\{[^\[]*"\s*:\s*\[\s*\{'
+_UNPACK_IT = (
+    f"is one JSON document with a list in it, not an event log; {_ONE_A_LINE}, so unpack the list "
+    "and name its fields, as in `jq -c '.forecasts[] | "
+    "{question_id: .id, forecaster_id: .user, probability: .p}'`"
+)
 # How files that are often taken for logs begin. Any other is judged line by line.
 _MISFITS = {
     rb"\xff\xfe|\xfe\xff|\{\x00|\x00\{": "is UTF-16 text; save it as UTF-8",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0|PAR1": f"is a spreadsheet or an archive; {_IMPORT_IT}",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "is compressed, but not with gzip; unpack it first",
     rb"\s*\[\s*\{": f"is a JSON array; {_ONE_A_LINE}, which `jq -c '.[]'` makes of it",
+    rb"(?=\s*\{\s*[\r\n])" + _NESTED_LIST: _UNPACK_IT,
     rb'\s*\{\s*[\r\n]\s*"': f"is indented JSON; {_ONE_A_LINE}, which `jq -c .` makes of it",
 }
 
@@ -57,6 +64,7 @@ class Logs:
         self.lines = self.done = 0  # `done` is in bytes, out of `size`
         self.refused = Counter[str]()
         self._firsts: dict[str, str] = {}
+        self._document: str | None = None  # a file that looks like one JSON document
         tables = [path for path in paths if is_table(path)]
         if hints != NO_HINTS and not tables:
             raise UsageError(
@@ -89,6 +97,11 @@ class Logs:
                     if isinstance(source, Path)
                     else contextlib.nullcontext((source, source))
                 ) as (file, stream):
+                    # An event may have such a list too, so this counts only if all are refused.
+                    if isinstance(stream, io.BufferedReader) and re.match(
+                        _NESTED_LIST, stream.peek()
+                    ):
+                        self._document = _name(cast(Path, source))
                     for chunk in read_log(stream):
                         _time_corrections(chunk)
                         self.lines += len(chunk.batch)
@@ -117,6 +130,8 @@ class Logs:
         if not self.lines:
             raise HullwatchError(f"there are no events in {names}")
         if refused == self.lines:
+            if self._document:
+                raise HullwatchError(f"{self._document} {_UNPACK_IT}")
             first = next(iter(self._firsts.values()))
             raise HullwatchError(f"no line was usable ({refused:,} refused); {first}")
         if refused:

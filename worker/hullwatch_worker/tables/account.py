@@ -1,5 +1,6 @@
 """What an import understood, and every row that it could not use."""
 
+import operator
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -33,6 +34,12 @@ class Account:
     def introduce(self, table: str, notes: list[str]) -> None:
         self._notes[table] = dict.fromkeys([*notes, *self._notes[table]])
 
+    def skip(self, table: str, why: str) -> None:
+        """Nothing else that was said of the table matters."""
+        self._notes[table] = {f"skipped{why}": None}
+        for refusals in self._refusals.values():
+            refusals[:] = [refusal for refusal in refusals if refusal.table != table]
+
     def refuse(self, table: str, row: int, error: RowError) -> None:
         self._refusals[error.kind].append(Refusal(table, row, error.cause))
 
@@ -48,7 +55,7 @@ class Account:
             say(f"{table}{f' and {len(others):,} more' if others else ''}: {first}")
             for note in rest:
                 say(f"  {note}")
-        for kind, refusals in self._refusals.items():
+        for kind, refusals in filter(operator.itemgetter(1), self._refusals.items()):
             say(f"could not use {counted(len(refusals), 'row')} with {kind}:")
             for table, row, cause in sorted(refusals)[:_SHOWN]:
                 say(f"  {table} row {row}: {cause}")

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import unicodedata
+from collections.abc import Container, Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import get_args
 
@@ -11,10 +12,10 @@ from hullwatch import times
 from hullwatch.events import quoted
 from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.hints import DateOrder
-from hullwatch_worker.tables.table import BLANKS, Table
+from hullwatch_worker.tables.table import BLANKS, Column, Table
 
 CLOCK = re.compile(
-    r"(?<![\d:])(\d{1,2})(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?|(?=\s?[ap]\.?m\b))"
+    r"(?<![\d:])(\d{1,2})(?::(\d\d|\d(?=:))(?::(\d\d?)(?:[.,](\d+))?)?|(?=\s?[ap]\.?m\b))"
     r"\s?(?:([ap])\.?m\b\.?)?",
     re.IGNORECASE,
 )
@@ -23,17 +24,32 @@ _OFFSET = re.compile(r"(?:UTC|GMT|Z)?\s?(?:([+-])(\d\d?)(?::?(\d\d))?)?(?: \(.*\
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?) ?(\d\d?)\2 ?(\d\d?)\.?")
 _ANY_ORDER = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _COUNT = re.compile(r"(\d{5}|\d{9,10}|\d{12,13})([.,]\d+)?")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LIKE_A_TIME = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(?![\d.-])|\d\d?:\d\d"
+    rf"|\d\d?\w*[ -]{_MONTH}[ ,-]+\d\d|{_MONTH} \d\d?\w*,? \d\d)|1\d{{9}}(?:\d{{3}}|\.\d+)?$",
+    re.IGNORECASE,
+)
 _SERIAL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001 - a spreadsheet's days have no zone
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _ROLES = ("time", "until", "closes_at", "resolved_at")
 
 
-class Dates:
-    """One table's dates, which are taken to share an order of day and month."""
+def looks_like_a_time(cell: str) -> bool:
+    return len(cell) < 50 and bool(_LIKE_A_TIME.match(cell))
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._columns = [table.columns[role] for role in _ROLES if role in table.columns]
+
+class Dates:
+    """One table's dates, which are taken to share an order of day and month.
+
+    `more` are columns of dates that have no role, and `expected` are days that they likely name.
+    """
+
+    def __init__(
+        self, table: Table, more: Sequence[Column] = (), expected: Container[date] = ()
+    ) -> None:
+        self._table, self._expected = table, expected
+        self._columns = [*(table.columns[role] for role in _ROLES if role in table.columns), *more]
         self._day = functools.cache(self._read_day)
         self._zone = table.hints.timezone or UTC
         self._zone_note = (
@@ -60,6 +76,12 @@ class Dates:
             pass
         cause = f"{quoted(text)} is not a whole date, such as 2026-03-31 or 2026-03-31 14:05"
         raise RowError("a bad date", cause)
+
+    def day(self, text: str) -> date | None:
+        """The day, if the text is one and no more, or is its midnight."""
+        with contextlib.suppress(ValueError, OverflowError):
+            return self._day(re.sub(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$", "", text))
+        return None
 
     def _spelt(self, text: str, cell: str, end_of_day: bool) -> datetime:
         if _COUNT.fullmatch(text):
@@ -134,6 +156,10 @@ class Dates:
                 )
             if left != orders:
                 orders, witness = left, cells[day]
+        likely: list[DateOrder] = [o for o in orders if any(r[o] in self._expected for r in days.values())]
+        if len(likely) == 1 < len(orders):
+            table.note(f"dates are {_ORDERS[likely[0]]}, to agree with the others")
+            return likely[0]
         for day, readings in days.items():
             if len(meanings := sorted({readings[order] for order in orders})) > 1:
                 either = " or ".join(f"{meaning.day} {meaning:%B %Y}" for meaning in meanings)

@@ -69,6 +69,10 @@ class EventLog:
             yield _line(self._declaration(question), start, *where)
         yield from heapq.merge(self._forecasts(), self._resolutions, key=_time)
 
+    @property
+    def has_forecasts(self) -> bool:
+        return bool(self._entries)
+
     def summary(self) -> str:
         forecasts = sum(bool(entry.outcomes) for entry in self._entries)
         withdrawals = len(self._entries) - forecasts
@@ -126,6 +130,8 @@ class EventLog:
         }
         if title := question.fact("title"):
             event["title"] = title
+        if (ordered := question.fact("ordered")) is not None:
+            event["ordered"] = ordered
         if self._timed and (closes_at := question.fact("closes_at")) is not None:
             event["closes_at"] = times.as_datetime(closes_at)
         return event

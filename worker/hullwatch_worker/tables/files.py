@@ -1,4 +1,4 @@
-"""Open CSV, TSV, Excel and Parquet files as rows of text, so that ids stay as they were typed."""
+"""Open files, folders and archives of tables as rows of text, so that ids stay as typed."""
 
 import codecs
 import contextlib
@@ -7,9 +7,10 @@ import gzip
 import io
 import itertools
 import re
+import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -17,75 +18,155 @@ import msgspec
 from hullwatch.events import quoted
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.common.outputs import STANDARD
+from hullwatch_worker.tables.workbooks import WorkbookError, cell_text, read_workbook
 
 Row = Sequence[str]
+Fit = Callable[[Row], Any]  # greatest for a row that is a header
 HEAD_ROWS = 50  # the header is among these
+STDIN = "<stdin>"
 _SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet"}
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
+_ZIP = b"PK\x03\x04"
+_WORKBOOKS = (_ZIP, b"\xd0\xcf\x11\xe0")  # xlsx, xlsb and ods; xls
+_WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "content.xml"}
 _PARQUET = b"PAR1"
 _GZIP = b"\x1f\x8b"
+_BLOCK = 1 << 16  # characters
+_MAX_ROW = 1 << 20  # characters
+_MAX_COLUMNS = 1 << 15
 
 
 class Sheet(NamedTuple):
-    name: str  # the file's, with `title` if there is one
+    file: str
     rows: Iterator[Row]
     typed: bool = False  # numbers and dates were stored as such, and spelt by us
     title: str | None = None  # within a workbook
     hidden: bool = False
     first_row: int = 1
 
+    @property
+    def name(self) -> str:
+        return f"{self.file}[{self.title}]" if self.title else self.file
+
 
 def is_table(path: Path) -> bool:
-    return _suffix(path) in _SUFFIXES
+    """Whether it is named as a table or an archive is, or is a folder with tables in it."""
+    return _suffix(path) in {*_SUFFIXES, ".zip"} or any(_in_folder(path))
 
 
 def is_csv(path: Path) -> bool:
     return _suffix(path) == ".csv"
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def stem(file: str) -> str:
+    return PurePath(re.sub(r"(?i)\.gz$", "", file)).stem
 
 
-def sheets(path: Path, encoding: str, fit: Callable[[Row], Any]) -> Iterator[Sheet]:
-    """Read each sheet before asking for the next. `fit` is greatest for a row that is a header."""
-    name = "<stdin>" if path == STANDARD else str(path)
-    try:
-        with io.BufferedReader(
-            io.FileIO(0, closefd=False) if path == STANDARD else io.FileIO(path)
-        ) as file:
-            start = file.peek()
-            if start.startswith(_WORKBOOKS):
-                yield from _workbook(name, io.BytesIO(file.read()))
-            elif start.startswith(_PARQUET):
-                yield Sheet(name, _parquet(name, file.read()), typed=True, first_row=0)
-            else:
-                binary: Any = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file
-                yield Sheet(name, _delimited(name, binary, encoding, fit))
-    except OSError as error:
-        raise UsageError(f"cannot read {name}: {error.strerror}") from None
+def _suffix(path: PurePath) -> str:
+    return PurePath(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _delimited(
-    name: str, file: IO[bytes], encoding: str, fit: Callable[[Row], Any]
-) -> Iterator[Row]:
+def _is_wanted(member: PurePath) -> bool:
+    """Not so the hidden files, and those that macOS and an open Excel leave beside a table."""
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in member.parts)
+    return _suffix(member) in _SUFFIXES and not hidden
+
+
+def _in_folder(path: Path) -> Iterator[Path]:
+    with contextlib.suppress(OSError):  # opening it will say why
+        if path != STANDARD:
+            yield from (
+                p for p in path.rglob("*") if _is_wanted(p.relative_to(path)) and p.is_file()
+            )
+
+
+def sheets(path: Path, encoding: str, fit: Fit) -> Iterator[Sheet]:
+    """Read each sheet before asking for the next."""
+    for found in sorted(_in_folder(path)) or [path]:
+        name = STDIN if found == STANDARD else str(found)
+        try:
+            raw = io.FileIO(0, closefd=False) if found == STANDARD else io.FileIO(found)
+            with io.BufferedReader(raw) as file:
+                yield from _sheets(name, file, encoding, fit)
+        except OSError as error:
+            raise UsageError(f"cannot read {name}: {error.strerror}") from None
+
+
+def _sheets(name: str, file: Any, encoding: str, fit: Fit) -> Iterator[Sheet]:
+    start = file.peek(len(_ZIP))
+    if start.startswith(_PARQUET):
+        yield Sheet(name, _parquet(name, file.read()), typed=True, first_row=0)
+    elif not start.startswith(_WORKBOOKS):
+        binary: Any = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file
+        yield Sheet(name, _delimited(name, binary, encoding, fit))
+    elif archive := _archive(data := file.read()):
+        yield from _members(name, archive, encoding, fit)
+    else:
+        try:
+            for sheet in read_workbook(data):
+                yield Sheet(name, iter(sheet.rows), True, sheet.title, sheet.hidden)
+        except WorkbookError as error:
+            raise HullwatchError(f"{name} {error}") from None
+
+
+def _archive(data: bytes) -> zipfile.ZipFile | None:
+    """Most workbooks are zip files too."""
+    with contextlib.suppress(zipfile.BadZipFile):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        if data.startswith(_ZIP) and _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
+            return archive
+    return None
+
+
+def _members(name: str, archive: zipfile.ZipFile, encoding: str, fit: Fit) -> Iterator[Sheet]:
+    members = sorted(member for member in archive.namelist() if _is_wanted(PurePath(member)))
+    if not members:
+        raise HullwatchError(f"{name} is an archive with no table in it; unpack it first")
+    for member in members:
+        try:
+            with archive.open(member) as file:
+                yield from _sheets(f"{name}/{member}", file, encoding, fit)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # or a password
+            raise HullwatchError(f"cannot read {name}/{member}: {error}") from None
+
+
+def _delimited(name: str, file: IO[bytes], encoding: str, fit: Fit) -> Iterator[Row]:
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    lines, done = io.TextIOWrapper(file, codec, newline=""), 0
+    text, done = io.TextIOWrapper(file, codec, newline=""), 0
+
+    def blocks() -> Iterator[Iterable[str]]:
+        """Whole lines. It counts what is read while no row ends, as a row may span lines."""
+        unfinished, before = 0, done
+        while block := text.read(_BLOCK):
+            block += text.readline(_MAX_ROW)
+            unfinished, before = len(block) + unfinished * (done == before), done
+            if unfinished > _MAX_ROW:
+                raise HullwatchError(f"{name} has a row of over {_MAX_ROW:,} characters")
+            yield io.StringIO(block, newline="")
+
     try:
-        head = list(itertools.islice(lines, HEAD_ROWS))
-        if head and re.match(r'\s*(\[\s*)?\{\s*"', head[0]):
-            raise HullwatchError(f"{name} is JSON, not a table; an event log needs no import")
+        lines = blocks()
+        first = list(next(lines, ()))
+        head = first[:HEAD_ROWS]
+        if re.match(r'\s*(\[\s*)?\{\s*"', "".join(head)):
+            raise HullwatchError(
+                f"{name} is JSON, not a table; an event log needs no import, and other JSON must "
+                "first be saved as CSV or as a log, which has one event a line"
+            )
 
         def best_fit(delimiter: str) -> Any:
             rows = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
             return max(map(fit, rows), default=0)
 
-        delimiter = max(",;\t|", key=best_fit)
         # Strict, or a quote that is never closed would swallow the rows after it.
         for row in csv.reader(
-            itertools.chain(head, lines), delimiter=delimiter, skipinitialspace=True, strict=True
+            itertools.chain(first, itertools.chain.from_iterable(lines)),
+            delimiter=max(",;\t|", key=best_fit),
+            skipinitialspace=True,
+            strict=True,
         ):
             done += 1
+            if len(row) > _MAX_COLUMNS:
+                raise HullwatchError(f"{name} row {done} has over {_MAX_COLUMNS:,} cells")
             yield row
     except UnicodeError as error:
         raise HullwatchError(
@@ -96,7 +177,7 @@ def _delimited(
         raise HullwatchError(
             f"{name} row {done + 1}: a quote is unclosed or misplaced, or a cell is huge ({error})"
         ) from None
-    except (OSError, zlib.error, EOFError) as error:
+    except (OSError, zlib.error, EOFError, zipfile.BadZipFile) as error:
         raise HullwatchError(f"cannot read {name}: {error}") from None
 
 
@@ -104,54 +185,6 @@ def _near(error: UnicodeError) -> str:
     if not isinstance(error, UnicodeDecodeError):
         return ""
     return f" (at {quoted(error.object[max(error.start - 12, 0) : error.end + 8])[1:]})"
-
-
-def _workbook(name: str, file: io.BytesIO) -> Iterator[Sheet]:
-    import python_calamine as calamine
-
-    try:
-        with calamine.CalamineWorkbook.from_filelike(file) as book:
-            for about in book.sheets_metadata:
-                if about.typ != calamine.SheetTypeEnum.WorkSheet:
-                    continue
-                try:
-                    sheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
-                    merged = sheet.merged_cell_ranges
-                except calamine.MergedCellsNotSupported:
-                    sheet, merged = book.get_sheet_by_name(about.name, load_merged_cells=False), []
-                rows = ([*map(_text, row)] for row in sheet.iter_rows(preserve_errors=True))
-                left = sheet.start[1] if sheet.start else 0  # rows begin at the first used column
-                hidden = about.visible != calamine.SheetVisibleEnum.Visible
-                filled = _unmerged(rows, merged, left)
-                yield Sheet(f"{name}[{about.name}]", filled, True, about.name, hidden)
-    except calamine.PasswordError:
-        raise HullwatchError(f"{name} has a password; save a copy without one") from None
-    except calamine.CalamineError as error:
-        raise HullwatchError(f"{name} is not a whole Excel or ODS workbook: {error}") from None
-
-
-def _unmerged(
-    rows: Iterable[list[str]], merged: list[tuple[tuple[int, int], tuple[int, int]]], left: int
-) -> Iterator[Row]:
-    """Repeat a cell in each row that it is merged over."""
-    starts: dict[int, list[tuple[int, int]]] = {}
-    for (top, column), (bottom, _) in merged:
-        starts.setdefault(top, []).append((column - left, bottom))
-    spans: list[tuple[int, int, str]] = []
-    for i, row in enumerate(rows):
-        spans = [span for span in spans if span[1] >= i]
-        for j, _, text in spans:
-            row[j] = text
-        spans += [(j, bottom, row[j]) for j, bottom in starts.get(i, ()) if 0 <= j < len(row)]
-        yield row
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, float):  # a workbook stores the id 7 as 7.0
-        return f"{cell:.0f}" if cell.is_integer() else f"{cell:.15g}"
-    return str(getattr(cell, "value", cell))  # an error's value is its code, such as #REF!
 
 
 def _parquet(name: str, data: bytes) -> Iterator[Row]:
@@ -163,7 +196,7 @@ def _parquet(name: str, data: bytes) -> Iterator[Row]:
 
     def texts(column: Any) -> list[str]:
         if arrow.types.is_floating(column.type) and column.type.bit_width == 64:
-            return ["" if cell is None else _text(cell) for cell in column.to_pylist()]
+            return ["" if cell is None else cell_text(cell) for cell in column.to_pylist()]
         with contextlib.suppress(arrow.ArrowNotImplementedError, arrow.ArrowInvalid):
             return [cell or "" for cell in column.cast(arrow.string()).to_pylist()]
         cells = column.to_pylist(maps_as_pydicts="strict")

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Literal
 
-PresetName = Literal["gjp", "hubverse", "metaculus"]
+PresetName = Literal["fatebook", "gjp", "hubverse", "metaculus"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
-Scale = Literal["fraction", "percent"]
+Scale = Literal["fraction", "percent", "odds"]
 DecimalMark = Literal["point", "comma"]
 
 

@@ -1,7 +1,8 @@
 """Forecasts from rows: one row a forecast, one row an option, one column an outcome."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Container, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -14,7 +15,7 @@ from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.numbers import Probabilities, Weights
 from hullwatch_worker.tables.presets import Preset
 from hullwatch_worker.tables.questions import YES_NO, Question, Questions, items, literal, texts
-from hullwatch_worker.tables.table import BLANKS, Column, Table, check_name
+from hullwatch_worker.tables.table import BLANKS, Column, Table, check_name, listing
 
 Estimate = tuple[tuple[str, ...], tuple[float, ...]]  # outcomes, and their probabilities
 Reading = Callable[[Question, Sequence[int]], Estimate]  # of the rows at these positions
@@ -47,13 +48,23 @@ class Layout:
         self._lists, self._listed = table.cells("probabilities"), table.cells("outcomes")
         self._withdrawn = table.cells("withdrawn")
         self._admit = functools.lru_cache(maxsize=1 << 16)(Question.admit)
+        self._with_options: Container[str] = (
+            set(table.cells("question")) if "answer" in table.columns else ()
+        )
         self._read: Reading
         self._groups: Iterator[Sequence[int]] = zip(range(len(table.rows)))
         if by_outcome:
             self.name, self._read = "one column an outcome", self._columns
+        elif lone and "answer" in table.columns:
+            self.name, self._read = (
+                "one row a forecast, with the chance of its answer",
+                self._options,
+            )
+            self._option = table.cells("answer")
         elif lone and "option" in table.columns:
             self.name, self._read = "one row an option", self._options
             self._groups = self._rows_of_each_forecast()
+            self._with_options = set(itertools.compress(table.cells("question"), self._option))
         elif "probabilities" in table.columns:
             self.name, self._read = "one row a forecast", self._list
         elif lone:
@@ -62,7 +73,7 @@ class Layout:
             self.name, self._read = "one row a forecast, which picks an outcome", self._pick
         else:
             raise table.error(
-                f"no column of probabilities among {quoted([c.name for c in table.others])}; "
+                f"no column of probabilities among {listing(table.others)}; "
                 "name it with --column probability=NAME, or for a table of questions, "
                 f"say --column ignore={table.columns['forecaster'].name}"
             )
@@ -96,6 +107,9 @@ class Layout:
                     until=until,
                 )
             except RowError as error:
+                if table.stacked:
+                    column = quoted(table.cells(table.stacked)[i])
+                    error = RowError(error.kind, f"under {column}, {error.cause}")
                 for j in positions:
                     table.refuse(table.rows[j], error)
 
@@ -112,7 +126,7 @@ class Layout:
 
     def _rows_of_each_forecast(self) -> Iterator[list[int]]:
         """Rows go together by question, forecaster and time, until an option comes again."""
-        keys = zip(*map(self._table.cells, ("question", "forecaster", "time")), strict=True)
+        keys = self._table.keys("question", "forecaster", "time")
         firsts: dict[tuple[str, ...], int] = {}
         first_of = np.fromiter(map(firsts.setdefault, keys, range(len(self._option))), np.int64)
         firsts.clear()
@@ -176,10 +190,15 @@ class Layout:
             return _by_letter(question, names), self._numbers.whole(cells)
         if len(names) > 1:
             return self._filled(names, cells)
-        name = check_name(names[0], "outcome").casefold()
-        if name in YES_NO and _is_yes_or_no(question):
+        if question.id not in self._with_options:  # a yes-or-no question among the others
+            return self._yes(question, positions)
+        name = check_name(names[0], "outcome")
+        if name.casefold() in YES_NO and _is_yes_or_no(question):
             numbers = _and_the_rest(self._numbers.lone(cells[0]))
-            return YES_NO, numbers if name == "yes" else numbers[::-1]
+            return YES_NO, numbers if name.casefold() == "yes" else numbers[::-1]
+        if question.listed and len(question.outcomes) == 2 and (own := question.find(name)):
+            (other,) = set(question.outcomes.values()) - {own}
+            return (own, other), _and_the_rest(self._numbers.lone(cells[0]))
         return names, self._numbers.whole(cells)
 
 

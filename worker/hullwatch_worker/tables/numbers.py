@@ -3,15 +3,16 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from hullwatch.events import MAX_WEIGHT, SUM_SLACK, TOLERANCE, quoted
 from hullwatch_worker.tables.account import RowError
-from hullwatch_worker.tables.table import BLANKS, Column, Table
+from hullwatch_worker.tables.table import BLANKS, SAMPLE, Column, Table, most
 
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234
+ODDS_HINT = "if they are decimal odds, say --scale odds"
 _MARKS = {"point": ".", "comma": ","}
 
 
@@ -19,7 +20,50 @@ _MARKS = {"point": ".", "comma": ","}
 def number(text: str) -> tuple[float, bool] | None:
     """The number, and whether it has a percent sign. A probability has no thousands to mark."""
     found = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text))
-    return (float(found[1].replace(",", ".")) + 0.0, bool(found[2])) if found else None
+    if not found:
+        return None
+    value = float(found[1].replace(",", "."))
+    for limit, beyond in (0.0, -value), (1.0, value - 1), (100.0, value / 100 - 1):
+        if 0 <= beyond <= TOLERANCE:  # what rounding leaves of a probability at its limit
+            value = limit
+    return value, bool(found[2])
+
+
+def values(cells: Iterable[str]) -> list[float]:
+    """The numbers among these cells."""
+    return [found[0] for found in map(number, cells) if found]
+
+
+def has_fractions(column: Column) -> bool:
+    """Whether it has numbers that could hardly be anything but probabilities."""
+    return any(
+        signed or 0 < value < 1 for value, signed in filter(None, map(number, column.sample()))
+    )
+
+
+def could_be_probabilities(column: Column) -> bool:
+    return most([0 <= (number(cell) or (-1,))[0] <= 100 for cell in column.sample()])
+
+
+def share_of_rows(columns: Sequence[Column], test: Callable[[Sequence[float]], bool]) -> float:
+    """How many of the rows that have numbers in these columns pass the test."""
+    step = len(columns[0].cells) // SAMPLE + 1
+    rows = [*filter(None, map(values, zip(*(c.cells[::step] for c in columns), strict=True)))]
+    return sum(map(test, rows)) / max(len(rows), 1)
+
+
+def is_whole(numbers: Sequence[float]) -> bool:
+    return sums_to(1, numbers) or sums_to(100, numbers)
+
+
+def are_odds(numbers: Sequence[float]) -> bool:
+    """Decimal odds on every outcome. Their inverses sum to 1 and the bookmaker's margin."""
+    return min(numbers) > 1 and 0.9 <= sum(1 / odds for odds in numbers) < 2
+
+
+def whole_test(table: Table) -> Callable[[Sequence[float]], bool]:
+    """What tells that some numbers are one forecast's."""
+    return are_odds if table.hints.scale == "odds" else is_whole
 
 
 def sums_to(whole: float, numbers: Sequence[float]) -> bool:
@@ -34,10 +78,20 @@ def _fraction(percent: float) -> float:
 class Probabilities:
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
         self._table, self._columns = table, columns
+        for column in columns:
+            if "odds" in column.key and not (table.hints.scale or has_fractions(column)):
+                raise table.error(
+                    f"{quoted(column.name)} may hold decimal odds or percentages; say which with "
+                    "--scale odds or --scale percent"
+                )
 
     def lone(self, text: str) -> float:
         """A number by itself, whose scale only the rest of its column can tell."""
         value, signed = _required(text)
+        if self._table.hints.scale == "odds":
+            if signed or value < 1:
+                raise RowError("bad odds", f"{quoted(text)} is not decimal odds, such as 2.5")
+            return 1 / value
         percent = signed or (value != 0 and self._in_percent)
         if not 0 <= value <= (100 if percent else 1):
             limit = "100%" if percent else "1"
@@ -46,24 +100,35 @@ class Probabilities:
 
     def whole(self, texts: Sequence[str]) -> tuple[float, ...]:
         """A forecast's numbers, whose sum tells their scale."""
+        if self._table.hints.scale == "odds":
+            return self._from_odds(texts)
         if len(texts) == 1:
-            values = [self.lone(texts[0])]
+            shares = [self.lone(texts[0])]
         else:
             read = [*map(_required, texts)]
-            values = [_fraction(value) if signed else value for value, signed in read]
+            shares = [_fraction(value) if signed else value for value, signed in read]
             scale = self._table.hints.scale
-            if scale == "percent" or (not scale and sum(values) > 1 + SUM_SLACK + TOLERANCE):
+            if scale == "percent" or (not scale and sum(shares) > 1 + SUM_SLACK + TOLERANCE):
                 typed = [value for value, _ in read]
                 if scale or sums_to(100, typed):
-                    values = [*map(_fraction, typed)]
+                    shares = [*map(_fraction, typed)]
                     self._table.note("numbers that sum to 100 are percentages")
-        if not sums_to(1, values):
+        if not sums_to(1, shares):
             cause = f"the probabilities {quoted(' + '.join(texts))} do not sum to 1 or 100%"
+            cause += f"; {ODDS_HINT}" * are_odds(values(texts))
             raise RowError("a wrong sum", cause)
-        if min(values) < 0 or max(values) > 1:
+        if min(shares) < 0 or max(shares) > 1:
             cause = f"the probabilities {quoted(' + '.join(texts))} are not each from 0 to 100%"
             raise RowError("a bad probability", cause)
-        return tuple(values)
+        return tuple(shares)
+
+    def _from_odds(self, texts: Sequence[str]) -> tuple[float, ...]:
+        inverses = [*map(self.lone, texts)]
+        if len(texts) < 2 or not are_odds(values(texts)):
+            cause = f"the odds {quoted(', '.join(texts))} are not those of one whole market"
+            raise RowError("bad odds", cause)
+        total = sum(inverses)
+        return tuple([inverse / total for inverse in inverses])
 
     @functools.cached_property
     def _in_percent(self) -> bool:
@@ -134,9 +199,9 @@ class Weights:
         table = self._table
         if table.hints.decimal:
             return mark == _MARKS[table.hints.decimal]
-        if table.typed and mark == ".":
+        if table.sheet.typed and mark == ".":
             return True
-        if table.typed or len(self._marks) != 1:
+        if table.sheet.typed or len(self._marks) != 1:
             raise table.error(
                 f"in the weight {table.example(cell, [table.columns['weight']])}, '{mark}' may "
                 "mark decimals or thousands; say --decimal point or --decimal comma"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from hullwatch.events import MAX_OUTCOMES, MAX_TITLE, quoted
 from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.dates import Dates
-from hullwatch_worker.tables.table import BLANKS, Table, check_name, tidy
+from hullwatch_worker.tables.table import BLANKS, Column, Table, check_name, tidy
 
 YES_NO = ("yes", "no")
 _AS_YES_NO = dict.fromkeys(["yes", "y", "true", "1", "1.0"], "yes") | dict.fromkeys(
@@ -20,6 +20,16 @@ _AS_YES_NO = dict.fromkeys(["yes", "y", "true", "1", "1.0"], "yes") | dict.fromk
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _UNRESOLVED = {"open", "pending", "unresolved", "tbd", "?"} | {blank.lower() for blank in BLANKS}
 _ANNULLED = {"annulled", "ambiguous", "void", "voided", "cancelled", "canceled"}
+
+
+def as_yes_or_no(cell: str) -> str | None:
+    return _AS_YES_NO.get(cell.casefold())
+
+
+def is_yes_or_no(column: Column) -> bool:
+    """Whether the column holds yes and no, in any spelling, and nothing else that is an answer."""
+    answers = {cell.casefold() for cell in set(column.cells)} - _UNRESOLVED - _ANNULLED
+    return bool(answers) and answers <= _AS_YES_NO.keys()
 
 
 class Fact(NamedTuple):
@@ -85,12 +95,12 @@ class Questions(dict[str, Question]):
 
     def read(self, table: Table, dates: Dates, *, whole_days: bool) -> None:
         """Gather a table's facts, which a table of forecasts may repeat in every row."""
-        for role in "outcomes", "title", "resolution", "closes_at", "resolved_at":
+        for role in "outcomes", "title", "resolution", "closes_at", "resolved_at", "ordered":
             if role not in table.columns:
                 continue
             cells = table.cells(role)
             # A workbook cannot tell a day from its midnight, so there the whole column decides.
-            to_end = whole_days and not (table.typed and any(":" in cell for cell in cells))
+            to_end = whole_days and not (table.sheet.typed and any(":" in cell for cell in cells))
             firsts: dict[tuple[str, str], int] = {}
             for pair, row in zip(
                 zip(table.cells("question"), cells, strict=True), table.rows, strict=True
@@ -104,6 +114,8 @@ class Questions(dict[str, Question]):
                             question.admit(_at_least_two(names), listing=True)
                     elif role.endswith("_at"):
                         _state(question, role, dates.read(cell, end_of_day=to_end), table, row)
+                    elif role == "ordered":
+                        _state(question, role, _truth(cell), table, row)
                     elif cell:
                         _state(question, role, _text(role, cell), table, row)
                 except RowError as error:
@@ -115,6 +127,12 @@ def _at_least_two(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(names) < 2:
         raise RowError("one outcome", f"{quoted(names[0])} is one outcome; put | between them")
     return names
+
+
+def _truth(cell: str) -> bool | None:
+    if cell not in BLANKS and not as_yes_or_no(cell):
+        raise RowError("not true or false", f"{quoted(cell)} is neither true nor false")
+    return None if cell in BLANKS else as_yes_or_no(cell) == "yes"
 
 
 def _text(role: str, cell: str) -> str:

@@ -1,5 +1,6 @@
 """What a column can mean, and the names that people usually give it."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -14,14 +15,16 @@ USUAL: Names = {
     "itemid question market event match item questiontitle questiontext",
     "forecaster": "forecasterid userid participantid authorid modelid expertid respondentid "
     "playerid forecaster forecastername username user participant participantname author "
-    "predictor expert respondent player person model bookmaker name yourname fullname email "
-    "emailaddress who",
+    "predictor expert respondent player person model bookmaker name fullname nickname "
+    "displayname pseudonym entrant contestant email emailaddress who",
     "time": "ts timestamp forecasttimestamp forecasttime forecastat datetime submittedat "
     "submitted submissiontime forecastdate submissiondate createdat created updatedat date day "
-    "when",
+    "when completiontime recordeddate submitdate datesubmitted timesubmitted predictiondate "
+    "predictiontime predictedat madeat madeon",
     "clock": "time timeofday",
     "probability": "probability prob p forecast prediction chance likelihood estimate percent "
-    "percentage confidence value",
+    "percentage confidence certainty value pred proba yprob ypred predictedprobability odds "
+    "decimalodds",
     "probabilities": "probabilities probs",
     "option": "option answeroption outcomename choice pick vote outcome answer",
     "weight": "weight",
@@ -29,10 +32,11 @@ USUAL: Names = {
     "title": "title questiontitle questiontext question",
     "outcomes": "outcomes options choices answers possibleoutcomes",
     "resolution": "resolution resolvedoutcome resolvedto resolvedas correctanswer actualoutcome "
-    "result winner truth actual",
+    "result winner truth actual groundtruth ytrue happened",
     "resolved_at": "resolvedat resolvedon resolveddate resolutiondate resolutiontime resolvedate "
     "resolvetime dateresolved",
     "closes_at": "closesat closes closedate closetime closingdate deadline",
+    "ordered": "ordered ordinal",
     "until": "withdrawnat",
 }
 # A table that names no forecaster is about questions, and some names mean another thing there.
@@ -43,15 +47,44 @@ OF_QUESTIONS: Names = {
     "resolution": f"{USUAL['resolution']} outcome answer",
     "resolved_at": f"{USUAL['resolved_at']} resolved",
     "closes_at": USUAL["closes_at"],
+    "ordered": USUAL["ordered"],
 }
 FACTS = [role for role in OF_QUESTIONS if role != "question"]
 _ROLES = [role for role in USUAL if role != "clock"] + ["outcome", "ignore"]
 _AS_IN_EVENTS = {"question_id": "question", "forecaster_id": "forecaster", "ts": "time"}
 
 
+# What sheets have beside forecasts, as a column or as a row: it is never one, and changes none.
+_ASIDE = re.compile(
+    r"|id|(?:row|forecast|prediction|submission|response|record|entry) ?(?:id|no|number)"
+    r"|row|index|unnamed \d+|n|count|check|std|sd|stdev|spread|rank|points|age|usage"
+    r"|progress|finished|status|duration.*|(?:\w+ )?(?:total|sum|mean|median|average|avg)"
+    r"|(?:\w+ )*(?:brier|score|log ?loss|comments?|notes?|rationale|reasoning|explanation)"
+)
+_ASKS = re.compile(
+    r"\?|^\W*(?:q(?:uestion)?[\s_]?\d+|\d+[.):]\s*[^\W\d]|will\b"
+    r"|(?:chance|probability) (?:of|that) )"
+)
+
+
+@functools.lru_cache(maxsize=1 << 12)
 def key(name: str) -> str:
-    """A column's name, less its letter case, punctuation and a remark in brackets."""
-    return re.sub(r"(?<=\s)[(\[][^()\[\]]*[)\]]$|[\W_]", "", plain(name))
+    """A column's name, less letter case, punctuation, a remark in brackets and a form's "your"."""
+    asked = r"^(?:(?:what is|what['’]s|(?:please )?enter) )?your[\s_]?"
+    return re.sub(rf"{asked}|(?<=\s)[(\[][^()\[\]]*[)\]]$|[\W_]", "", plain(name))
+
+
+def words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", plain(name)))
+
+
+def asks(name: str) -> bool:
+    """Whether a name reads as a question: "Rain?", "Will it rain", "Q1" or "1. Rain"."""
+    return bool(_ASKS.search(plain(name)))
+
+
+def is_aside(name: str) -> bool:
+    return not asks(name) and bool(_ASIDE.fullmatch(words(name)))
 
 
 def plain(name: str) -> str:
@@ -69,20 +102,32 @@ def parse_column(flag: str) -> tuple[str, str]:
 
 
 def positions(header: Sequence[str], name: str) -> list[int]:
-    return [j for j, cell in enumerate(header) if plain(cell) == plain(name)]
+    """The columns of this name, or if there are none, those that fit it with * for any text."""
+    pattern = re.compile(".*".join(map(re.escape, plain(name).split("*"))), re.DOTALL)
+    exact = [j for j, cell in enumerate(header) if plain(cell) == plain(name)]
+    return exact or [j for j, cell in enumerate(header) if cell and pattern.fullmatch(plain(cell))]
 
 
-def assign(header: Sequence[str], names: Names, told: Sequence[tuple[str, str]]) -> dict[str, int]:
-    """The position of each role's column. What the user `told` us comes first."""
+def told(header: Sequence[str], flags: Sequence[tuple[str, str]]) -> dict[str, list[int]]:
+    """The positions of the columns that `--column` gives each role. A later flag overrides."""
+    by_position = {j: role for role, name in flags for j in positions(header, name)}
+    roles: dict[str, list[int]] = {}
+    for j, role in by_position.items():
+        roles.setdefault(role, []).append(j)
+    return roles
+
+
+def recognise(header: Sequence[str], names: Names) -> dict[str, int]:
+    """The position of each role's column, by its usual names."""
+    by_key: dict[str, list[int]] = {}
+    for j, cell in enumerate(header):
+        by_key.setdefault(key(cell), []).append(j)
+    # Of "Chance (home)" and "Chance (away)", neither is the chance.
+    keys = {k: js[0] for k, js in by_key.items() if len(js) == 1}
+    keys |= {words(cell).replace(" ", ""): j for j, cell in reversed([*enumerate(header)])}
     roles: dict[str, int] = {}
-    taken = set()
-    for role, name in told:
-        for j in positions(header, name):
-            taken.add(j)
-            if role not in ("outcome", "ignore"):
-                roles.setdefault(role, j)
-    keys = {key(cell): j for j, cell in reversed([*enumerate(header)]) if j not in taken}
     for role, usual in names.items():
-        if role not in roles and (found := next((k for k in usual.split() if k in keys), None)):
-            roles[role] = keys.pop(found)
+        free = (keys[k] for k in usual.split() if k in keys and keys[k] not in roles.values())
+        if (found := next(free, None)) is not None:
+            roles[role] = found
     return roles

@@ -1,6 +1,8 @@
 """A sheet's columns, by what they mean."""
 
+import functools
 import itertools
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,8 +11,9 @@ from dataclasses import dataclass, field
 from hullwatch.events import MAX_NAME, quoted
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
-from hullwatch_worker.tables.files import Row
+from hullwatch_worker.tables.files import Row, Sheet
 from hullwatch_worker.tables.hints import Hints
 
 # What programs and people write for "no value". Not so in an id: NA may be someone's initials.
@@ -18,24 +21,72 @@ BLANKS = frozenset(["", "-", "–", "NA", "N/A", "n/a", "NULL", "null", "NaN", "
 _NOT_NAMES = {"NULL", "N/A", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\u2060\ufeff")
 _CHUNK_ROWS = 512
+SAMPLE = 1000  # cells that are enough to tell what a column holds
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     name: str
     cells: list[str] = field(default_factory=list)
 
+    @property
+    def key(self) -> str:
+        return roles.key(self.name)
 
-@dataclass
+    def sample(self) -> list[str]:
+        """The first cells that are not blank."""
+        return list(
+            itertools.islice(itertools.filterfalse(BLANKS.__contains__, self.cells), SAMPLE)
+        )
+
+
+@dataclass(eq=False)
 class Table:
-    name: str
-    typed: bool
+    sheet: Sheet
     hints: Hints
     account: Account
-    columns: dict[str, Column]  # by role
-    others: list[Column]  # with no role; one that cannot matter is left without its cells
+    header: list[Column]  # as the sheet has them; one that cannot matter is left without its cells
+    header_row: int
+    columns: dict[str, Column] = field(default_factory=dict)  # by role
+    others: list[Column] = field(default_factory=list)  # with no role
     rows: list[int] = field(default_factory=list)  # numbered as a spreadsheet shows them
-    header_row: int = 1
+    stacked: str | None = None  # the role that the header's names have, where a cell became a row
+
+    @functools.cached_property
+    def name(self) -> str:
+        return self.sheet.name
+
+    @property
+    def unknown(self) -> list[Column]:
+        """The columns with no role that might have one."""
+        return [column for column in self.others if column.name and any(column.cells)]
+
+    def told(self, role: str) -> list[Column]:
+        """The columns that `--column` gives this role."""
+        places = roles.told([column.name for column in self.header], self.hints.columns)
+        return [self.header[j] for j in places.get(role, ())]
+
+    def give(self, role: str, column: Column) -> None:
+        """Give a column a role, in place of any that it had."""
+        self.remove([column])
+        if role in self.columns:
+            self.others.append(self.columns[role])
+        self.columns[role] = column
+
+    def remove(self, columns: Iterable[Column]) -> None:
+        gone = set(columns)
+        self.columns = {role: c for role, c in self.columns.items() if c not in gone}
+        self.others = [column for column in self.others if column not in gone]
+
+    def keys(self, *of: str) -> Iterator[tuple[str, ...]]:
+        """Each row's cells in the columns of these roles."""
+        return zip(*map(self.cells, of), strict=True)
+
+    def varies(self, column: Column, *within: str) -> bool:
+        """Whether the column differs between rows that are alike in these roles."""
+        seen: dict[tuple[str, ...], str] = {}
+        pairs = zip(self.keys(*within), map(str.casefold, column.cells), strict=True)
+        return any(cell and seen.setdefault(key, cell) != cell for key, cell in pairs)
 
     def cells(self, role: str) -> list[str]:
         return self.columns[role].cells if role in self.columns else [""] * len(self.rows)
@@ -54,11 +105,15 @@ class Table:
     def error(self, text: str) -> HullwatchError:
         return HullwatchError(f"{self.name}: {text}")
 
+    def take(self, positions: Sequence[int]) -> None:
+        """Have just the rows at these positions, which may repeat."""
+        self.rows = [self.rows[i] for i in positions]
+        for column in {*self.columns.values(), *self.others}:
+            column.cells = column.cells and [column.cells[i] for i in positions]
+
     def keep(self, wanted: Sequence[bool]) -> None:
         if not all(wanted):
-            self.rows = list(itertools.compress(self.rows, wanted))
-            for column in [*self.columns.values(), *self.others]:
-                column.cells = list(itertools.compress(column.cells, wanted))
+            self.take([*itertools.compress(itertools.count(), wanted)])
 
     def skip(self, cells: list[str], unwanted: Callable[[str], bool], which: str) -> None:
         """Leave out rows that are sound but not for us, with a count."""
@@ -93,7 +148,7 @@ class Table:
                     continue
                 if len(row) < width:
                     row = [*row, *[""] * (width - len(row))]
-                elif len(row) > width and (len(row) > usual or "".join(row[width:]).strip()):
+                elif len(row) > width and self._spills(row, width, usual):
                     cause = f"it has {len(row)} cells and the header has {width}"
                     hint = "a cell with a separator in it, such as 0,7, needs quotes"
                     self.refuse(number, RowError("too many cells", f"{cause}; {hint}"))
@@ -105,6 +160,30 @@ class Table:
                 if column is not None:
                     trimmed = list(map(str.strip if "".join(cells).isascii() else tidy, cells))
                     column.cells.extend(map(seen.setdefault, trimmed, trimmed))
+
+    def _spills(self, row: Row, width: int, usual: int) -> bool:
+        """Whether a separator within a cell has moved the rest, which only text can suffer."""
+        return not self.sheet.typed and bool(len(row) > usual or "".join(row[width:]).strip())
+
+
+def combined(names: Sequence[str], values: Sequence[str]) -> str:
+    """The id of a question that several columns name."""
+    return ", ".join(f"{n}={v}" for n, v in zip(names, values, strict=True) if v not in BLANKS)
+
+
+def listing(columns: Sequence[Column], limit: int = 12) -> str:
+    """Columns' names, for a message."""
+    names = [quoted(column.name) for column in columns if column.name]
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
+
+
+def flag(role: str, column: Column) -> str:
+    """What a user would type to give the column this role."""
+    return f"--column {shlex.quote(f'{role}={column.name}')}"
+
+
+def most(truths: Sequence[bool]) -> bool:
+    return 2 * sum(truths) >= len(truths) > 0
 
 
 def tidy(cell: str) -> str:

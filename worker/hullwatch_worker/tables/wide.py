@@ -1,0 +1,217 @@
+"""Stack a table with a column a question, or a column a forecaster, so that a cell is a row."""
+
+import re
+import statistics
+from collections.abc import Sequence
+
+from hullwatch.events import quoted
+from hullwatch_worker.tables import files, ignored, numbers, roles, shapes
+from hullwatch_worker.tables.dates import looks_like_a_time
+from hullwatch_worker.tables.questions import as_yes_or_no, is_yes_or_no
+from hullwatch_worker.tables.table import BLANKS, Column, Table, flag, listing, most
+
+# A form also asks for amounts, and about the person who fills it in.
+_OPEN = re.compile(r"(?:q?\d+ )?(?:how|what|when|where|which|who|your|years)\b")
+_PERSONAL = re.compile(r"(?:q?\d+ )?(?:are|do|have|did|may|can|would) (?:you|we|i)\b")
+_CHANCE = re.compile(r"probab|chance|likel|odds|credence|confiden|certain|\bsure\b|\bthink\b")
+_COUNTERS = {"week", "round", "year", "season", "month", "level", "difficulty", "volume"}
+_OF_A_ROW = ("forecaster", "time", "clock", "weight", "group")
+_ANSWER_ROWS = {*roles.OF_QUESTIONS["resolution"].split(), "answers", "answerkey", "results"}
+# One of several parts of a question: "Who wins? [Home]" in Google Forms, or "Who wins? - Home".
+_GRID = re.compile(r"(.+?)\s*(?:\[(.+)\]|(?<=\?)\s*(?:\((.+)\)|[-:] (.+)))")
+
+
+def name_corner(table: Table) -> None:
+    """A matrix often leaves its corner empty. The side that reads as questions is the questions."""
+    first = table.header[0]
+    if first.name or {"question", "forecaster"} & table.columns.keys():
+        return
+    if most([*map(roles.asks, first.sample())]):
+        table.give("question", first)
+    elif any(roles.asks(column.name) for column in table.others) and first.sample():
+        table.give("forecaster", first)
+
+
+def answered(table: Table) -> list[Column]:
+    """The columns that may be a form's questions."""
+    in_grids = {column for grid in _grids(table.unknown) for column in grid}
+    numeric = [
+        column
+        for column in shapes.numeric_columns(table)
+        if column.key not in _COUNTERS and (column in in_grids or _asks_a_chance(column))
+    ]
+    picks = [
+        column
+        for column in table.unknown
+        if roles.asks(column.name) and _asks_a_chance(column) and is_yes_or_no(column)
+        if not numeric or "will" in column.key  # beside chances, "Student?" is no forecast
+    ]
+    return [column for column in table.unknown if column in {*numeric, *picks}]
+
+
+def _asks_a_chance(column: Column) -> bool:
+    name = roles.words(column.name)
+    other = _OPEN.match(name) or (_PERSONAL.match(name) and "will" not in name)
+    return not other or bool(_CHANCE.search(name))
+
+
+def are_outcomes(table: Table, columns: Sequence[Column]) -> bool:
+    """Nearly every row must sum to a whole, since separate forecasts often do by chance."""
+    return len(columns) > 1 and numbers.share_of_rows(columns, numbers.whole_test(table)) >= 0.9
+
+
+def stack_questions(table: Table) -> bool:
+    """Return False if it does not look like a form after all."""
+    role = "option" if table.told("option") else "probability"
+    results = _take_results(table)
+    columns = table.told(role)
+    if not columns and not any(roles.asks(column.name) for column in answered(table)):
+        columns = answered(table)
+        if len(columns) < 2 or are_outcomes(table, columns) or role in table.columns:
+            return False
+    # A question's wording may be a role's name, as "Winner" is, but it cannot have the role here.
+    for misread in [r for r in table.columns if r not in _OF_A_ROW]:
+        table.others.append(table.columns.pop(misread))
+    if not table.told(role):
+        _check_questions(table, columns := answered(table))
+    table.remove(columns)
+    if "forecaster" not in table.columns:
+        _number_rows(table)
+    parts = {column: (column.name, "") for column in columns}
+    for grid in _grids(columns):
+        if numbers.share_of_rows([*grid], numbers.whole_test(table)) > 0.5:
+            parts |= grid
+    labels = {"question": [question for question, _ in parts.values()]}
+    if any(options := [option for _, option in parts.values()]):
+        labels["option"] = options
+    if results:
+        labels["resolution"] = [_result(results.get(column, "")) for column in columns]
+    _stack(table, columns, role, labels)
+    return True
+
+
+def stack_forecasters(table: Table, told: Sequence[Column] = ()) -> None:
+    role = "option" if len(table.told("option")) > 1 else "probability"
+    table.skip(table.cells("question"), _is_summary, "of summaries,")
+    shapes.find_resolution(table)
+    columns = told or [c for c in shapes.numeric_columns(table) if c.key not in _COUNTERS]
+    if not told and {"min", "max"} <= {column.key for column in columns}:  # alone, Max is a person
+        columns = [column for column in columns if column.key not in ("min", "max")]
+    unlike = [column for column in columns if not numbers.has_fractions(column)]
+    if len(unlike) == len(columns):
+        unlike = [*filter(is_yes_or_no, columns)]
+    if not told and (not columns or 0 < len(unlike) < len(columns)):
+        raise _doubt(table, unlike or table.unknown, "forecasters")
+    table.remove(columns)
+    _stack(table, columns, role, {"forecaster": [column.name for column in columns]})
+
+
+def _check_questions(table: Table, columns: list[Column]) -> None:
+    for column in columns:
+        if shapes.is_confidence(column) and not re.search(r"(?i)\b(?:will|that)\b", column.name):
+            raise table.error(
+                f"{quoted(column.name)} may be how sure people are of another column's answer, "
+                "which needs a row for each answer; if it is the chance of yes, name the "
+                f"questions with --column probability=NAME, or say {flag('ignore', column)}"
+            )
+    rest = [column for column in columns if not roles.asks(column.name)]
+    if len(rest) < len(columns) and (unlike := [c for c in rest if not numbers.has_fractions(c)]):
+        raise _doubt(table, unlike, "questions")
+
+
+def _doubt(table: Table, columns: Sequence[Column], noun: str) -> Exception:
+    return table.error(
+        f"cannot tell whether {listing(columns)} are {noun} too; leave each out with --column "
+        f"ignore=NAME, or name all the {noun} with --column probability=NAME, where * is any text"
+    )
+
+
+def _take_results(table: Table) -> dict[Column, str]:
+    """Take out the rows that are nobody's: averages, and the one that says what happened."""
+    table.skip(table.cells("forecaster"), _is_summary, "of summaries,")
+    is_result = [roles.key(name) in _ANSWER_ROWS for name in table.cells("forecaster")]
+    if sum(is_result) != 1:
+        return {}
+    i = is_result.index(True)
+    table.note(f"row {table.rows[i]} says what happened")
+    results = {column: column.cells[i] for column in table.header if column.cells}
+    table.keep([not found for found in is_result])
+    return results
+
+
+def _is_summary(name: str) -> bool:
+    return bool(re.search(r"(?i)^(?:total|sum|mean|median|average|avg|brier)(?: score)?:?$", name))
+
+
+def _result(cell: str) -> str:
+    """It may be written as the right probability."""
+    found = numbers.number(cell)
+    return {100.0: "yes", 0.0: "no"}.get(found[0], cell) if found else cell
+
+
+def _number_rows(table: Table) -> None:
+    """An anonymous form has a forecaster in each row, unless a column may be their names."""
+    for column in table.unknown:
+        cells = column.sample()
+        brief = most([len(cell) < 40 and not looks_like_a_time(cell) for cell in cells])
+        full = most([*map(bool, column.cells)]) and not roles.is_aside(column.name)
+        if full and brief and not numbers.values(cells) and 2 * len({*cells}) > len(cells) + 2:
+            raise table.error(
+                f"no column is known to name the forecaster; say {flag('forecaster', column)}, or "
+                f"for each row to be a forecaster of its own, {flag('ignore', column)}"
+            )
+    name = table.sheet.title or files.stem(table.sheet.file)
+    table.give("forecaster", Column("the row's number", [f"{name} row {n}" for n in table.rows]))
+
+
+def _grids(columns: Sequence[Column]) -> list[dict[Column, tuple[str, str]]]:
+    """For each question that has several columns, the question and the part of each."""
+    grids: dict[str, dict[Column, tuple[str, str]]] = {}
+    for column in columns:
+        if found := _GRID.fullmatch(column.name):
+            grids.setdefault(found[1], {})[column] = found[1], found[2] or found[3] or found[4]
+    return [grid for grid in grids.values() if len(grid) > 1]
+
+
+def _stack(
+    table: Table, columns: Sequence[Column], role: str, labels: dict[str, list[str]]
+) -> None:
+    """`labels` has, by role, what each of the columns stands for. The first is from the header."""
+    names = [column.name for column in columns]
+    if len({*names}) < len(names):
+        raise table.error(f"two columns are called {quoted(max(names, key=names.count))}")
+    if role == "probability":
+        _check_scale(table, columns)
+    shapes.settle_time(table)
+    ignored.check(table)
+    table.others = [Column(column.name) for column in table.others]  # they have been judged
+    by_column = [_as_chances(c) if role == "probability" else c.cells for c in columns]
+    cells = [cell for row in zip(*by_column, strict=True) for cell in row]
+    filled = [k for k, cell in enumerate(cells) if cell not in BLANKS]
+    table.take([k // len(columns) for k in filled])
+    table.give(role, Column("the cells", [cells[k] for k in filled]))
+    for labelled, texts in labels.items():
+        source = "that row" if labelled == "resolution" else "the header"
+        table.give(labelled, Column(source, [texts[k % len(columns)] for k in filled]))
+    table.stacked = next(iter(labels))
+    table.note(f"the {table.stacked}s are {listing(columns)}")
+
+
+def _as_chances(column: Column) -> list[str]:
+    """A column of the words yes and no is one of certainties."""
+    if numbers.values(column.sample()):
+        return column.cells
+    certain = {"yes": "100%", "no": "0%"}
+    return [certain.get(as_yes_or_no(cell) or "", cell) for cell in column.cells]
+
+
+def _check_scale(table: Table, columns: Sequence[Column]) -> None:
+    """No name says that these are probabilities, and ratings or odds would pass for percentages."""
+    if table.hints.scale or any(map(numbers.has_fractions, columns)):
+        return
+    found = [value for column in columns for value in numbers.values(column.sample())]
+    if found and max(found) > 1 and statistics.quantiles(found * 2)[-1] <= 10:
+        raise table.error(
+            f"the numbers under {listing(columns, 3)} are mostly up to 10, as ratings and odds "
+            f"are; if they are percentages, say --scale percent, or {numbers.ODDS_HINT}"
+        )
