@@ -103,7 +103,7 @@ def test_an_ordered_question_gets_its_ranked_score(hullwatch):
     Path("b.csv").write_text("question,user,high,low,mid\ntide,ana,.1,.6,.3\n")
     Path("c.csv").write_text("question,outcomes,ordered,result\ntide,low|mid|high,TRUE,mid\n")
     (crowd,) = map(json.loads, hullwatch("replay b.csv c.csv --aggregates -").out.splitlines())
-    assert crowd["scores"]["average"]["rps"] == pytest.approx(0.6**2 + 0.1**2)
+    assert crowd["scores"]["average"]["final"]["rps"] == pytest.approx(0.6**2 + 0.1**2)
 
 
 @pytest.mark.parametrize("indent", [None, 2])

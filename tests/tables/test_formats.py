@@ -124,6 +124,7 @@ def measured(path):
     return done.stderr, int(done.stdout.splitlines()[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on memory")
 @pytest.mark.parametrize("corner", ["Z1048576", "XFD1048576"])
 def test_a_stray_cell_in_a_far_corner_is_one_line_and_little_memory(tmp_path, corner):

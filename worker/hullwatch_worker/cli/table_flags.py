@@ -33,7 +33,8 @@ def _hints(
         Option(metavar="ZONE", help="Of a table's times, such as Europe/Paris. Default: UTC."),
     ] = None,
     scale: Annotated[
-        Scale | None, Option(help="Of a table's probabilities that have no % sign; odds are decimal.")
+        Scale | None,
+        Option(help="Of a table's probabilities that have no % sign; odds are decimal."),
     ] = None,
     decimal: Annotated[
         DecimalMark | None, Option(help="The decimal mark, for a table's weights such as 1,234.")

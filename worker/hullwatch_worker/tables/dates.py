@@ -156,7 +156,9 @@ class Dates:
                 )
             if left != orders:
                 orders, witness = left, cells[day]
-        likely: list[DateOrder] = [o for o in orders if any(r[o] in self._expected for r in days.values())]
+        likely: list[DateOrder] = [
+            o for o in orders if any(r[o] in self._expected for r in days.values())
+        ]
         if len(likely) == 1 < len(orders):
             table.note(f"dates are {_ORDERS[likely[0]]}, to agree with the others")
             return likely[0]
