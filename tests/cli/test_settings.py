@@ -50,6 +50,11 @@ def test_a_variable_can_name_the_file_as_windows_saves_it(toml, monkeypatch):
         ("kafka", f"user:{SECRET}@localhost:9092"),
         ("http", "localhost:70000"),
         ("log_level", "loud"),
+        ("notify_http", "6067"),
+        ("redis_mode", "replicated"),
+        ("redis_mode", "sentinel"),
+        ("redis_nodes", "localhost:26379"),
+        ("redis_nodes", f":{SECRET}@localhost:26379"),
         ("redis", f"http://:{SECRET}@localhost"),
         ("redis", f"redis://:{SECRET}/x@localhost/0"),
         ("redis", f"redis://:12#{SECRET}@localhost/0"),
@@ -60,6 +65,19 @@ def test_an_invalid_setting_is_named_and_no_secret_is_echoed(name, value, monkey
     with pytest.raises(UsageError, match=name) as error:
         settings.load()
     assert SECRET not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("mode", "url", "cause"),
+    [
+        ("sentinel", "redis://localhost:6379/0", "name for the primary as the host"),
+        ("cluster", "redis://localhost/10", "only database 0"),
+        ("cluster", "unix:///run/redis.sock", "URL with a host"),
+    ],
+)
+def test_a_url_that_does_not_suit_the_redis_mode_is_explained(mode, url, cause):
+    with pytest.raises(UsageError, match=cause):
+        settings.load(redis=url, redis_mode=mode, redis_nodes="localhost:26379")
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ class Digest:
         return compose_digest(alerts, counts, self._receiver, self._settings.namespace)
 
     async def _reread(self, listed: Sequence[Overflow]) -> dict[Overflow, bytes]:
-        topic, records = Topics.of(self._settings.namespace).alerts, {}
+        topic, records = Topics.of(self._settings.namespace).alerts, dict[Overflow, bytes]()
         for partition in {one.partition for one in listed}:
             wanted = {one.offset: one for one in listed if one.partition == partition}
             found = await reread(self._settings, TopicPartition(topic, partition), wanted.keys())

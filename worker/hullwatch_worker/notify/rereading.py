@@ -12,7 +12,7 @@ ONE_BATCH = 1  # bytes: a broker always sends the first batch whole
 
 async def reread(settings: Settings, alerts: TopicPartition, offsets: Set[int]) -> dict[int, bytes]:
     """Those that retention has deleted are left out."""
-    position, last, found = min(offsets), max(offsets), {}
+    position, last, found = min(offsets), max(offsets), dict[int, bytes]()
     size = ONE_BATCH if position == last else FETCH_BYTES
     async with Reader(settings, alerts, position, size) as reader:
         while position <= last:

@@ -118,7 +118,7 @@ def _sentinels(settings: Settings) -> Sentinel:
         "password": settings.redis_sentinel_password,
         "ssl": _uses_tls(settings),
     }
-    return Sentinel(settings.redis_node_addresses, sentinel_kwargs=options)  # type: ignore[no-untyped-call]
+    return Sentinel(settings.redis_node_addresses, sentinel_kwargs=options)
 
 
 def _primary(settings: Settings, sentinels: Sentinel) -> Redis:

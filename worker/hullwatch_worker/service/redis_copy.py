@@ -8,7 +8,7 @@ in one transaction, and the mark last, because a Redis transaction does not roll
 import asyncio
 import secrets
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, NamedTuple
 
 import redis
@@ -32,6 +32,7 @@ UNSIGNED = MARK, POSITION, MANIFEST  # they have no checksum, and every commit o
 FIELDS_A_COMMAND = 1000
 FIELDS_A_CHANGE = 32  # within one transaction; the client copies each command several times
 FIELDS_AN_AUDIT = 16
+KEYS_A_COMMAND = 32
 STAGING_SECONDS = 60
 
 
@@ -51,7 +52,8 @@ class Mark(NamedTuple):
 class Copy:
     def __init__(self, client: RedisClient, namespace: str, partition: int) -> None:
         self._client: Any = client  # its annotations cover the blocking client too
-        self._key = f"{namespace}:forecasts:{partition}"
+        self._prefix, self._partition = f"{namespace}:forecasts:", partition
+        self._key = f"{self._prefix}{partition}"
         self._fields = 0  # when last counted; none is ever deleted
         self._audited = 0  # a cursor
 
@@ -103,6 +105,8 @@ class Copy:
     async def replace(self, records: dict[bytes, bytes], mark: Mark) -> None:
         """Build a new copy aside. The old one goes first: Redis may not have room for both."""
         await self._client.unlink(self._key)
+        if self._partition == 0:
+            await self._delete_from(Position.parse(records[POSITION]).homes)
         # A Cluster places a key by the part in braces, and renames only within one slot.
         staging = f"{self._key}:{{{self._key}}}:{secrets.token_hex(8)}"
         self._fields = len(records) + 1
@@ -118,6 +122,16 @@ class Copy:
         except redis.ResponseError:  # such as out of memory, which this gives back
             await self._client.unlink(staging)
             raise
+
+    async def _delete_from(self, partition: int) -> None:
+        """A namespace that was made anew with fewer partitions left copies that no erasure reaches.
+
+        A partition that is no question's home may have one too. That is tiny, and is written again.
+        """
+        for first in count(partition, KEYS_A_COMMAND):
+            keys = [f"{self._prefix}{first + n}" for n in range(KEYS_A_COMMAND)]
+            if not await self._client.unlink(*keys):
+                return
 
     def _transaction(self) -> Any:
         return self._client.pipeline(transaction=True)
