@@ -1,6 +1,7 @@
 """Reach Redis as the settings say, directly, through Sentinel or as a Cluster, or say why not."""
 
 import contextlib
+import logging
 import math
 import re
 import time
@@ -62,6 +63,7 @@ class _RenewingSentinelPool(_RenewingPool, SentinelConnectionPool):
 @contextlib.asynccontextmanager
 async def redis_client(settings: Settings) -> AsyncIterator[RedisClient]:
     """It connects when first used, and repeats no request: the caller knows what is safe to."""
+    logging.getLogger("redis").setLevel(logging.CRITICAL)  # we report its errors, once and briefly
     async with contextlib.AsyncExitStack() as opened:
         client: RedisClient
         try:
