@@ -18,6 +18,7 @@ NO_NUMBERS = {
     "average": None,
     "vote": None,
     "borda": None,
+    "spread": None,
     "entropy_gap": None,
     "disagree": False,
     "hull": None,
@@ -86,7 +87,6 @@ class Row:
     shares: dict | None = None
     weight: float = 1.0
     group: str | None = None
-    bare: bool = False  # given as `probability`
 
 
 @dataclass
@@ -205,8 +205,15 @@ class Reference:
         return change
 
     def plan_forecast(self, question, event, ts):
+        if question.named_by == "list" and "probability" in event:
+            raise RefusedError("invalid_estimate")  # which of "0" and "1" is yes?
+        in_order = question.named_by == "question" or all(
+            name == str(j) for j, name in enumerate(question.outcomes)
+        )
+        if isinstance(event.get("probabilities"), list) and not in_order:
+            raise RefusedError("invalid_estimate")
         shares = read_estimate(event, question.outcomes)
-        row = Row(ts, shares, event.get("weight", 1.0), event.get("group"), "probability" in event)
+        row = Row(ts, shares, event.get("weight", 1.0), event.get("group"))
         return self.plan_row(question, event["forecaster_id"], row)
 
     def plan_withdraw(self, question, event, ts):
@@ -289,12 +296,13 @@ class Reference:
             np.average([share(row) for row in forecasts], axis=0, weights=weights).tolist()
             for share in (list, ballot, borda_shares)
         )
-        distance = hull_distance(vote, forecasts)
+        distance, deviations = hull_distance(vote, forecasts), np.subtract(forecasts, average)
         return {
             "forecasters": len(forecasts),
             "average": average,
             "vote": vote,
             "borda": borda,
+            "spread": np.sqrt(np.average(deviations**2, axis=0, weights=weights)).tolist(),
             "entropy_gap": entropy(vote) - entropy(average),
             "disagree": not set(favourites(vote)) & set(favourites(average)),
             "hull": {
@@ -404,6 +412,7 @@ def in_order(day, outcomes):
     """A past day's numbers for today's outcomes, of which those added since had 0."""
     day = dict(day)
     then = day.pop("outcomes")
+    del day["spread"]  # which a sealed day does not keep
 
     def arrange(shares):
         return [dict(zip(then, shares, strict=True)).get(name, 0.0) for name in outcomes]
@@ -415,14 +424,10 @@ def in_order(day, outcomes):
 
 
 def rename(question, names):
-    """Give numbered outcomes their names. A bare probability goes on meaning "yes"."""
-    yes = affirmative(list(names.values()))
+    """Give numbered outcomes their names."""
     for rows in question.seats.values():
         for row in rows:
-            if row.shares and row.bare and yes:
-                [no] = set(names.values()) - {yes}
-                row.shares = {yes: row.shares["1"], no: row.shares["0"]}
-            elif row.shares:
+            if row.shares:
                 row.shares = {names[name]: share for name, share in row.shares.items()}
     for day in question.sealed:
         day["outcomes"] = list(names.values())
@@ -436,7 +441,7 @@ def check_numbers(event):
     numbers = list(given.values() if isinstance(given, dict) else given)
     if numbers and abs(sum(numbers) - 1) - 0.05 >= TIE:
         raise RefusedError("invalid_estimate")
-    if not all(0 <= number <= 1 for number in [*numbers, event.get("probability", 0)]):
+    if not all(-TIE <= number <= 1 + TIE for number in [*numbers, event.get("probability", 0)]):
         raise RefusedError("invalid_estimate")
 
 

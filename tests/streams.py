@@ -177,6 +177,9 @@ class _Topic:
     def estimate(self, shares):
         rng, names = self.rng, self.names
         forms = ["list"] * 6 + ["object"] * 2 + ["probability"] * 2 * (len(names) == 2)
+        if self.named_by in ("names", "list") and rng.random() > self.shape.mistakes:
+            unclear = "list" if self.named_by == "names" else "probability"
+            forms = [form for form in forms if form != unclear]
         if self.named_by and self.style in ("grid", "smooth"):
             forms += ["choice", "ranking"]
         form = rng.choice(forms)

@@ -12,16 +12,19 @@ from hullwatch.events import SUM_SLACK, TOLERANCE
 
 @kernel
 def normalise(forecast: Floats) -> bool:
-    """Divide a forecast by its sum, in place. False, and untouched, if it is not a valid one."""
+    """Divide a forecast by its sum, in place. False, and untouched, if it is not a valid one.
+
+    A number that rounding has left just outside 0 to 1 is taken as the end of that range.
+    """
     total = 0.0
     for j in range(len(forecast)):
-        if not 0 <= forecast[j] <= 1:
+        if not -TOLERANCE <= forecast[j] <= 1 + TOLERANCE:
             return False
-        total += forecast[j]
+        total += min(max(forecast[j], 0.0), 1.0)
     if abs(total - 1) >= SUM_SLACK + TOLERANCE:
         return False
     for j in range(len(forecast)):
-        forecast[j] /= total
+        forecast[j] = min(max(forecast[j], 0.0), 1.0) / total
     return True
 
 
@@ -30,7 +33,7 @@ def why_invalid(numbers: list[float]) -> str:
     total = sum(numbers)
     hint = "; they look like percentages" if abs(total - 100) <= 100 * SUM_SLACK else ""
     for number in numbers:
-        if not 0 <= number <= 1:
+        if not -TOLERANCE <= number <= 1 + TOLERANCE:
             return f"must each be from 0 to 1, not {str(number).removesuffix('.0')}{hint}"
     return f"must sum to 1, give or take {SUM_SLACK}, not to {total:g}"
 

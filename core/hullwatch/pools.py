@@ -17,6 +17,8 @@ from hullwatch.events import TOLERANCE
 
 AVERAGE, VOTE, BORDA = codes(0, 3)
 POOLS = 3
+SQUARES = POOLS  # a tally has one more sum an outcome, for the spread
+_SUMS = POOLS + 1
 
 
 def average(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
@@ -149,8 +151,8 @@ def borda_share(rank: float, width: int) -> float:
 
 @kernel
 def tally_size(width: int) -> int:
-    """The total weight, then each pool's sum for each outcome; two floats each (`add_term`)."""
-    return 2 * (1 + POOLS * width)
+    """The total weight, then the sums of each outcome; two floats each (`add_term`)."""
+    return 2 * (1 + _SUMS * width)
 
 
 @hot
@@ -194,10 +196,11 @@ def count(tally: Floats, forecast: Floats, weight: float) -> None:
     add_term(tally, whole(0), weight)
     for j in range(width):
         lead = _lead(forecast, j) if width < 16 else _lead_of_many(forecast, j)
-        first = 1 + POOLS * j
+        first = 1 + _SUMS * j
         add_term(tally, first + AVERAGE, weight * forecast[j])
         add_term(tally, first + VOTE, weight / tied * (forecast[j] > floor))
         add_term(tally, first + BORDA, weight * borda_share((lead + width - 1) / 2, width))
+        add_term(tally, first + SQUARES, weight * forecast[j] * forecast[j])
 
 
 @hot
@@ -209,7 +212,17 @@ def total_weight(tally: Floats) -> float:
 def read_pool(tally: Floats, pool: int, pooled: Floats) -> None:
     total = total_weight(tally)
     for j in range(len(pooled)):
-        pooled[j] = min(max(read_sum(tally, 1 + POOLS * j + pool) / total, 0.0), 1.0)
+        pooled[j] = min(max(read_sum(tally, 1 + _SUMS * j + pool) / total, 0.0), 1.0)
+
+
+@hot
+def read_spread(tally: Floats, spread: Floats) -> None:
+    """Each outcome's weighted standard deviation, to within about 10⁻⁸."""
+    total = total_weight(tally)
+    for j in range(len(spread)):
+        mean = read_sum(tally, 1 + _SUMS * j + AVERAGE) / total
+        squares = read_sum(tally, 1 + _SUMS * j + SQUARES) / total
+        spread[j] = math.sqrt(max(squares - mean * mean, 0.0))
 
 
 @kernel

@@ -1,13 +1,15 @@
 """What goes out: aggregates, alerts and a question's history. A field at its default is omitted."""
 
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
 Status = Literal["open", "resolved", "annulled"]
 Kind = Literal["by_date", "on_date"]
 CloseReason = Literal["erased", "resolved", "annulled", "crowd", "returned", "switched"]
+AlertKind = Literal["escape"]  # stored by position, so a new one goes last
+ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 Level = Literal["warning", "routine"]
 Verdict = Literal["interpreted", "generated", "undecided"]
 
@@ -42,8 +44,8 @@ class Scores(msgspec.Struct, gc=False):
     consensus: PoolScores
 
 
-class Aggregate(msgspec.Struct, gc=False, omit_defaults=True):
-    """The whole picture of one question. Its numbers are null with no crowd, or a withheld one."""
+class Aggregate(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
+    """One question as it stands. Its numbers are null with no crowd, or a withheld one."""
 
     question_id: str
     version: int
@@ -56,6 +58,7 @@ class Aggregate(msgspec.Struct, gc=False, omit_defaults=True):
     vote: list[float] | None
     borda: list[float] | None
     consensus: list[float] | None  # learned, as of the question's last forecast
+    spread: list[float] | None = []  # empty in an aggregate that 0.1.0 published
     entropy_gap: float | None
     disagree: bool
     hull: Hull | None

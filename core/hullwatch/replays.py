@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from hullwatch._native import background
 from hullwatch.engine import Engine, Every
 from hullwatch.engine.apply.intake import Result
@@ -14,6 +16,10 @@ from hullwatch.events import Reason
 from hullwatch.ingest.logs import Chunk, read_log
 from hullwatch.records import Aggregate, Alert
 from hullwatch.rules import Rules
+
+MOST_OUTPUT_BYTES = 64 << 20  # that may come of the events applied at once
+TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".zip"}
+_IMPORT_IT = "`hullwatch import` turns a table into an event log"
 
 
 class DeadLetter(NamedTuple):
@@ -40,12 +46,14 @@ def replay(*logs: str | PathLike[str], rules: Rules | None = None, every: Every 
         whole.alerts.extend(part.alerts)
         whole.dead_letters.extend(part.dead_letters)
         whole.counts.update(part.counts)
+    if 0 < sum(d.reason == "malformed" for d in whole.dead_letters) == whole.counts.total():
+        raise ValueError(f"no line is an event: {whole.dead_letters[0].detail}; {_IMPORT_IT}")
     return whole
 
 
 def replay_chunks(engine: Engine, chunks: Iterable[Chunk]) -> Iterator[Replay]:
     """Yield what comes of each chunk before waiting for the next, and then the last aggregates."""
-    for batch, line_numbers, read_ahead in chunks:
+    for batch, line_numbers, read_ahead in (part for c in chunks for part in _parts(engine, c)):
         intake = engine.begin(batch)
         wait = background.start(intake.run) if read_ahead else intake.run
         if read_ahead:
@@ -60,7 +68,19 @@ def replay_chunks(engine: Engine, chunks: Iterable[Chunk]) -> Iterator[Replay]:
     yield Replay(engine.take_news().aggregates, [], [], Counter())
 
 
+def _parts(engine: Engine, chunk: Chunk) -> Iterator[Chunk]:
+    count, size = len(chunk.batch), engine.events_within(MOST_OUTPUT_BYTES, chunk.batch)
+    if size >= count:
+        yield chunk
+        return
+    for start in range(0, count, size):
+        some = np.arange(start, min(start + size, count))
+        yield Chunk(chunk.batch.select(some), chunk.line_numbers[some])
+
+
 def _chunks(paths: Iterable[Path]) -> Iterator[Chunk]:
     for path in paths:
+        if {suffix.lower() for suffix in path.suffixes[-2:]} & TABLE_SUFFIXES:
+            raise ValueError(f"{path} is not an event log; {_IMPORT_IT}")
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             yield from read_log(stream)

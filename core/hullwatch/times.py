@@ -8,7 +8,9 @@ from hullwatch.events import RefusalError, Time
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
-CLOCK_SLACK = 3600 * SECOND  # how long after its arrival an event may be stamped
+# An event stamped ahead makes its forecaster's honest ones stale until then, so little is allowed.
+RECORD_SLACK = 60 * SECOND  # after the timestamp of the record that it came in
+CLOCK_SLACK = 300 * SECOND  # after this machine's time, which may itself be a little slow
 NEVER = 2**62  # later than any time
 NO_TIME = -(2**62)  # earlier than any time
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

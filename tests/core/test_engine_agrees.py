@@ -2,8 +2,7 @@
 
 For a long soak, with every array access checked:
 
-    SOAK_SEEDS=200 NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=/tmp/checked \
-        uv run pytest tests/core/test_engine_agrees.py
+    SOAK_SEEDS=200 NUMBA_BOUNDSCHECK=1 uv run pytest tests/core/test_engine_agrees.py
 """
 
 import os
@@ -50,7 +49,7 @@ def assert_same(got, expected, where):
             assert_same(item, value, (where, i))
         assert len(got) == len(expected), where
     elif isinstance(expected, float) and got is not None:
-        assert abs(got - expected) <= CLOSE, where
+        assert abs(got - expected) <= (1e-6 if "spread" in str(where) else CLOSE), where
     else:
         assert got == expected, where
 
@@ -193,7 +192,7 @@ def test_they_agree_across_restarts_while_pages_are_cleaned_and_reused():
         verdicts = [reference.apply(event, START) for event in events]
         check_batch(engine, [(event, START) for event in events], verdicts)
         changes = engine.take_changes()
-        pages = {key: len(value) > 16 for key, value in changes.items() if key.startswith(b"p")}
+        pages = {key: len(value) > 16 for key, value in changes.items() if key.startswith(b"2p")}
         reused |= {key for key, filled in pages.items() if filled} & freed
         freed |= {key for key, filled in pages.items() if not filled}
         stored |= changes

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from hullwatch.engine import Engine
 from hullwatch.events import REASONS
 from hullwatch.ingest.batches import decode
 from hullwatch.times import SECOND
+from hullwatch_worker.kafka.routing import give_times
 from tests.core.driving import erase, fed, feed, forecast, latest, question, resolve, withdraw
 from tests.streams import START, log_lines
 
@@ -198,13 +200,54 @@ def test_nesting_far_past_the_limit_never_reaches_the_parser():
     assert refusal_of(b'{"note":' + b"[" * 100_000)[0] == "too_large"
 
 
-def test_a_time_over_an_hour_ahead_is_refused():
-    stamps = START + 3600, START + 3600.001
-    batch = decode([json.dumps(new(probability=1, ts=ts)).encode() for ts in stamps])
-    batch.refuse_future(START * SECOND)
+def test_a_time_over_a_minute_after_its_record_is_refused():
+    batch = decode([json.dumps(new(probability=1, ts=START + s)).encode() for s in (60, 60.001)])
+    batch.refuse_future(np.full(2, START * SECOND))
     [(position, reason, detail)] = Engine().apply(batch).refusals
     assert (position, reason) == (1, "future")
-    assert "`ts` is 2025-06-15T16:06:40.001000Z, more than an hour after" in detail
+    assert "`ts` is 2025-06-15T15:07:40.001000Z, more than a minute after its record" in detail
+
+
+@pytest.mark.parametrize("ahead", [1800, 74 * 365 * 86_400])
+@pytest.mark.parametrize("wrong", ["ts", "record", "both"])
+@pytest.mark.parametrize("kind", [{"type": "withdraw"}, {"probability": 0.1}])
+def test_a_wrong_clock_does_not_silence_the_next_forecast(ahead, wrong, kind):
+    now, who = int(time.time()), {"question_id": "q", "forecaster_id": "ana"}
+    misdated = who | kind | ({} if wrong == "record" else {"ts": now + ahead})
+    events = who | {"probability": 0.5}, misdated, who | {"probability": 0.9}
+    batch, engine = decode([json.dumps(event).encode() for event in events]), Engine()
+    recorded = np.array([now, now + ahead * (wrong != "ts"), now + 1]) * 1000
+    give_times(batch, recorded, np.zeros(3, bool), None)
+    assert [refusal[:2] for refusal in engine.apply(batch).refusals] == [(1, "future")]
+    assert engine.standing("q")[0].probabilities["yes"] == 0.9
+
+
+@pytest.mark.parametrize(
+    "named", [{"probability": 0.9}, {"probabilities": {"yes": 0.9, "no": 0.1}}]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_lists_and_names_do_not_mix_until_the_question_is_declared(named, order):
+    first, second = [forecast("a") | named, forecast("b", probabilities=[0.1, 0.9])][::order]
+    for batches in [[first, second]], [[first], [second]], [[first], [second | {"group": "g"}]]:
+        engine = Engine()
+        [refusal] = [r for events in batches for r in feed(engine, *events).refusals]
+        assert "declare the question" in refusal.detail
+        assert not feed(engine, question(["no", "yes"]), second).refusals
+        assert latest(engine).average == [0.1, 0.9]
+
+
+@pytest.mark.parametrize(
+    "estimate",
+    [
+        {"probability": 1 + 2e-16},
+        {"probabilities": [1 + 9e-10, -9e-10]},
+        {"probabilities": {"yes": 1.0, "no": -1e-17}},
+    ],
+)
+def test_rounding_dust_beyond_0_and_1_is_accepted_and_removed(estimate):
+    aggregate = latest(fed(forecast() | estimate))
+    assert aggregate.average == aggregate.hull.low == aggregate.hull.high == [1, 0]
+    assert refusal_of(new(probability=1 + 2e-9))[0] == "invalid_estimate"
 
 
 def test_a_full_crowd_takes_revisions_but_no_newcomer_until_one_is_erased():

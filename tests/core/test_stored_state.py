@@ -7,8 +7,8 @@ import msgspec
 import pytest
 
 from hullwatch.engine import Engine
+from hullwatch.engine.store.format import DamagedStateError, NewerFormatError
 from hullwatch.engine.store.histories import Histories
-from hullwatch.engine.store.storage import DamagedStateError, NewerFormatError
 from hullwatch.rules import Rules, Weights
 from tests.core.driving import DAY, erase, fed, feed, forecast, latest, question
 from tests.streams import SHAPES, START, log_lines
@@ -118,7 +118,7 @@ def past_and_present():
         changes = engine.take_changes()
         past += changes.items()
         stored |= changes
-    assert {key[:1] for key in stored} == {b"p", b"d", b"f", b"e"}
+    assert {key[:2] for key in stored} == {b"2p", b"2d", b"2f", b"2e", b"fo"}
     return past, stored
 
 
@@ -153,11 +153,11 @@ def test_any_outdated_record_is_noticed(past_and_present):
             Engine.restore(stored | {key: value})
 
 
-@pytest.mark.parametrize("key", [b"", b"x", b"p-1", b"p999", b"z0"])
+@pytest.mark.parametrize("key", [b"", b"x", b"2p-1", b"2p999", b"2z0", b"2p00"])
 def test_a_stray_record_is_noticed(past_and_present, key):
     _, stored = past_and_present
     with pytest.raises(DamagedStateError):
-        Engine.restore(stored | {key: stored[b"p0"]})
+        Engine.restore(stored | {key: stored[b"2p0"]})
 
 
 def test_a_dump_and_the_accumulated_changes_can_both_be_carried_on():
@@ -172,8 +172,8 @@ def test_a_dump_and_the_accumulated_changes_can_both_be_carried_on():
 
 
 def test_a_newer_format_is_refused_as_such():
-    records = {b"format": msgspec.msgpack.encode({"format": 2, "else": []}), b"new": b"?"}
-    with pytest.raises(NewerFormatError, match=r"has format 2.*upgrade hullwatch"):
+    records = {b"format": msgspec.msgpack.encode({"format": 3, "else": []}), b"new": b"?"}
+    with pytest.raises(NewerFormatError, match=r"has format 3.*upgrade hullwatch"):
         Engine.restore(records)
 
 
@@ -214,8 +214,8 @@ def test_long_descriptions_get_records_of_their_own_and_still_leave_when_erased(
     declare(range(100), "short")
     declare(range(70, 90), "😀" * 4096)
     declare(range(100, 140), "short")
-    assert b"q127" in stored
-    assert b"q128" not in stored
+    assert b"2q127" in stored
+    assert b"2q128" not in stored
     declare(range(70, 90), "short again")
     declare([3, 80], "a secret")
     commit({"type": "erase", "question_id": name} for name in ("q3", "q80"))

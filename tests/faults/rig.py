@@ -13,7 +13,7 @@ import redis.asyncio
 from confluent_kafka import KafkaError
 
 from hullwatch.engine import Engine
-from hullwatch.engine.store.storage import DamagedStateError
+from hullwatch.engine.store.format import DamagedStateError
 from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
 from hullwatch_worker.kafka.position import POSITION

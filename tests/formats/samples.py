@@ -1,16 +1,18 @@
 """Make the sample of today's stored format: `python -m tests.formats.samples`.
 
-Run it once, when FORMAT rises. A sample is never made again: it stands for users' stored data.
+Run it once, when a format is released. A sample, and what its own version made of it, are never
+made again: they stand for users' stored data.
 """
 
 import gzip
+import json
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
-from hullwatch.engine.store.storage import FORMAT
+from hullwatch.engine.store.format import FORMAT
 from hullwatch.ingest.batches import decode
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka import batches
@@ -53,6 +55,26 @@ def reading(values, position=0):
     return Reading(records, position + len(values), position + len(values))
 
 
+def plain(records):
+    return json.loads(msgspec.json.encode(records))
+
+
+def contents(engine):
+    return plain({q: [engine.standing(q), engine.history(q)] for q in engine})
+
+
+def expected_of(sample):
+    opened = shard(dict(sample.stored))
+    engine = opened.engine
+    expected = {
+        "contents": contents(engine),
+        "leaderboard": engine.leaderboard(),
+        "track_record": engine.track_record(),
+    }
+    opened.take(TOPICS.forwarded, reading(sample.parcels))
+    return expected | {"news": engine.take_news()._asdict()}
+
+
 def make():
     lines = log_lines(FORMAT, Shape(events=1800, questions=12, forecasters=10, erasures=0.004))
     before, after = lines[:1500], lines[1500:]
@@ -70,5 +92,11 @@ def make():
 
 
 if __name__ == "__main__":
-    with (HERE / f"version-{FORMAT}.msgpack.gz").open("xb") as file:
-        file.write(gzip.compress(msgspec.msgpack.encode(make()), mtime=0))
+    made = make()
+    files = {
+        "msgpack": msgspec.msgpack.encode(made),
+        "expected.json": msgspec.json.encode(expected_of(made)),
+    }
+    for suffix, content in files.items():
+        with (HERE / f"version-{FORMAT}.{suffix}.gz").open("xb") as file:
+            file.write(gzip.compress(content, mtime=0))

@@ -1,50 +1,116 @@
+"""What each released version stored opens whole, and gives what that version gave."""
+
 import gzip
 import json
 
 import msgspec
 import pytest
 
-from hullwatch.engine import Engine
-from hullwatch.engine.store.storage import FORMAT
-from hullwatch.ingest.batches import decode
+from hullwatch.engine import Engine, Histories
+from hullwatch.learning import findings
 from hullwatch.learning.board import Board
-from tests.formats.samples import HERE, TOPICS, Sample, reading, shard
+from hullwatch_worker.kafka.position import POSITION
+from tests.core.driving import feed, forecast
+from tests.formats.samples import HERE, TOPICS, Sample, contents, plain, reading, shard
 from tests.stack import assert_same
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
-def sample(request):
-    packed = (HERE / f"version-{request.param}.msgpack.gz").read_bytes()
-    return msgspec.msgpack.decode(gzip.decompress(packed), type=Sample)
+@pytest.fixture(params=sorted(HERE.glob("version-*.msgpack.gz")), ids=lambda path: path.name[:9])
+def released(request):
+    """A sample, and what the version that stored it made of it."""
+    expected = HERE / request.param.name.replace("msgpack", "expected.json")
+    sample = msgspec.msgpack.decode(gzip.decompress(request.param.read_bytes()), type=Sample)
+    return sample, json.loads(gzip.decompress(expected.read_bytes()))
 
 
-def plain(records):
-    return json.loads(msgspec.json.encode(records))
+def state_of(sample):
+    return {key: value for key, value in sample.stored.items() if key != POSITION}
 
 
-def contents(engine):
-    return plain({q: [engine.standing(q), engine.history(q)] for q in engine})
+def by_id(leaderboard):
+    return {row["forecaster_id"]: row for row in plain(leaderboard)}
 
 
-def test_every_stored_format_opens_whole_and_carries_on(sample):
-    opened, fresh = shard(sample.stored), Engine()
-    fresh.apply(decode(sample.before))
-    fresh.take_news()
+def as_then(found, expected):
+    """Records without the fields that have been added since."""
+    assert len(found) == len(expected)
+    return [
+        {field: now[field] for field in then} for now, then in zip(found, expected, strict=True)
+    ]
+
+
+def test_every_stored_format_opens_whole(released):
+    sample, expected = released
+    opened = shard(dict(sample.stored))
     assert opened.position.events == len(sample.before)
-    assert fresh.census().standing_forecasts > 20
-    assert_same(contents(opened.engine), contents(fresh))
+    assert opened.engine.census().standing_forecasts > 20
+    assert contents(opened.engine) == expected["contents"]
+    assert by_id(opened.engine.leaderboard()) == by_id(expected["leaderboard"])
+    assert plain(opened.engine.track_record()) == expected["track_record"]
+    assert opened.engine.take_news() == ([], [], [])
 
+
+def test_every_stored_format_carries_on(released):
+    sample, expected = released
+    opened = shard(dict(sample.stored))
     opened.take(TOPICS.forwarded, reading(sample.parcels))
-    fresh.apply(decode(sample.after))
-    news = fresh.take_news()
-    assert news.aggregates
-    assert_same(plain(opened.engine.take_news()), plain(news))
+    news, then = plain(opened.engine.take_news()._asdict()), expected["news"]
+    # A rule for events may have changed since, and then so does that question's version.
+    versions = {a["question_id"]: a["version"] for a in news["aggregates"]}
+    same = {
+        a["question_id"] for a in then["aggregates"] if versions[a["question_id"]] == a["version"]
+    }
+    assert len(same) >= 9
+    for name in "aggregates", "alerts":
+        found, wanted = ([r for r in n[name] if r["question_id"] in same] for n in (news, then))
+        assert wanted
+        assert_same(as_then(found, wanted), wanted)
 
 
-def test_every_stored_format_of_lessons_opens(sample):
-    board, fresh = Board(), Engine()
+def test_every_stored_format_of_lessons_opens(released):
+    (sample, expected), board = released, Board()
     for key, value in sample.lessons.items():
         board.hear(key, value)
-    fresh.apply(decode(sample.before))
-    assert board.leaderboard()
-    assert board.leaderboard() == fresh.leaderboard()
+    assert by_id(board.leaderboard()) == by_id(expected["leaderboard"]) != {}
+    assert plain(findings.alerts_record(board.totals)) == expected["track_record"]
+    assert findings.regime(board.totals) == Engine.restore(state_of(sample)).regime()
+
+
+def test_a_conversion_comes_in_bounded_parts_and_survives_stopping_after_any():
+    sample = msgspec.msgpack.decode(
+        gzip.decompress((HERE / "version-1.msgpack.gz").read_bytes()), type=Sample
+    )
+    stored, histories = state_of(sample), Histories()
+    expected = contents(Engine.restore(stored))
+
+    def store(records):
+        stored.update(records)
+        for key, value in records.items():
+            histories.take(key, value)
+
+    store(dict(stored))
+    # An attempt that got further with a larger state leaves records that the last will not have.
+    abandoned = Engine.restore(stored)
+    feed(abandoned, *(forecast(f"secret-{n}", 0.5, question_id="new") for n in range(2000)))
+    store(abandoned.take_conversion(1 << 30))
+    for parts in range(100):
+        engine = Engine.restore(stored)
+        assert contents(engine) == expected
+        for _ in range(parts):
+            store(part := engine.take_conversion(10_000))
+            assert sum(map(len, part.values())) < 10_000 + 16_384
+        if parts and not part:
+            break
+    assert 5 < parts < 99
+    store(last := engine.take_changes())
+    assert sum(map(len, last.values())) < 100
+
+    assert {key for key, value in stored.items() if value} == engine.dump().keys()
+    assert not any(b"secret" in value for value in stored.values())
+    converted = Engine.restore(stored)
+    assert converted.take_conversion(10_000) == {}
+    assert contents(converted) == expected
+    for name in converted:
+        outcomes = tuple(converted.outcomes(name))
+        days = list(histories.days(name, outcomes, withhold_below=0))
+        assert days[::-1] == converted.history(name)[:-1]

@@ -7,7 +7,7 @@ import pytest
 
 from hullwatch.engine import Engine
 from hullwatch.engine.state import layout
-from hullwatch.engine.store import storage
+from hullwatch.engine.store import format
 from hullwatch.engine.store.histories import Histories
 from tests.core.driving import DAY, fed, feed, forecast
 from tests.streams import SHAPES, some_rules, stream
@@ -34,7 +34,7 @@ def test_days_equal_the_engines_after_every_commit_and_after_compaction(shape, s
         outcomes |= {a.question_id: a.outcomes for a in engine.take_news().aggregates}
         stored |= (changes := engine.take_changes())
         taking(changes, following)
-        others = [pair for pair in stored.items() if pair[0] != storage.MANIFEST]
+        others = [pair for pair in stored.items() if pair[0] != format.MANIFEST]
         late = taking(dict(random.Random(start).sample(others, len(others))))
         for question_id, names in outcomes.items():
             expected = engine.history(question_id)[:-1] if question_id in engine else []
@@ -58,14 +58,14 @@ def test_a_commit_shows_only_once_it_is_whole():
     histories = taking(engine.take_changes())
     feed(engine, forecast("ana", 0.7, ts=2 * DAY))
     changes = engine.take_changes()
-    manifest = {storage.MANIFEST: changes.pop(storage.MANIFEST)}
+    manifest = {format.MANIFEST: changes.pop(format.MANIFEST)}
     assert days(taking(changes, histories)) == []
     assert [day.average for day in days(taking(manifest, histories))] == [[0.6, 0.4]]
 
 
 def test_an_altered_record_and_a_newer_format_are_refused():
-    page = fed(forecast("ana", 0.6)).take_changes()[b"p0"]
-    with pytest.raises(storage.DamagedStateError, match="checksum"):
-        Histories().take(b"p0", b"\xff" + page[1:])
-    with pytest.raises(storage.NewerFormatError, match="upgrade"):
-        Histories().take(storage.MANIFEST, msgspec.msgpack.encode({"format": storage.FORMAT + 1}))
+    page = fed(forecast("ana", 0.6)).take_changes()[b"2p0"]
+    with pytest.raises(format.DamagedStateError, match="checksum"):
+        Histories().take(b"2p0", b"\xff" + page[1:])
+    with pytest.raises(format.NewerFormatError, match="upgrade"):
+        Histories().take(format.MANIFEST, msgspec.msgpack.encode({"format": format.FORMAT + 1}))

@@ -17,7 +17,7 @@ for name, module in list(sys.modules.items()):
                 print(kernel.py_func.__module__, kernel.__name__)
 """
 # Their other kernels are the library's, or are called only by compiled code.
-MATHEMATICS = {f"hullwatch.{name}" for name in ("arrays", "pools", "hull", "scoring", "weights")}
+MATHEMATICS = {f"hullwatch.{name}" for name in ("checks", "pools", "hull", "scoring", "weights")}
 
 
 def test_compiling_ahead_reaches_every_kernel():

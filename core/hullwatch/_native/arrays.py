@@ -11,8 +11,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Rows = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-Records = Any  # a structured array; compiled code reads its fields as attributes
-Record = Any  # one element of it, by reference
+Records = Any  # a structured array
 
 
 @wide

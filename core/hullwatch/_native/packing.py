@@ -14,6 +14,7 @@ from hullwatch._native.spans import Bytes
 
 FIXMAP, FIXARRAY, FIXSTR, NIL, TRUE = 0x80, 0x90, 0xA0, 0xC0, 0xC3
 EXT8, FLOAT64, UINT8, INT8, FIXEXT4, FIXEXT8 = b"\xc7\xcb\xcc\xd0\xd6\xd7"
+BIN8, FLOAT32, FIXEXT1 = b"\xc4\xca\xd4"
 STR8, STR32, ARRAY16, ARRAY32, MAP16, NEGATIVE = b"\xd9\xdb\xdc\xdd\xde\xe0"
 
 pack = msgspec.msgpack.Encoder().encode
@@ -84,7 +85,7 @@ def read_integer(data: Bytes, at: int) -> tuple[int, bool, int]:
 
 @inner
 def skip(data: Bytes, at: int, values: int) -> int:
-    """Where the next so many values end. None of them may be a time, or bytes."""
+    """Where the next so many values end."""
     while values:
         form, values = byte_at(data, at), values - 1
         if is_text(form):
@@ -94,8 +95,13 @@ def skip(data: Bytes, at: int, values: int) -> int:
             values += length if is_array(form) else 2 * length
         elif NIL <= form <= TRUE:
             at += 1
-        elif form == FLOAT64:
-            at += 9
+        elif form in (FLOAT32, FLOAT64):
+            at += 5 if form == FLOAT32 else 9
+        elif BIN8 <= form < FLOAT32:  # a length, then for an extension its type, then the bytes
+            size = 1 << (form - BIN8) % 3
+            at += 1 + size + (form >= EXT8) + big_endian(data, at + 1, size)
+        elif FIXEXT1 <= form < STR8:
+            at += 2 + (1 << form - FIXEXT1)
         else:
             at = read_integer(data, at)[2]
     return at

@@ -1,33 +1,39 @@
 """The one engine, behind the worker, `replay` and `report`.
 
 It has no I/O and no clock, and how events are split into batches never alters its alerts or its
-final state. An event's way through: `batches` decodes it, `intake` turns it into an operation,
-`steps` applies that to its question's `crowd` and reviews its `alerts`, `figures` takes a snapshot
-of the question, and `rendering` makes that a record. A resolution also goes to `lessons`.
-`storage` turns the state into bytes.
+final state.
+
+This module is the only way in. Behind it, each layer uses only those after it:
+`store`, `apply`, `publish` and `state`. docs/architecture.md says what each file is for.
 """
 
 import io
-from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple, Self
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, Self, get_args
 
 import msgspec
 import numpy as np
 
+from hullwatch._native.compiled import uncompiled
 from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.apply import outcomes
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.apply.exchange import OWN, Exchange
+from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake, Receipt
-from hullwatch.engine.publish import figures
-from hullwatch.engine.publish.rendering import REASONS, STATUSES, Texts
+from hullwatch.engine.publish import days, snapshots
+from hullwatch.engine.publish.json_records import STATUSES
+from hullwatch.engine.publish.rendering import REASONS, RECORD_BYTES, Texts
 from hullwatch.engine.state import blocks, layout
 from hullwatch.engine.state.catalog import Description, digest
+from hullwatch.engine.state.layout import OWN
 from hullwatch.engine.state.memory import StateFullError
-from hullwatch.engine.store import storage
+from hullwatch.engine.store import compaction, page_reader, reading
 from hullwatch.engine.store.checksums import Checksums
+from hullwatch.engine.store.format import MANIFEST, DamagedStateError, NewerFormatError
 from hullwatch.engine.store.histories import Histories
-from hullwatch.engine.store.storage import MANIFEST, DamagedStateError, NewerFormatError
+from hullwatch.engine.store.writing import Writer
+from hullwatch.events import MAX_OUTCOMES
+from hullwatch.events import Question as Declaration
 from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
@@ -69,6 +75,8 @@ __all__ = [
 
 Every = Literal["end", "event", "1d"]
 SNAPSHOTS_AT_ONCE = 1000  # few enough to stay in the processor's cache until they are rendered
+USUAL_AGGREGATE_BYTES = 600
+OUTCOME_BYTES = 100  # of an alert for each outcome, with its figures on the way to becoming text
 _as_aggregate = msgspec.json.Decoder(Aggregate).decode
 _as_alert = msgspec.json.Decoder(Alert).decode
 
@@ -97,20 +105,26 @@ class Engine:
     """
 
     def __init__(self, rules: Rules | None = None, every: Every = "end") -> None:
+        if every not in get_args(Every):
+            raise ValueError(f"every must be one of {', '.join(get_args(Every))}, not {every!r}")
         self._context, self._every = Context(rules or Rules()), every
+        self._writer = Writer(self._context)
         control = self._context.memory.control
-        control["snapshot_events"], control["snapshot_days"] = every == "event", every == "1d"
+        control.snapshot_events, control.snapshot_days = every == "event", every == "1d"
 
     @classmethod
-    def restore(cls, records: Mapping[bytes, bytes], rules: Rules | None = None) -> Self:
+    def restore(
+        cls, records: dict[bytes, bytes], rules: Rules | None = None, *, consume: bool = False
+    ) -> Self:
         """Rebuild an engine from the latest value of each key that `take_changes` ever gave.
 
         Under other rules than before, the questions that they change gain a version, and are news.
+        With `consume`, `records` is emptied on the way, which halves the memory needed.
         """
         engine = cls(rules)
         if records:
             context = engine._context
-            stored = storage.restore(context, records)
+            stored = reading.restore(context, engine._writer, records if consume else dict(records))
             questions = context.question_table
             if len(resolved := np.flatnonzero(questions["status"] == layout.RESOLVED)):
                 context.run_on(resolved, layout.LEARN, NO_TIME)
@@ -152,24 +166,59 @@ class Engine:
         if latest:
             self._snapshot_changed()
         erased, rendered = context.erased, [result() for result in context.rendering]
-        context.erased, context.rendering = [], []
+        context.erased, context.rendering, context.rendering_bytes = [], [], 0
         aggregates = [some.aggregates for some in rendered if some.aggregates.values]
         return erased, aggregates, [some.alerts for some in rendered if some.alerts.values]
 
     def _snapshot_changed(self) -> None:
         context, questions = self._context, self._context.question_table
-        changed, occasion = context.memory.take_flagged("changed"), layout.CURRENT
+        changed, record = context.memory.take_flagged("changed"), layout.AGGREGATE
         questions["changed"][changed] = False
         if self._every == "1d":
-            changed, occasion = changed[questions["day"][changed] != NO_TIME], layout.DAY_ENDED
+            changed, record = changed[questions["day"][changed] != NO_TIME], layout.DAY_END
         for start in range(0, 0 if self._every == "event" else len(changed), SNAPSHOTS_AT_ONCE):
             some = changed[start : start + SNAPSHOTS_AT_ONCE]
-            context.memory.run(figures.snapshot_each, len(some), some, occasion)
+            context.memory.run(snapshots.of_each, len(some), some, record)
             context.render()
 
     def take_changes(self) -> dict[bytes, bytes]:
         """The stored records that changed since the last call."""
-        return storage.take_changes(self._context)
+        return self._writer.take_changes()
+
+    def take_conversion(self, most_bytes: int) -> dict[bytes, bytes]:
+        """After restoring an earlier format, the next part of the state in this one; then nothing.
+
+        Each part may be stored by itself, and the earlier format still counts until the records of
+        the next `take_changes` are stored. Call it before applying anything.
+        """
+        return self._writer.take_conversion(most_bytes)
+
+    @property
+    def pending_bytes(self) -> int:
+        """About how much `take_texts` and `take_changes` would now give."""
+        memory = self._context.memory
+        pages = np.count_nonzero(memory.pages["dirty"][: memory.control.pages])
+        aggregates = memory.count_touched("changed") * USUAL_AGGREGATE_BYTES
+        return int(self._context.rendering_bytes + aggregates + 8 * layout.PAGE_WORDS * pages)
+
+    def events_within(self, most_bytes: int, batch: Batch) -> int:
+        """How many of these events can be applied at once, if each opened and closed an alert.
+
+        A short event can cause a long record, so a batch's own size says little.
+        """
+        questions = self._context.questions
+        declared = [len(e.outcomes) for e in batch.others.values() if isinstance(e, Declaration)]
+        width = max(questions.widest, int(batch.estimates[2].max(initial=0)), *declared)
+        text = max(questions.longest, int(batch.values.lengths.max(initial=0)))
+        record = RECORD_BYTES // 2 + OUTCOME_BYTES * min(width, MAX_OUTCOMES) + 2 * text
+        return max(most_bytes // (2 * record), 1)
+
+    def republish(self, first: int, count: int) -> int | None:
+        """Make some questions' aggregates news again. Return the next `first`, if any."""
+        statuses = self._context.question_table["status"]
+        present = np.flatnonzero(statuses[first : first + count] != layout.ABSENT)
+        self._context.memory.mark_changed(present + first)
+        return first + count if first + count < len(statuses) else None
 
     def join(self, board: Board, partition: int) -> None:
         """Be one of several partitions, and learn from what the others post on this board."""
@@ -193,11 +242,11 @@ class Engine:
 
     def dump(self) -> dict[bytes, bytes]:
         """Every stored record."""
-        return storage.dump(self._context)
+        return self._writer.dump()
 
     def tidy(self) -> None:
         """Give back the memory of dead rows. Taking changes does so too."""
-        storage.tidy(self._context)
+        compaction.tidy(self._context)
 
     def __contains__(self, question_id: object) -> bool:
         return question_id in self._context.questions.numbers
@@ -208,11 +257,15 @@ class Engine:
     def __len__(self) -> int:
         return len(self._context.questions.numbers)
 
+    def outcomes(self, question_id: str) -> tuple[str, ...]:
+        questions = self._context.questions
+        return questions.descriptions[questions.numbers[question_id]].outcomes
+
     def standing(self, question_id: str) -> list[StandingForecast]:
         """A question's standing forecasts, oldest first. KeyError if there is no such question."""
         context, state = self._context, self._context.memory.state
         number = context.questions.numbers[question_id]
-        outcomes = context.questions.descriptions[number].outcomes
+        outcomes = self.outcomes(question_id)
         rows = context.memory.seats_of(number)["standing"]
         rows = rows[rows >= 0]
         rows = rows[np.lexsort((state.rows["stamp"][rows], state.rows["ts"][rows]))]
@@ -235,17 +288,18 @@ class Engine:
         context, memory = self._context, self._context.memory
         number = context.questions.numbers[question_id]
         question = memory.questions[number]
-        if question["day"] == NO_TIME:
+        if question.day == NO_TIME:
             return []
-        state, size = memory.state, layout.SCALARS + layout.VECTORS * int(question["width"])
-        places = np.arange(max(question["days"] - layout.MAX_DAYS, 0), question["days"])
-        rows = state.cells[question["days_at"] + places % layout.MAX_DAYS]
-        sealed = state.numbers[rows[:, None] + np.arange(size)]
-        days = [*state.rows["ts"][rows].tolist(), int(question["day"])]
-        versions = [*(state.rows["stamp"][rows] >> MARK_BITS).tolist(), int(question["version"])]
-        memory.run(figures.snapshot_each, 1, np.array([number]), layout.CURRENT)
-        memory.control["snapshots"] = memory.control["figures"] = 0
-        return context.renderer.days(days, versions, np.vstack([sealed, memory.figures[:size]]))
+        state, size = memory.state, uncompiled(layout.day_words)(question.width)
+        places = np.arange(max(question.days - layout.MAX_DAYS, 0), question.days)
+        rows = state.cells[question.days_at + places % layout.MAX_DAYS]
+        numbers = np.vstack([state.numbers[rows[:, None] + np.arange(size)], np.empty(size)])
+        dates = [*state.rows["ts"][rows].tolist(), question.day]
+        versions = [*(state.rows["stamp"][rows] >> MARK_BITS).tolist(), question.version]
+        memory.run(snapshots.of_each, 1, np.array([number]), layout.AGGREGATE)
+        memory.control.snapshots = memory.control.figures = 0
+        days.as_day(memory.figures, question.width, numbers[-1])
+        return days.as_records(dates, versions, numbers, context.renderer.fewest_shown)
 
     def census(self) -> Census:
         questions, memory = self._context.question_table, self._context.memory
@@ -253,8 +307,8 @@ class Engine:
         return Census(
             {name: int(statuses[status]) for status, name in STATUSES.items()},
             int(questions["crowd"].sum()),
-            int(np.count_nonzero(questions["alert_version"])),
-            int(memory.control["largest_crowd"]),
+            int(np.count_nonzero(questions["alerts"]["version"])),
+            int(memory.control.largest_crowd),
             memory.size(),
         )
 
@@ -277,4 +331,6 @@ def warm_up() -> None:
         engine.apply(chunk.batch)
     engine.take_news()
     Engine.restore(engine.take_changes())
+    engine.history("1")
+    page_reader.read(b"")
     blocks.compact(engine._context.memory.state)

@@ -93,11 +93,17 @@ class Batch:
     def refuse(self, position: int, error: RefusalError) -> None:
         self._drop(position, Unusable(TYPE_NAMES[self.types[position]], error.reason, error.detail))
 
-    def refuse_future(self, received: Integers | int) -> None:
-        """Refuse what is stamped long after it was received, since it would stand for good."""
-        for i in (self.times > received + CLOCK_SLACK).nonzero()[0].tolist():
-            stamp = times.as_text(int(self.times[i]))
-            detail = f"`ts` is {stamp}, more than an hour after the event was received"
+    def refuse_future(self, recorded: Integers | None = None) -> None:
+        """Refuse what is stamped well after now, or after the record that it came in."""
+        if recorded is not None:
+            self._refuse_after(
+                recorded + times.RECORD_SLACK, "a minute after its record's timestamp"
+            )
+        self._refuse_after(times.now() + CLOCK_SLACK, "five minutes ahead of hullwatch's clock")
+
+    def _refuse_after(self, limit: Integers | int, cause: str) -> None:
+        for i in (self.times > limit).nonzero()[0].tolist():
+            detail = f"`ts` is {times.as_text(int(self.times[i]))}, more than {cause}"
             self.refuse(i, RefusalError("future", detail))
 
     def erasures(self) -> dict[int, Erase]:

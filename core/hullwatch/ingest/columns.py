@@ -1,5 +1,6 @@
 """Turn packed `Forecast`s into columns, which say all there is to know of most events."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from hullwatch._native.compiled import codes, hot, inner, kernel, whole
 from hullwatch._native.packing import big_endian, byte_at, open_container, open_text
 from hullwatch._native.printing import put, put_count
 from hullwatch._native.spans import Bytes, Spans
-from hullwatch.events import MAX_NAME, TYPES
+from hullwatch.events import MAX_NAME, TYPES, Forecast
 from hullwatch.times import NO_TIME, SECOND
 
 # The table's rows. WEIGHT holds a float's bits. Each of the next four has a start, in the text or
@@ -23,20 +24,25 @@ TYPE_NAMES = (*TYPES, "unknown")
 # LISTED: a list of probabilities. NAMED: an object of them, with its names packed end to end.
 # AFFIRMED: a `probability`, as the numbers p, 1 − p and p again.
 # OTHER: the columns give its type, ids, time and weight; for the rest it is read by itself.
-LISTED, NAMED, AFFIRMED, WITHDRAWN, OTHER = codes(0, 5)
+FORMS = LISTED, NAMED, AFFIRMED, WITHDRAWN, OTHER = codes(0, 5)
 MOST_NAME_BYTES = 4096  # of a NAMED estimate
 UNDATED, EXACT, NUMBER, NAIVE = codes(0, 4)  # how it gave its time
 
 
-def _tag(name: str) -> int:
-    """The first two bytes of a packed name, which tell it from the other fields, or types."""
-    return int.from_bytes(packing.pack(name)[:2])
+def _tags(names: Iterable[str]) -> dict[str, int]:
+    """What compiled code knows each name by: its length, first letter and last letter."""
+    tags = {name: int.from_bytes(packing.pack(name)[:2] + name[-1].encode()) for name in names}
+    if len(set(tags.values())) < len(tags):
+        raise AssertionError(f"two of these have the same length and ends: {', '.join(tags)}")
+    return tags
 
 
-_TYPE, _TS, _QUESTION_ID, _FORECASTER_ID, _PROBABILITIES, _PROBABILITY, _WEIGHT = map(
-    _tag, ["type", "ts", "question_id", "forecaster_id", "probabilities", "probability", "weight"]
-)
-_TYPE_TAGS = np.array([_tag(name) for name in TYPES])
+# Every field that `Forecast` declares is told from these. An event with any other is OTHER.
+_FIELD_TAGS = _tags(Forecast.__struct_fields__)
+_TYPE, _TS, _WEIGHT = _FIELD_TAGS["type"], _FIELD_TAGS["ts"], _FIELD_TAGS["weight"]
+_QUESTION_ID, _FORECASTER_ID = _FIELD_TAGS["question_id"], _FIELD_TAGS["forecaster_id"]
+_PROBABILITIES, _PROBABILITY = _FIELD_TAGS["probabilities"], _FIELD_TAGS["probability"]
+_TYPE_TAGS = np.array(list(_tags(TYPES).values()))
 _FORECAST, _WITHDRAW, ERASE = map(TYPE_NAMES.index, ["forecast", "withdraw", "erase"])
 _ONE = int(np.float64(1).view(np.int64))
 
@@ -77,9 +83,10 @@ def _read(
             left, at = open_container(data, at)
         fields, at = open_container(data, at)
         event, form, estimates, left = table[:, i], OTHER, 0, left - 1
+        familiar = True
         event[TIME], event[ESTIMATE], event[WEIGHT] = NO_TIME, numbers_at, _ONE
         for _ in range(fields):
-            field, at = big_endian(data, at, whole(2)), open_text(data, at)[1]
+            field, at = _read_tag(data, at)
             if field in (_QUESTION_ID, _FORECASTER_ID):
                 row = QUESTION if field == _QUESTION_ID else FORECASTER
                 at, stop = _read_id(data, at, text, text_at)
@@ -91,36 +98,39 @@ def _read(
                     if form == NAMED:
                         start, at = at, open_text(data, at)[1]
                         text_at = put(text, text_at, data[start:at])
-                    bits[numbers_at] = big_endian(data, at + 1, whole(8))
-                    at, numbers_at = at + 9, numbers_at + 1
+                    if data[at] == packing.FLOAT64:
+                        bits[numbers_at] = big_endian(data, at + 1, whole(8))
+                        at, numbers_at = at + 9, numbers_at + 1
+                    else:
+                        at, familiar = packing.skip(data, at, whole(1)), False
                 event[NAMES + 1], estimates = text_at - event[NAMES], estimates + 1
             elif field == _TS:
                 event[TIME], event[CLOCK], at = _read_time(data, at)
                 exact &= event[CLOCK] == EXACT
-            elif field == _PROBABILITY:
+            elif field == _PROBABILITY and data[at] == packing.FLOAT64:
                 bits[numbers_at] = bits[numbers_at + 2] = big_endian(data, at + 1, whole(8))
                 numbers[numbers_at + 1] = 1 - numbers[numbers_at]
                 at, numbers_at, event[LENGTH] = at + 9, numbers_at + 3, 2
                 form, estimates = AFFIRMED, estimates + 1
-            elif field == _WEIGHT:
+            elif field == _WEIGHT and data[at] == packing.FLOAT64:
                 event[WEIGHT], at = big_endian(data, at + 1, whole(8)), at + 9
             elif field == _TYPE:
                 event[TYPE], at = _read_type(data, at)
             else:
-                at, estimates = packing.skip(data, at, whole(1)), 2
-        event[FORM] = _settle(event, form, estimates)
+                at, familiar = packing.skip(data, at, whole(1)), False
+        event[FORM] = _settle(event, form if familiar and estimates == 1 else OTHER)
     return text_at, numbers_at, exact
 
 
 @hot
-def _settle(event: Integers, form: int, estimates: int) -> int:
+def _settle(event: Integers, form: int) -> int:
     """The event's form. Fields that its type does not have are dropped."""
     if event[TYPE] != _FORECAST:
-        form, estimates = WITHDRAWN if event[TYPE] == _WITHDRAW else OTHER, 1
+        form = WITHDRAWN if event[TYPE] == _WITHDRAW else OTHER
         event[LENGTH], event[WEIGHT] = 0, _ONE
         event[FORECASTER + 1] *= event[TYPE] in (_WITHDRAW, ERASE)
     named = 0 < event[QUESTION + 1] <= MAX_NAME and 0 < event[FORECASTER + 1] <= MAX_NAME
-    return form if named and estimates == 1 and event[NAMES + 1] <= MOST_NAME_BYTES else OTHER
+    return form if named and event[NAMES + 1] <= MOST_NAME_BYTES else OTHER
 
 
 @hot
@@ -133,12 +143,21 @@ def _read_id(data: Bytes, at: int, text: Bytes, text_at: int) -> tuple[int, int]
     return stop, put_count(text, put(text, text_at, b"-") if negative else text_at, magnitude)
 
 
+@hot
+def _read_tag(data: Bytes, at: int) -> tuple[int, int]:
+    """A name's tag, and where the name ends."""
+    stop = open_text(data, at)[1]
+    return big_endian(data, at, whole(2)) << 8 | byte_at(data, stop - 1), stop
+
+
 @inner
 def _read_type(data: Bytes, at: int) -> tuple[int, int]:
     if data[at] != packing.NIL:
+        tag, stop = _read_tag(data, at)
         for number in range(len(_TYPE_TAGS)):
-            if _TYPE_TAGS[number] == big_endian(data, at, whole(2)):
-                return number, open_text(data, at)[1]
+            if _TYPE_TAGS[number] == tag:
+                return number, stop
+        raise AssertionError("`Type` has a name that TYPES lacks")
     return _FORECAST, at + 1
 
 

@@ -58,7 +58,7 @@ def _chunks(stream: Stream) -> Iterator[Chunk]:
         if kept:
             starts, lengths, numbers = places[:, :kept].copy()
             batch, now = decode(Spans(text, starts, lengths)), times.now()
-            batch.refuse_future(now)
+            batch.refuse_future()
             last = _carry_forward(batch.times, last)
             batch.times[batch.times == times.NO_TIME] = now
             yield Chunk(batch, numbers + lines_before)

@@ -19,10 +19,10 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers
 from hullwatch.learning import findings
-from hullwatch.learning.sums import ANSWERED, CREDIT, TOTALS
+from hullwatch.learning.sums import ANSWERED, CREDIT, TOTALS, WATCHED
 from hullwatch.records import Ranking
 
-FORMAT = 1
+FORMAT = 2
 BLOCK = 64  # forecasters a record: under 80 KB with the longest ids
 
 
@@ -52,6 +52,13 @@ def _encode(sums: Integers, ids: list[str]) -> bytes:
     return msgspec.msgpack.encode(Post(FORMAT, sums.astype("<i8").tobytes(), ids))
 
 
+def _totals_of_format_1(old: Integers) -> Integers:
+    """It had the escapes' track record in the middle, and no other."""
+    totals = np.zeros(TOTALS, np.int64)
+    totals[:42], totals[WATCHED:][:5] = np.delete(old, np.s_[8:13]), old[8:13]
+    return totals
+
+
 class _Share:
     """What one partition last posted. Its arrays go by that partition's forecaster numbers."""
 
@@ -78,13 +85,14 @@ class Board:
     def hear(self, key: bytes, value: bytes) -> None:
         """Take a post in place of its key's last one. ValueError, and no change, if it is none."""
         post = _decode(value)
-        if post.format != FORMAT:
-            raise ValueError(f"it has format {post.format}, and this release reads {FORMAT}")
+        if post.format > FORMAT:
+            raise ValueError(f"it has format {post.format}, and this release reads up to {FORMAT}")
         if not (named := _KEY.fullmatch(key)):
             raise ValueError("its key is not a partition's")
         sums = np.frombuffer(post.sums, "<i8")
         share = self._shares[int(named[1])]
         if named[2] == b"totals":
+            sums = _totals_of_format_1(sums) if post.format == 1 else sums
             self.totals += sums.reshape(TOTALS) - share.totals
             share.totals = sums
         else:

@@ -99,20 +99,20 @@ def pool(blend: Floats, pulls: Floats, average: Floats, pooled: Floats) -> None:
 
 @inner
 def add_lesson(
-    totals: Integers, blend: Floats, pulls: Floats, average: Floats, outcome: int, sign: float
+    totals: Integers, blend: Floats, pulls: Floats, average: Floats, outcome: int
 ) -> None:
     """Add how each pull, and the blend in use, lined up with what happened."""
     width, d_r, d_d = len(average), 0.0, 0.0
     for j in range(width):
         d = _blended(blend, pulls, width, j)
         d_r, d_d = d_r + d * ((j == outcome) - average[j]), d_d + d * d
-    add(totals, D_R_TOTAL, sign * d_r)
-    add(totals, D_D_TOTAL, sign * d_d)
+    add(totals, D_R_TOTAL, d_r)
+    add(totals, D_D_TOTAL, d_d)
     for a in range(PULLS):
         one = pulls[a * width : (a + 1) * width]
-        add(totals, PULL_R + a, sign * (one[outcome] - dot(one, average)))
+        add(totals, PULL_R + a, one[outcome] - dot(one, average))
         for b in range(PULLS):
-            add(totals, PULL_PULL + a * PULLS + b, sign * dot(one, pulls[b * width :]))
+            add(totals, PULL_PULL + a * PULLS + b, dot(one, pulls[b * width :]))
 
 
 @inner

@@ -10,6 +10,7 @@ from hullwatch.learning.sums import (
     GAP_RIGHT,
     GAP_WRONG,
     INFORMATION,
+    RECORD,
     RIGHT,
     SLOPE,
     VARIANCE,
@@ -28,16 +29,18 @@ SMOOTHING = 0.02  # keeps a probability of 0 out of the logarithm
 
 
 @inner
-def add_alert(totals: Integers, right: bool, expected: float, sign: float) -> None:
-    add(totals, ALERTS, sign)
-    add(totals, RIGHT, sign * right)
-    add(totals, EXPECTED, sign * expected)
-    add(totals, VARIANCE, sign * expected * (1 - expected))
+def add_alert(all_totals: Integers, kind: int, right: bool, expected: float) -> None:
+    totals = all_totals[kind * RECORD :]
+    add(totals, ALERTS, 1.0)
+    add(totals, RIGHT, 1.0 * right)
+    add(totals, EXPECTED, expected)
+    add(totals, VARIANCE, expected * (1 - expected))
 
 
 @inner
-def is_routine(totals: Integers) -> bool:
-    """Whether the record shows that escapes are commonplace, or add little to the average."""
+def is_routine(all_totals: Integers, kind: int) -> bool:
+    """Whether a kind's record shows that it is commonplace, or adds little to the average."""
+    totals = all_totals[kind * RECORD :]
     watched, alerts = read(totals, WATCHED), read(totals, ALERTS)
     if alerts < FEWEST_ALERTS:
         return False
@@ -50,7 +53,7 @@ def is_routine(totals: Integers) -> bool:
 
 
 @inner
-def add_regime(totals: Integers, average: Floats, vote: Floats, outcome: int, sign: float) -> None:
+def add_regime(totals: Integers, average: Floats, vote: Floats, outcome: int) -> None:
     """Add the log likelihood's slope and curvature in an exponent on the average, at 1."""
     mean = squares = happened = 0.0
     for j in range(len(average)):
@@ -58,8 +61,8 @@ def add_regime(totals: Integers, average: Floats, vote: Floats, outcome: int, si
         log = math.log(share)
         mean, squares = mean + share * log, squares + share * log * log
         happened += log * (j == outcome)
-    add(totals, SLOPE, sign * (happened - mean))
-    add(totals, INFORMATION, sign * max(squares - mean * mean, 0.0))
+    add(totals, SLOPE, happened - mean)
+    add(totals, INFORMATION, max(squares - mean * mean, 0.0))
     wrong = vote[outcome] <= favourite_floor(vote)
-    add(totals, WRONG, sign * wrong)
-    add(totals, GAP_WRONG if wrong else GAP_RIGHT, sign * entropy_gap_of(vote, average))
+    add(totals, WRONG, 1.0 * wrong)
+    add(totals, GAP_WRONG if wrong else GAP_RIGHT, entropy_gap_of(vote, average))

@@ -52,22 +52,22 @@ def sharpen(average: Floats, sharper: Floats) -> None:
 
 @inner
 def add_credit(
-    credit: Integers, forecast: Floats, average: Floats, sharper: Floats, outcome: int, sign: float
+    credit: Integers, forecast: Floats, average: Floats, sharper: Floats, outcome: int
 ) -> None:
-    """Add one question to a record, or with a sign of -1, take it out."""
+    """Add one question to a record."""
     d_r = d_d = d_s = s_r = s_s = 0.0
     for j in range(len(forecast)):
         d, s, r = forecast[j] - average[j], sharper[j] - average[j], (j == outcome) - average[j]
         d_r, d_d, d_s = d_r + d * r, d_d + d * d, d_s + d * s
         s_r, s_s = s_r + s * r, s_s + s * s
-    add(credit, ANSWERED, sign)
-    add(credit, D_R, sign * d_r)
-    add(credit, D_D, sign * d_d)
-    add(credit, D_S, sign * d_s)
-    add(credit, S_R, sign * s_r)
-    add(credit, S_S, sign * s_s)
-    add(credit, SCORE_SQUARES, sign * (2 * d_r - d_d) ** 2)  # the average's Brier score less theirs
-    add(credit, ACCURACY, sign * accuracy_of(brier_of(forecast, outcome), len(forecast)))
+    add(credit, ANSWERED, 1.0)
+    add(credit, D_R, d_r)
+    add(credit, D_D, d_d)
+    add(credit, D_S, d_s)
+    add(credit, S_R, s_r)
+    add(credit, S_S, s_s)
+    add(credit, SCORE_SQUARES, (2 * d_r - d_d) ** 2)  # the average's Brier score less theirs
+    add(credit, ACCURACY, accuracy_of(brier_of(forecast, outcome), len(forecast)))
 
 
 @hot

@@ -8,6 +8,7 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import codes, hot, whole
+from hullwatch.records import ALERT_KINDS
 
 ONE = 2**28  # no lesson adds over 20 to a sum, so there is room for a billion of them
 
@@ -19,19 +20,19 @@ CREDIT = 8
 PULLS = 5  # see `consensus`
 QUESTIONS, D_R_TOTAL, D_D_TOTAL = codes(0, 3)  # here d is the blend of the pulls
 SLOPE, INFORMATION, WRONG, GAP_WRONG, GAP_RIGHT = codes(3, 8)  # for the regime
-WATCHED, ALERTS, RIGHT, EXPECTED, VARIANCE = codes(8, 13)  # for the alerts' record
-BRIERS = whole(13)  # the average's, the vote's, Borda's and the consensus's
+BRIERS = whole(8)  # the average's, the vote's, Borda's and the consensus's
 PULL_R = whole(BRIERS + 4)
 PULL_PULL = whole(PULL_R + PULLS)
-TOTALS = int(PULL_PULL + PULLS * PULLS)
+# The track record of the first kind of alert. Each further kind's lies RECORD on from the last.
+RECORD = 5
+_RECORDS_AT = int(PULL_PULL + PULLS * PULLS)
+WATCHED, ALERTS, RIGHT, EXPECTED, VARIANCE = codes(_RECORDS_AT, _RECORDS_AT + RECORD)
+TOTALS = _RECORDS_AT + RECORD * len(ALERT_KINDS)
 
 
 @hot
-def add(twice: Integers, index: int, term: float) -> None:
-    """An engine holds sums twice over: as *known*, with other partitions' in them, then its own."""
-    units = np.int64(np.rint(term * ONE))  # rounds alike on both sides of 0
-    twice[index] += units
-    twice[len(twice) // 2 + index] += units
+def add(sums: Integers, index: int, term: float) -> None:
+    sums[index] += np.int64(np.rint(term * ONE))
 
 
 @hot

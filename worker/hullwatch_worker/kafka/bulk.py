@@ -1,11 +1,10 @@
 """Set this process up to handle many events."""
 
-import contextlib
-import ctypes
+import functools
 import gc
 
-from numba.core import event
-
+from hullwatch._native.allocator import release_freed_memory
+from hullwatch._native.numba_hooks import on_compile
 from hullwatch_worker.common.terminal import say
 
 COMPILING = "compiling the engine for the first time: about half a minute"
@@ -14,7 +13,7 @@ COMPILING = "compiling the engine for the first time: about half a minute"
 def prepare_for_bulk() -> None:
     """Call once the heavy imports are done. It also says when the engine has to be compiled."""
     spare_the_collector()
-    event.register("numba:compile", _CompilingNotice())
+    on_compile(_note_compiling)
 
 
 def spare_the_collector() -> None:
@@ -26,8 +25,7 @@ def spare_the_collector() -> None:
 def give_back_memory() -> None:
     """After much has been let go. Tracebacks hold it in cycles, and then glibc keeps it for us."""
     gc.collect()
-    with contextlib.suppress(AttributeError):  # another C library
-        ctypes.CDLL(None).malloc_trim(0)
+    release_freed_memory()
 
 
 def compile_ahead() -> None:
@@ -46,16 +44,9 @@ def compile_ahead() -> None:
     list(parse([Body(b"", 0, 0, 0, False)], 0, 1))
 
 
-class _CompilingNotice(event.Listener):  # type: ignore[misc]
-    """Numba reports only what it did not find in its cache."""
+def _note_compiling(module: str) -> None:
+    if module.startswith("hullwatch.engine"):
+        _say_once(COMPILING)
 
-    said = False
 
-    def on_start(self, compiling: event.Event) -> None:
-        module = compiling.data["dispatcher"].py_func.__module__
-        if not self.said and module.startswith("hullwatch.engine"):
-            self.said = True
-            say(COMPILING)
-
-    def on_end(self, compiling: event.Event) -> None:
-        pass
+_say_once = functools.cache(say)

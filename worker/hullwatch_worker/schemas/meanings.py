@@ -25,6 +25,7 @@ MEANINGS = {
     "vote": "Each outcome's share when everyone backs their favourite. Not a probability.",
     "borda": "Each outcome's share by the forecasters' rankings.",
     "consensus": "The best forecast: the average, corrected by what earlier resolutions taught.",
+    "spread": "The weighted standard deviation of what the forecasts give each outcome.",
     "disagree": "Whether the average and the vote favour different outcomes.",
     "distance": "From the vote to the convex hull of the forecasts. Not a measure of confidence.",
     "low": "The least that any forecaster gives each outcome.",

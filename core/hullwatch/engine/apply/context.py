@@ -5,41 +5,46 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from hullwatch._native import background
-from hullwatch._native.arrays import Integers, Records
+from hullwatch._native.arrays import Integers
+from hullwatch._native.structs import Structs
 from hullwatch.engine.apply import steps
 from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.publish.rendering import Rendered, Renderer
+from hullwatch.engine.publish.snapshots import MOST_FIGURES
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Erasures, Forecasters, Questions, group_hash
+from hullwatch.engine.state.layout import Question
 from hullwatch.engine.state.memory import Memory
-from hullwatch.engine.store.checksums import Checksums
 from hullwatch.learning.board import Board
 from hullwatch.rules import Rules
 
-WORTH_SETTING_ASIDE = 200  # snapshots
+WORTH_A_THREAD = 200  # snapshots
 
 
 class Context:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.memory = Memory({group_hash(g): f for g, f in rules.weights.groups.items()})
+        groups = {group_hash(name): factor for name, factor in rules.weights.groups.items()}
+        self.memory = Memory(groups, MOST_FIGURES)
         control = self.memory.control
-        control["alert_crowd"], control["margin"] = rules.alert_crowd, rules.margin
-        control["withhold_below"] = rules.withhold_below
-        control["certainty"], control["recency"] = rules.weights.certainty, rules.weights.recency
-        control["accuracy"] = rules.weights.accuracy
+        control.alert_crowd, control.margin = rules.alert_crowd, rules.margin
+        control.withhold_below = rules.withhold_below
+        control.certainty, control.recency = rules.weights.certainty, rules.weights.recency
+        control.accuracy = rules.weights.accuracy
         self.exchange = Exchange(Board(), 0)
         self.questions = Questions()
         self.forecasters = Forecasters()
         self.erasures = Erasures()
-        self.checksums = Checksums()
         self.renderer = Renderer(rules)
         self.rendering: list[Callable[[], Rendered]] = []
+        self.rendering_bytes = 0
         self.erased: list[str] = []
         self.untaught: set[int] = set()  # resolved questions whose lessons are out of the sums
+        self.set_aside: set[int] = set()  # or out of the engine's own only; see `erasure`
+        self.retaught = 0  # forecasts, for this batch's erasures
 
     @property
-    def question_table(self) -> Records:
+    def question_table(self) -> Structs[Question]:
         return self.memory.questions[: len(self.questions.descriptions)]
 
     def fit(self) -> None:
@@ -53,18 +58,20 @@ class Context:
         factors, ids = self.rules.weights.forecasters, self.forecasters.ids
         given = [factors.get(ids[number], 1.0) for number in numbers] if factors else 1.0
         self.memory.forecasters["factor"][numbers] = given
-        self.memory.forecasters["heard"][numbers] = 0
+        self.memory.forecasters["heard"][numbers] = self.memory.forecasters["links"][numbers] = 0
 
     def release_unseated(self, numbers: Iterable[int]) -> None:
         """Forget the ids of those among these forecasters who have no seat anywhere."""
         candidates = np.fromiter(numbers, np.int64)
         idle = candidates[self.memory.forecasters["seats"][candidates] == 0]
+        if self.set_aside:  # whoever gets the number next must not inherit those lessons
+            self.memory.credits[idle] = 0
         self.forecasters.release(idle.tolist())
 
-    def run_on(self, numbers: Integers, kind: int, ts: int) -> None:
-        """Run one kind of operation that stands for no event on each of these questions."""
-        operations = np.zeros(len(numbers), layout.OPERATION)
-        operations["kind"], operations["question"], operations["ts"] = kind, numbers, ts
+    def run_on(self, numbers: Integers, action: int, ts: int) -> None:
+        """Run one of the engine's own operations on each of these questions."""
+        operations = layout.Operation.zeros(len(numbers))
+        operations["action"], operations["question"], operations["ts"] = action, numbers, ts
         self.memory.run(steps.run, len(operations), operations, np.empty(0))
         self.render()
 
@@ -73,13 +80,22 @@ class Context:
             self.run_on(np.fromiter(self.untaught, np.int64), layout.LEARN, 0)
             self.untaught.clear()
 
+    def end_batch(self) -> None:
+        """Put back every lesson that an erasure took out."""
+        self.untaught |= self.set_aside
+        self.relearn()
+        if self.set_aside:
+            self.exchange.start_over(self.memory)
+        self.set_aside, self.retaught = set(), 0
+
     def render(self) -> None:
         """Begin to make records of the snapshots, before their descriptions can change."""
         control = self.memory.control
-        if control["snapshots"]:
-            snapshots = self.memory.snapshots[: control["snapshots"]]
-            figures = self.memory.figures[: control["figures"]]
-            render = self.renderer.records(snapshots, figures, self.questions.descriptions)
-            aside = len(snapshots) >= WORTH_SETTING_ASIDE
+        if control.snapshots:
+            snapshots = self.memory.snapshots[: control.snapshots]
+            figures = self.memory.figures[: control.figures]
+            render, size = self.renderer.prepare(snapshots, figures, self.questions.descriptions)
+            self.rendering_bytes += size
+            aside = len(snapshots) >= WORTH_A_THREAD
             self.rendering.append(background.queue(render) if aside else render)
-            control["snapshots"] = control["figures"] = 0
+            control.snapshots = control.figures = 0

@@ -1,10 +1,19 @@
-"""Carry out an erasure: of a question, of a forecaster, or of a forecaster on one question."""
+"""Carry out an erasure: of a question, of a forecaster, or of a forecaster on one question.
+
+Erasing a forecaster changes the lesson of each resolved question that they were on, and a lesson
+takes a pass over its whole crowd. So lessons are taken out at once, and put back only when the next
+event needs them: once for a run of erasures. Where erasures alternate with other events, a batch
+does that for so many forecasts. Then it *sets aside* the rest until its end, and meanwhile new
+forecasts are marked by the lessons as they were.
+"""
 
 import numpy as np
 
 from hullwatch.engine.apply import rewrite
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.state import layout
+from hullwatch.engine.state import layout, seat_index
+
+FORECASTS_RETAUGHT = 500_000  # in a batch, before lessons are set aside: about a quarter second
 
 
 def erase(context: Context, question_id: str, forecaster_id: str, ts: int) -> None:
@@ -24,8 +33,10 @@ def _erase_question(context: Context, question_id: str, ts: int) -> None:
     forecasters = seated[seated > 0].tolist()
     context.run_on(np.array([number]), layout.FORGET, ts)  # which also marks it as touched
     context.untaught.discard(number)
+    context.set_aside.discard(number)
     memory.reserve()
     rewrite.erase_question(memory.state, number, ts)
+    memory.clear_question(number)
     context.render()
     context.questions.erase(question_id)
     context.release_unseated(forecasters)
@@ -33,17 +44,20 @@ def _erase_question(context: Context, question_id: str, ts: int) -> None:
 
 
 def _erase_forecaster(context: Context, question_id: str, forecaster: int, ts: int) -> None:
+    memory = context.memory
     if question_id:
-        numbers = np.array([context.questions.numbers[question_id]])
+        named = np.array([context.questions.numbers[question_id]])
+        numbers = seat_index.seated_on(memory, forecaster, named)
     else:
-        numbers = np.arange(len(context.question_table))
-    numbers = numbers[: rewrite.seated_at(context.memory.state, forecaster, numbers)]
+        numbers = seat_index.questions_of(memory, forecaster)
+    taught = numbers[memory.questions["taught"][numbers]]
+    context.retaught += int(memory.questions["seated"][taught].sum())
+    affordable = context.retaught <= FORECASTS_RETAUGHT
+    (context.untaught if affordable else context.set_aside).update(taught.tolist())
     context.run_on(numbers, layout.SEAL, ts)
-    context.run_on(numbers, layout.FORGET, ts)
-    rewrite.unseat(context.memory.state, forecaster, numbers)
-    # The resolved go first, back into the alerts' record. Their lessons each take a pass over the
-    # crowd, so those wait for the end of a run of erasures.
-    resolved = context.memory.questions["status"][numbers] == layout.RESOLVED
+    context.run_on(numbers, layout.FORGET if affordable else layout.SET_ASIDE, ts)
+    rewrite.unseat(memory.state, forecaster, numbers)
+    # The resolved go first, back into the track records by which the others' alerts are judged.
+    resolved = memory.questions["status"][numbers] == layout.RESOLVED
     context.run_on(np.concatenate([numbers[resolved], numbers[~resolved]]), layout.TOUCH, ts)
-    context.untaught.update(numbers[resolved].tolist())
     context.release_unseated([forecaster])

@@ -4,11 +4,10 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers, Rows
 from hullwatch.engine.state.catalog import Forecasters
+from hullwatch.engine.state.layout import KNOWN, OWN
 from hullwatch.engine.state.memory import Memory
 from hullwatch.learning import board
 from hullwatch.learning.board import Board
-
-KNOWN, OWN = 0, 1  # the two halves of an engine's sums
 
 
 class Exchange:
@@ -26,7 +25,7 @@ class Exchange:
         if self._heard != edition:
             self._heard, totals = edition, memory.totals
             totals[KNOWN] = totals[OWN] + self._board.totals_beside(self._partition)
-            memory.control["edition"] += 1
+            memory.control.edition += 1
         heard = memory.forecasters["heard"]
         if len(behind := np.unique(numbers[heard[numbers] != edition]).astype(np.int64)):
             ids = [forecasters.ids[number] for number in behind.tolist()]
@@ -34,11 +33,18 @@ class Exchange:
             memory.credits[behind, KNOWN] = memory.credits[behind, OWN] + others
             heard[behind] = edition
 
+    def start_over(self, memory: Memory) -> None:
+        """Make the known sums exactly the engine's own and the board's again."""
+        memory.totals[KNOWN] = memory.totals[OWN]
+        memory.credits[:, KNOWN] = memory.credits[:, OWN]
+        memory.control.edition += 1
+        memory.forecasters["heard"][:] = self._heard = 0
+
     def take_posts(self, memory: Memory, forecasters: Forecasters) -> dict[bytes, bytes]:
-        if not memory.control["unposted"]:
+        if not memory.control.unposted:
             return {}
         ids = forecasters.ids
         changed: Integers = np.flatnonzero(memory.forecasters["unposted"])
-        memory.forecasters["unposted"][changed] = memory.control["unposted"] = False
+        memory.forecasters["unposted"][changed] = memory.control.unposted = False
         blocks, credits = np.unique(changed // board.BLOCK), memory.credits[: len(ids), OWN]
         return dict(board.posts(self._partition, memory.totals[OWN], ids, credits, blocks.tolist()))

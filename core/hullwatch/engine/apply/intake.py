@@ -12,13 +12,15 @@ import numpy as np
 from msgspec import UNSET
 
 from hullwatch import times
-from hullwatch._native.arrays import Flags, Floats, Record, Records
+from hullwatch._native.arrays import Flags, Floats
 from hullwatch._native.spans import Spans
+from hullwatch._native.structs import Structs
 from hullwatch.engine.apply import erasure, outcomes, rewrite, steps
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.operations import Operations
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description
+from hullwatch.engine.state.layout import Operation
 from hullwatch.events import (
     MAX_CROWD,
     Event,
@@ -36,7 +38,9 @@ from hullwatch.times import NEVER, NO_TIME
 
 Result = Literal["accepted", "stale", "refused"]
 
-_RESULTS: tuple[Result, ...] = get_args(Result)  # in the order of the kernel's first three
+_RESULTS: tuple[Result, ...] = get_args(Result)
+_RESULT_OF = np.full(len(layout.RESULTS), _RESULTS.index("refused"))  # by an operation's
+_RESULT_OF[[layout.ACCEPTED, layout.STALE]] = _RESULTS.index("accepted"), _RESULTS.index("stale")
 _DECLARE = int(layout.DECLARE)  # quicker to store
 
 
@@ -57,7 +61,7 @@ class Intake:
     def __init__(self, context: Context, batch: Batch) -> None:
         self._context, self._batch, self._operations = context, batch, Operations(batch)
         self._flushed = 0
-        self._due: tuple[Records, Floats] | None = None  # prepared, and not yet run
+        self._due: tuple[Structs[Operation], Floats] | None = None  # prepared, and not yet run
         self._newcomers: list[int] = []
         self._numbered = 0  # forecasters, before those
 
@@ -80,22 +84,22 @@ class Intake:
 
     def finish(self) -> Receipt:
         self._clear_up()
-        self._context.relearn()
+        self._context.end_batch()
         return self._receipt()
 
     def _admit_up_to(self, stop: int) -> None:
         """Look at each event that the columns do not settle, or whose question is not yet known."""
         batch, questions, start = self._batch, self._context.questions, self._flushed
         ids = batch.question_ids.select(slice(start, stop))
-        numbers, strangers = questions.id_cache.look_up(ids)
+        numbers, unknown_ids = questions.id_cache.look_up(ids)
         self._operations.table["question"][start:stop] = numbers
         chosen = batch.forms[start:stop] == columns.OTHER
         if (erased_until := self._context.erasures.latest) != NO_TIME:
             chosen |= batch.times[start:stop] <= erased_until
-        if strangers:
-            chosen[list(strangers.values())] = True
+        if unknown_ids:
+            chosen[list(unknown_ids.values())] = True
         due = (chosen.nonzero()[0] + start).tolist()  # a heap
-        waiting: dict[str, list[int]] | None = None  # each stranger's other events, last first
+        waiting: dict[str, list[int]] | None = None  # each unknown id's other events, last first
         while due:
             event = batch[i := heapq.heappop(due)]
             name = f"{event.question_id}"
@@ -126,10 +130,10 @@ class Intake:
             raise outcomes.unknown_question(question_id)
         elif isinstance(event, Resolve):
             name = event.outcome
-            outcome = -1 if name is None else outcomes.position(text.outcomes, name, "outcome")
-            operations.set(i, layout.RESOLVE, outcome, NO_TIME if event.ts is None else ts)
+            outcome = -1 if name is None else outcomes.position(text, name, "outcome")
+            operations.set(i, layout.RESOLVE, outcome=outcome, dated=event.ts is not None)
         else:
-            operations.set(i, layout.WITHDRAWAL if isinstance(event, Withdraw) else layout.REOPEN)
+            operations.set(i, layout.WITHDRAW if isinstance(event, Withdraw) else layout.REOPEN)
 
     def _declare(self, i: int, event: Question, before: Description | None) -> None:
         after = outcomes.describe(f"{event.question_id}", event, before)
@@ -138,10 +142,10 @@ class Intake:
                 self._redescribe(i, before, after)
             self._context.questions.put(after)
         closes = event.closes_at
-        deadline = NO_TIME if closes is UNSET else NEVER
+        closes_at = NO_TIME if closes is UNSET else NEVER
         if closes is not UNSET and closes is not None:
-            deadline = times.microseconds(closes, "closes_at")
-        self._operations.set(i, _DECLARE, len(after.outcomes), deadline)
+            closes_at = times.microseconds(closes, "closes_at")
+        self._operations.set(i, _DECLARE, width=len(after.outcomes), closes_at=closes_at)
 
     def _redescribe(self, i: int, before: Description, after: Description) -> None:
         """Finish all that goes with the old description, and move the forecasts to fit the new."""
@@ -177,9 +181,9 @@ class Intake:
             context.forecasters,
             self._batch.forecaster_ids.select(slice(start, stop)),
         )
-        numbers, strangers = forecasters.id_cache.look_up(ids)
+        numbers, unknown_ids = forecasters.id_cache.look_up(ids)
         self._numbered = len(forecasters.ids)
-        self._newcomers = newcomers = list(map(forecasters.add, strangers))
+        self._newcomers = newcomers = list(map(forecasters.add, unknown_ids))
         if newcomers:
             unknown = (numbers < 0).nonzero()[0]
             numbers[unknown] = forecasters.id_cache.look_up(ids.select(unknown))[0]
@@ -197,14 +201,14 @@ class Intake:
             self._newcomers = []
 
     def _receipt(self) -> Receipt:
-        batch, results = self._batch, self._operations.table["result"]
-        tallies = np.bincount(batch.types * len(_RESULTS) + np.minimum(results, len(_RESULTS) - 1))
+        batch, results = self._batch, _RESULT_OF.take(self._operations.table["result"])
+        tallies = np.bincount(batch.types * len(_RESULTS) + results)
         counts = Counter[tuple[str, Result]]()
         for code in tallies.nonzero()[0].tolist():
             kind, result = divmod(code, len(_RESULTS))
             counts[columns.TYPE_NAMES[kind], _RESULTS[result]] = tallies.item(code)
         refusals = []
-        for i in (results > layout.STALE).nonzero()[0].tolist():
+        for i in (results == _RESULTS.index("refused")).nonzero()[0].tolist():
             error = self._operations.refusals.get(i) or _explain(
                 batch[i], self._operations.table[i]
             )
@@ -219,21 +223,18 @@ def _positions_by_id(ids: Spans, chosen: Flags, offset: int) -> dict[str, list[i
     return grouped
 
 
-def _explain(event: Event, operation: Record) -> RefusalError:
+def _explain(event: Event, operation: Operation) -> RefusalError:
     """Put the kernel's refusal into words."""
-    result = operation["result"]
-    if result == layout.TOO_LATE:
-        stamp, deadline = (
-            times.as_text(int(operation["ts"])),
-            times.as_text(int(operation["deadline"])),
-        )
-        ending = "closed" if operation["outcome"] else "was resolved"
+    result = operation.result
+    if result in (layout.AFTER_CLOSING, layout.AFTER_RESOLUTION):
+        stamp, deadline = times.as_text(operation.ts), times.as_text(operation.limit)
+        ending = "closed" if result == layout.AFTER_CLOSING else "was resolved"
         return RefusalError("too_late", f"`ts` is {stamp}, but the question {ending} at {deadline}")
     if result == layout.CROWD_FULL:
         detail = f"`forecaster_id` is new, and the question has its limit of {MAX_CROWD:,}"
         return RefusalError("crowd_full", detail)
     if result == layout.WRONG_WIDTH:
-        given, width = operation["length"], operation["outcome"]
+        given, width = operation.width, operation.limit
         detail = f"`probabilities` has {given} numbers, but the question has {width} outcomes"
         return RefusalError("invalid_estimate", detail)
     assert isinstance(event, Forecast)

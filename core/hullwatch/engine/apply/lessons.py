@@ -5,17 +5,14 @@ that came without hindsight, and the blend stored with the question. So it is ne
 anything that it rests on changes, it is worked out again and subtracted.
 """
 
-import numpy as np
-
 from hullwatch import pools
-from hullwatch._native.arrays import Integers, Record, fill
+from hullwatch._native.arrays import Integers, fill
 from hullwatch._native.compiled import hot, inner, view, whole
 from hullwatch.engine.state import crowd, seats
-from hullwatch.engine.state.layout import NONE, OPEN, State
-from hullwatch.events import MAX_OUTCOMES
+from hullwatch.engine.state.layout import KINDS, KNOWN, NONE, OPEN, OWN, Question, State
 from hullwatch.learning import consensus, evidence, skill, sums
 from hullwatch.learning.consensus import BLEND, FEWEST
-from hullwatch.learning.sums import CREDIT, PULLS
+from hullwatch.learning.sums import CREDIT
 from hullwatch.pools import AVERAGE, POOLS, VOTE
 from hullwatch.scoring import brier_of
 
@@ -26,7 +23,7 @@ def _credit_of(state: State, forecaster: int) -> Integers:
 
 
 @hot
-def mark(state: State, question: Record, forecaster: int, standing: bool) -> int:
+def mark(state: State, question: Question, forecaster: int, standing: bool) -> int:
     """Mark a forecast or withdrawal, and bring an open question's blend up to date.
 
     This is the only way by which learning reaches a question's numbers.
@@ -39,7 +36,7 @@ def mark(state: State, question: Record, forecaster: int, standing: bool) -> int
 
 
 @inner
-def _adopt_blend(state: State, question: Record) -> None:
+def _adopt_blend(state: State, question: Question) -> None:
     control = state.control[0]
     if control.fitted != control.edition:
         consensus.fit(state.totals, control.blend)
@@ -51,56 +48,83 @@ def _adopt_blend(state: State, question: Record) -> None:
 
 
 @inner
-def record(state: State, question: Record) -> None:
-    """Keep a resolved question's part in the alerts' record up to date. It needs no pass."""
-    watched = _alerted(question) or question.crowd >= state.control[0].alert_crowd
-    if question.recorded and question.watched != watched:
-        _record(state, question, np.float64(-1))
+def record(state: State, question: Question) -> None:
+    """Keep a resolved question's part in the track records up to date. It needs no pass."""
+    watched, enough = 0, question.crowd >= state.control[0].alert_crowd
+    for kind in range(KINDS):
+        watched |= (enough or _alerted(question, kind)) << kind
+    if question.watched != watched:
+        unrecord(state, question)
     if not question.recorded:
-        question.watched = watched
-        _record(state, question, np.float64(1))
+        question.recorded, question.watched = True, watched
+        _count_alerts(state, question, whole(1))
 
 
 @inner
-def learn(state: State, question: Record) -> None:
+def unrecord(state: State, question: Question) -> None:
+    """Call before a change to the question's outcome, its cutoff or its first alerts."""
+    if question.recorded:
+        question.recorded = False
+        _count_alerts(state, question, whole(-1))
+
+
+@inner
+def learn(state: State, question: Question) -> None:
     """Add a resolved question's lesson, unless that is done."""
     if not question.taught:
         question.taught = True
-        _teach(state, question, np.float64(1))
+        _teach(state, question, whole(1), whole(1))
 
 
 @inner
-def forget(state: State, question: Record) -> None:
-    if question.recorded:
-        _record(state, question, np.float64(-1))
+def forget(state: State, question: Question) -> None:
+    """Call before a change to the question's outcome, or to the rows that its lesson rests on."""
     if question.taught:
         question.taught = False
-        _teach(state, question, np.float64(-1))
+        _teach(state, question, whole(-1), whole(-1))
+
+
+@inner
+def set_aside(state: State, question: Question) -> None:
+    """The same, but the known sums keep the lesson until `Exchange.start_over`."""
+    if question.taught:
+        question.taught = False
+        _teach(state, question, whole(-1), whole(0))
 
 
 @hot
-def _alerted(question: Record) -> bool:
-    first = question.first_alert_outcome
-    return bool(first != NONE and question.first_alert_at <= crowd.cutoff(question))
+def _alerted(question: Question, kind: int) -> bool:
+    alert = question.alerts[kind]
+    return alert.first_outcome != NONE and alert.first_at <= crowd.cutoff(question)
 
 
 @inner
-def _record(state: State, question: Record, sign: float) -> None:
-    question.recorded, state.control[0].unposted = sign > 0, True
-    sums.add(state.totals, sums.WATCHED, sign * question.watched)
-    if _alerted(question):
-        right = question.first_alert_outcome == question.outcome
-        evidence.add_alert(state.totals, right, question.first_alert_average, sign)
+def _add_to(both: Integers, lesson: Integers, own_sign: int, known_sign: int) -> None:
+    """Add a lesson to the known sums and the engine's own, and leave it zeroed for the next."""
+    for i in range(len(lesson)):
+        both[KNOWN * len(lesson) + i] += known_sign * lesson[i]
+        both[OWN * len(lesson) + i] += own_sign * lesson[i]
+        lesson[i] = 0
 
 
 @inner
-def _teach(state: State, question: Record, sign: float) -> None:
+def _count_alerts(state: State, question: Question, sign: int) -> None:
+    lesson = state.scratch[0].lesson_totals[:]
+    for kind in range(KINDS):
+        sums.add(lesson, sums.WATCHED + kind * sums.RECORD, float(question.watched >> kind & 1))
+        if _alerted(question, kind):
+            alert = question.alerts[kind]
+            right = alert.first_outcome == question.outcome
+            evidence.add_alert(lesson, kind, right, alert.first_average)
+    _add_to(state.totals, lesson, sign, sign)
+    state.control[0].unposted = True
+
+
+@inner
+def _teach(state: State, question: Question, own_sign: int, known_sign: int) -> None:
     width, outcome, cutoff = question.width, question.outcome, crowd.cutoff(question)
-    control, totals, table = state.control[0], state.totals, seats.seats_of(state, question)
-    pooled = state.scratch[MAX_OUTCOMES:][: (POOLS + 2) * width]  # then the consensus, and sharper
-    pulls = state.scratch[MAX_OUTCOMES + len(pooled) :][: PULLS * width]
-    tally = state.scratch[MAX_OUTCOMES + len(pooled) + len(pulls) :][: crowd.tally_words(width)]
-    panel = tally[pools.tally_size(width) :]
+    control, scratch, table = state.control[0], state.scratch[0], seats.seats_of(state, question)
+    tally = scratch.lesson_tally[: crowd.tally_words(width)]
     fill(tally, 0.0)
     size = 0
     for slot in range(len(table)):
@@ -112,25 +136,30 @@ def _teach(state: State, question: Record, sign: float) -> None:
 
     control.edition += 1
     control.unposted = True
+    pooled = scratch.lesson_pools[:]  # the pools, then the consensus, then a sharper average
     for pool in range(POOLS):
         pools.read_pool(tally, pool, pooled[pool * width :][:width])
     average, vote = pooled[AVERAGE * width :][:width], pooled[VOTE * width :][:width]
+    panel, pulls, totals = (
+        tally[pools.tally_size(width) :],
+        scratch.pulls[:],
+        scratch.lesson_totals[:],
+    )
     consensus.read_pulls(panel, size, pools.total_weight(tally), average, pulls)
     consensus.pool(question.blend, pulls, average, pooled[POOLS * width :])
-    consensus.add_lesson(totals, question.blend, pulls, average, outcome, sign)
-    evidence.add_regime(totals, average, vote, outcome, sign)
-    sums.add(totals, sums.QUESTIONS, sign)
+    consensus.add_lesson(totals, question.blend, pulls, average, outcome)
+    evidence.add_regime(totals, average, vote, outcome)
+    sums.add(totals, sums.QUESTIONS, 1.0)
     for pool in range(POOLS + 1):
-        sums.add(
-            totals, sums.BRIERS + pool, sign * brier_of(pooled[pool * width :][:width], outcome)
-        )
+        sums.add(totals, sums.BRIERS + pool, brier_of(pooled[pool * width :][:width], outcome))
+    _add_to(state.totals, totals, own_sign, known_sign)
 
-    sharper = pooled[(POOLS + 1) * width :]
+    sharper, credit = pooled[(POOLS + 1) * width :], scratch.lesson_credit[:]
     skill.sharpen(average, sharper)
     for slot in range(len(table)):
         row = seats.lesson_row(state, table[slot], cutoff)
         if crowd.weight_of(state, question, row):
             forecaster, forecast = table[slot].forecaster, state.numbers[row : row + width]
-            credit = _credit_of(state, forecaster)
-            skill.add_credit(credit, forecast, average, sharper, outcome, sign)
+            skill.add_credit(credit, forecast, average, sharper, outcome)
+            _add_to(_credit_of(state, forecaster), credit, own_sign, known_sign)
             state.forecasters[forecaster].unposted = True

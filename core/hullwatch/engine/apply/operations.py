@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hullwatch._native.arrays import Floats, Integers, Records
+from hullwatch._native.arrays import Floats, Integers
 from hullwatch.engine.apply import outcomes
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description, Questions, group_hash
@@ -11,9 +11,9 @@ from hullwatch.ingest import columns
 from hullwatch.ingest.batches import Batch
 from hullwatch.times import NO_TIME
 
-_KINDS = np.full(columns.OTHER + 1, layout.FORECAST, np.int8)  # by form
-_KINDS[[columns.AFFIRMED, columns.WITHDRAWN]] = layout.AFFIRMATION, layout.WITHDRAWAL
-_FIELDS = "kind", "outcome", "deadline", "group", "estimate", "length"
+_ACTIONS = np.full(len(columns.FORMS), layout.FORECAST, np.int8)  # by form
+_ACTIONS[columns.WITHDRAWN] = layout.WITHDRAW
+_FIELDS = "action", "outcome", "dated", "closes_at", "width", "estimate", "group"
 
 
 class Operations:
@@ -21,27 +21,37 @@ class Operations:
 
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self.table: Records = np.zeros(len(batch), layout.OPERATION)
-        self.table["kind"], self.table["ts"] = _KINDS.take(batch.forms), batch.times
+        self.table = layout.Operation.zeros(len(batch))
+        self.table["action"], self.table["ts"] = _ACTIONS.take(batch.forms), batch.times
         self.table["weight"] = batch.weights
-        self._numbers, self.table["estimate"], self.table["length"] = batch.estimates
+        self._numbers, self.table["estimate"], self.table["width"] = batch.estimates
         self._spelled: list[float] = []  # more estimates, which follow those numbers
         self._particulars: list[int] = []  # positions, each followed by its _FIELDS
         self.refusals: dict[int, RefusalError] = {}
 
-    def set(self, i: int, kind: int, outcome: int = 0, deadline: int = NO_TIME) -> None:
-        self._particulars += i, kind, outcome, deadline, 0, 0, 0
+    def set(
+        self,
+        i: int,
+        action: int,
+        *,
+        outcome: int = 0,
+        dated: bool = False,
+        closes_at: int = NO_TIME,
+        width: int = 0,
+        estimate: int = 0,
+        group: int = 0,
+    ) -> None:
+        self._particulars += i, action, outcome, dated, closes_at, width, estimate, group
 
     def set_forecast(self, i: int, event: Forecast, text: Description) -> None:
-        estimate = outcomes.estimate(event, text.outcomes)
-        kind = layout.FORECAST if event.probability is None else layout.AFFIRMATION
+        estimate = outcomes.estimate(event, text)
         group = 0 if event.group in (None, "") else int(group_hash(f"{event.group}"))
         start = len(self._numbers) + len(self._spelled)
-        self._particulars += i, kind, 0, NO_TIME, group, start, len(estimate)
+        self.set(i, layout.FORECAST, width=len(estimate), estimate=start, group=group)
         self._spelled += estimate
 
     def skip(self, i: int, result: int) -> None:
-        self.table["kind"][i], self.table["result"][i] = layout.SKIP, result
+        self.table["action"][i], self.table["result"][i] = layout.SKIP, result
 
     def refuse(self, i: int, error: RefusalError) -> None:
         self.refusals[i] = error.with_traceback(None)
@@ -56,14 +66,25 @@ class Operations:
             for name, values in zip(_FIELDS, given.reshape(len(positions), -1).T[1:], strict=True):
                 table[name][positions] = values
         parts, self._spelled = [self._numbers, np.array(self._spelled)], []
+        self._check_lists(start, stop, questions)
         due = ((forms == columns.AFFIRMED) | (forms == columns.NAMED)).nonzero()[0] + start
         if len(due):
-            due = due[~np.isin(due, positions) & (table["kind"][due] != layout.SKIP)]
+            due = due[~np.isin(due, positions) & (table["action"][due] != layout.SKIP)]
             affirmed = self._batch.forms[due] == columns.AFFIRMED
             self._affirm(due[affirmed], questions)
             if not affirmed.all():
                 parts.append(self._arrange(due[~affirmed], questions, sum(map(len, parts))))
         return np.concatenate(parts) if len(parts) > 2 or len(parts[1]) else self._numbers
+
+    def _check_lists(self, start: int, stop: int, questions: Questions) -> None:
+        table = self.table[start:stop]
+        listed = (self._batch.forms[start:stop] == columns.LISTED) & (
+            table["action"] != layout.SKIP
+        )
+        numbers = table["question"][listed]
+        if not (fit := np.frombuffer(questions.take_lists, np.bool_).take(numbers)).all():
+            for i, number in zip(listed.nonzero()[0][~fit].tolist(), numbers[~fit], strict=True):
+                self.refuse(start + i, outcomes.no_order(questions.descriptions[number]))
 
     def _affirm(self, chosen: Integers, questions: Questions) -> None:
         """Give each `probability` to its question's affirmative outcome."""
@@ -72,18 +93,17 @@ class Operations:
         self.table["estimate"][chosen] += affirmatives
         for i in chosen[affirmatives < 0].tolist():
             text = questions.descriptions[self.table["question"][i]]
-            self.refuse(i, outcomes.no_affirmative(text.outcomes))
+            self.refuse(i, outcomes.no_affirmative(text))
 
     def _arrange(self, chosen: Integers, questions: Questions, first: int) -> Floats:
         """Put each object's numbers in its outcomes' order, for a place from `first` on."""
         table, orders = self.table, []
-        given = self._batch.names.select(chosen), table["length"][chosen].tolist()
+        given = self._batch.names.select(chosen), table["width"][chosen].tolist()
         numbers = table["question"][chosen].tolist()
         for i, names, count, number in zip(chosen.tolist(), *given, numbers, strict=True):
+            text = questions.descriptions[number]
             try:
-                orders.append(
-                    outcomes.sources(names, count, questions.descriptions[number].outcomes)
-                )
+                orders.append(outcomes.sources(names, count, text.outcomes, text.naming))
             except RefusalError as error:
                 orders.append(b"")
                 self.refuse(i, error)
@@ -91,7 +111,7 @@ class Operations:
         lengths = np.fromiter(map(len, orders), np.int64, len(orders)) // 2
         places = table["estimate"][chosen].repeat(lengths) + sources - 1
         table["estimate"][chosen] = first + lengths.cumsum() - lengths
-        table["length"][chosen] = lengths
+        table["width"][chosen] = lengths
         arranged = np.zeros(len(sources))
         arranged[sources > 0] = self._numbers[places[sources > 0]]
         return arranged

@@ -9,40 +9,48 @@ from msgspec import UNSET
 
 from hullwatch._native import packing
 from hullwatch.checks import normalise, why_invalid
-from hullwatch.engine.state.catalog import Description, index
+from hullwatch.engine.state.catalog import Description, Naming, index
 from hullwatch.events import MAX_OUTCOMES, Forecast, Name, Question, RefusalError, quoted
 from hullwatch.ingest.batches import check_name
 from hullwatch.pools import borda_share
 
+_DECLARE = "declare the question, with its outcomes in order"
 
-def position(outcomes: tuple[str, ...], name: Name, field: str) -> int:
+
+def _listed(text: Description) -> str:
+    return quoted(list(text.outcomes))
+
+
+def position(text: Description, name: Name, field: str) -> int:
     try:
-        return index(outcomes).positions[f"{name}"]
+        return index(text.outcomes).positions[f"{name}"]
     except KeyError:
-        detail = f"`{field}` names {quoted(name)}, but the outcomes are {quoted(list(outcomes))}"
-        raise RefusalError("unknown_outcome", detail) from None
+        detail = f"`{field}` names {quoted(name)}, but the outcomes are {_listed(text)}"
+        hint = f"; {_DECLARE}" if text.naming == "numbered" else ""
+        raise RefusalError("unknown_outcome", detail + hint) from None
 
 
-def estimate(event: Forecast, outcomes: tuple[str, ...]) -> Sequence[float]:
+def estimate(event: Forecast, text: Description) -> Sequence[float]:
     """Any form of estimate as a number for each outcome, not yet checked."""
-    given = event.probabilities
+    given, outcomes = event.probabilities, text.outcomes
     if isinstance(given, tuple):
+        if not text.takes_lists:
+            raise no_order(text)
         return given
     if (p := event.probability) is not None:
-        affirmative = index(outcomes).affirmative
-        if affirmative < 0:
-            raise no_affirmative(outcomes)
-        return (1 - p, p) if affirmative else (p, 1 - p)
+        if text.affirmative < 0:
+            raise no_affirmative(text)
+        return (1 - p, p) if text.affirmative else (p, 1 - p)
     if given is not None and tuple(given) == outcomes:
         return tuple(given.values())
     numbers = [0.0] * len(outcomes)
     if given is not None:
         for name, number in given.items():
-            numbers[position(outcomes, name, "probabilities")] = number
+            numbers[position(text, name, "probabilities")] = number
     elif event.choice is not None:
-        numbers[position(outcomes, event.choice, "choice")] = 1.0
+        numbers[position(text, event.choice, "choice")] = 1.0
     else:
-        order = [position(outcomes, name, "ranking") for name in event.ranking or ()]
+        order = [position(text, name, "ranking") for name in event.ranking or ()]
         if not len(order) == len(set(order)) == len(outcomes):
             detail = f"`ranking` must name each of the {len(outcomes)} outcomes once"
             raise RefusalError("invalid_estimate", detail)
@@ -52,16 +60,26 @@ def estimate(event: Forecast, outcomes: tuple[str, ...]) -> Sequence[float]:
 
 
 @functools.lru_cache(maxsize=4096)
-def sources(names: bytes, count: int, outcomes: tuple[str, ...]) -> bytes:
+def sources(names: bytes, count: int, outcomes: tuple[str, ...], naming: Naming) -> bytes:
     """For each outcome, which of these packed names is its own, from 1, or 0; in 16 bits each."""
     given = packing.unpack_array(names, count)
     numbered = Forecast(probabilities={name: i for i, name in enumerate(given, 1)})
-    return array("H", map(int, estimate(numbered, outcomes))).tobytes()
+    return array(
+        "H", map(int, estimate(numbered, Description("", outcomes, naming=naming)))
+    ).tobytes()
 
 
-def no_affirmative(outcomes: tuple[str, ...]) -> RefusalError:
+def no_order(text: Description) -> RefusalError:
+    detail = f"`probabilities` is a list, but earlier forecasts named the outcomes {_listed(text)}"
+    return RefusalError("invalid_estimate", f"{detail} in no certain order: {_DECLARE}")
+
+
+def no_affirmative(text: Description) -> RefusalError:
+    if text.naming == "numbered" and len(text.outcomes) == 2:
+        detail = "`probability` is that of yes, but earlier forecasts were lists that name no yes"
+        return RefusalError("invalid_estimate", f"{detail}: {_DECLARE}")
     needs = "`probability` needs two outcomes, one of them called yes, true or 1"
-    return RefusalError("invalid_estimate", f"{needs}, not {quoted(list(outcomes))}")
+    return RefusalError("invalid_estimate", f"{needs}, not {_listed(text)}")
 
 
 def invalid(event: Forecast) -> RefusalError:
@@ -98,12 +116,11 @@ def describe_undeclared(question_id: str, first: Forecast) -> Description:
         names = tuple(map(str, range(len(given))))
     if len(names) < 2:
         raise unknown_question(question_id)
-    if not normalise(np.array(estimate(first, names))):
+    naming: Naming = "numbered" if isinstance(first.probabilities, tuple) else "named"
+    text = Description(question_id, index(names).outcomes, naming=naming)
+    if not normalise(np.array(estimate(first, text))):
         raise invalid(first)
-    numbered = isinstance(first.probabilities, tuple)
-    return Description(
-        question_id, index(names).outcomes, naming="numbered" if numbered else "named"
-    )
+    return text
 
 
 def describe(question_id: str, event: Question, before: Description | None) -> Description:
@@ -122,9 +139,9 @@ _BLANK = Description("", ())
 
 
 def moves(before: Description, outcomes: tuple[str, ...]) -> tuple[list[int], list[int]]:
-    """Where each outcome goes among the new ones: for forecasts, and for those by `probability`.
+    """Where each outcome goes among the new ones: for forecasts, and for YES_ROWs.
 
-    The two differ only when names take over from numbers, where `probability` had to go to "1".
+    The two differ only when names take over from numbers, where a YES_ROW's yes was "1".
     """
     old, new = before.outcomes, index(outcomes)
     stay = list(range(len(old)))

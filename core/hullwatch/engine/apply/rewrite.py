@@ -1,23 +1,22 @@
 """Changes that rewrite rows already in the pages: new outcomes, and erasure."""
 
-from hullwatch._native.arrays import Integers, Record, fill
+from hullwatch._native.arrays import Integers, fill
 from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch.engine.apply import alerts
-from hullwatch.engine.publish import figures
+from hullwatch.engine.publish import days
 from hullwatch.engine.state import blocks, crowd, pages, seats
 from hullwatch.engine.state.layout import (
     ABSENT,
-    AFFIRMATION,
-    CLOSED_ERASED,
-    DEAD,
+    DAY_SCALARS,
+    DAY_VECTORS,
     HEADER,
+    KINDS,
     NONE,
     PAGE_ROOM,
-    PAGE_WORDS,
-    SCALARS,
-    VECTORS,
-    WITHDRAWAL,
+    WITHDRAWAL_ROW,
+    YES_ROW,
     State,
+    day_words,
 )
 
 
@@ -28,8 +27,8 @@ def room_to_rearrange(state: State, number: int, width: int) -> tuple[int, int]:
     table, rows = seats.seats_of(state, question), 0
     for slot in range(len(table)):
         rows += table[slot].kept
-    days = len(figures.days_of(state, question))
-    words = rows * (HEADER + width + 2) + days * (HEADER + SCALARS + VECTORS * width)
+    sealed = len(days.days_of(state, question))
+    words = rows * (HEADER + width + 2) + sealed * (HEADER + day_words(width))
     return 2 * words // PAGE_ROOM, crowd.words_to_grow(question, width)  # two pages hold over one
 
 
@@ -37,7 +36,7 @@ def room_to_rearrange(state: State, number: int, width: int) -> tuple[int, int]:
 def rearrange(state: State, number: int, width: int, moves: Integers, affirm: Integers) -> None:
     """Lay a question out for new outcomes: what was at j goes to moves[j], and the rest are 0.
 
-    Forecasts that came as `probability` go by `affirm` instead.
+    A YES_ROW goes by `affirm` instead.
     """
     question = state.questions[number]
     table = seats.seats_of(state, question)
@@ -45,24 +44,26 @@ def rearrange(state: State, number: int, width: int, moves: Integers, affirm: In
         row = int(table[slot].newest)
         for _ in range(table[slot].kept):
             header = state.rows[row]
-            if header.kind != WITHDRAWAL:
-                order = affirm if header.kind == AFFIRMATION else moves
+            if header.kind != WITHDRAWAL_ROW:
+                order = affirm if header.kind == YES_ROW else moves
                 new = _rewrite(state, row, whole(0), whole(1), width, order)
                 seats.repoint(state, table[slot], row, new)
                 pages.blank(state, row)
                 row = new
             row = int(state.rows[row].next)
-    days = figures.days_of(state, question)
-    for place in range(len(days)):
-        row = days[place]
-        days[place] = _rewrite(state, row, whole(SCALARS), whole(VECTORS), width, moves)
+    sealed, scalars = days.days_of(state, question), whole(len(DAY_SCALARS))
+    for place in range(len(sealed)):
+        row = sealed[place]
+        sealed[place] = _rewrite(state, row, scalars, whole(len(DAY_VECTORS)), width, moves)
         pages.blank(state, row)
     if question.outcome >= 0:
         question.outcome = moves[question.outcome]
-    if question.alert_version:
-        question.alert_outcome = moves[question.alert_outcome]
-    if question.first_alert_outcome >= 0:
-        question.first_alert_outcome = moves[question.first_alert_outcome]
+    for kind in range(KINDS):
+        alert = question.alerts[kind]
+        if alert.version:
+            alert.outcome = moves[alert.outcome]
+        if alert.first_outcome != NONE:
+            alert.first_outcome = moves[alert.first_outcome]
     crowd.dismantle(state, question)
     question.width = width
     crowd.build(state, question)
@@ -87,18 +88,6 @@ def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves
 
 
 @kernel
-def seated_at(state: State, forecaster: int, numbers: Integers) -> int:
-    """Move the questions where the forecaster has a seat to the front, and count them."""
-    found = 0
-    for i in range(len(numbers)):
-        table = seats.seats_of(state, state.questions[numbers[i]])
-        if len(table) and table[seats.find(table, forecaster)].forecaster == forecaster:
-            numbers[found] = numbers[i]
-            found += 1
-    return found
-
-
-@kernel
 def unseat(state: State, forecaster: int, numbers: Integers) -> None:
     for i in range(len(numbers)):
         question = state.questions[numbers[i]]
@@ -113,45 +102,20 @@ def unseat(state: State, forecaster: int, numbers: Integers) -> None:
 
 @kernel
 def erase_question(state: State, number: int, ts: int) -> None:
-    """Leave nothing of a question but its version."""
+    """Close a question's alerts, and give up its rows and blocks."""
     question = state.questions[number]
     question.version += 1
     question.ts = max(question.ts, ts)
     crowd.dismantle(state, question)
     question.status = ABSENT
-    if question.alert_version:
-        alerts.close(state, question, CLOSED_ERASED)
-    table, days = seats.seats_of(state, question), figures.days_of(state, question)
+    for kind in range(KINDS):
+        if question.alerts[kind].version:
+            alerts.close(state, question, kind, alerts.ERASED)
+    table, sealed = seats.seats_of(state, question), days.days_of(state, question)
     for slot in range(len(table)):
         if table[slot].forecaster > 0:
             seats.vacate(state, question, table[slot])
-    for place in range(len(days)):
-        pages.blank(state, days[place])
+    for place in range(len(sealed)):
+        pages.blank(state, sealed[place])
     blocks.release(state, question.seats_at)
     blocks.release(state, question.days_at)
-    _clear(question)
-
-
-@inner
-def _clear(question: Record) -> None:
-    question.seats_at = question.slots = question.taken = question.days_at = question.days = 0
-    question.width = question.outcome = question.ts = question.day = 0
-    question.opened_at = question.closes_at = question.resolved_at = 0
-    question.first_alert_outcome = question.first_alert_at = question.first_alert_average = 0
-    question.alert_routine = question.edition = 0
-    fill(question.blend, 0.0)
-    question.changed, question.unsaved, question.tainted = False, True, True
-
-
-@kernel
-def scrub(state: State) -> None:
-    """Blank the tainted questions' retired rows, which nothing points to: so search every page."""
-    for number in range(state.control[0].pages):
-        row = number * PAGE_WORDS
-        page = state.pages[number]
-        end = row + page.used if page.live < page.used else row
-        while row < end:
-            header = state.rows[row]
-            if header.place == DEAD and header.kind and state.questions[header.question].tainted:
-                pages.blank(state, row)
-            row += header.size

@@ -1,184 +1,165 @@
-"""Measure a question: its figures now, its sealed days, and its scores."""
+"""The *figures*: the numbers that describe a crowd, in one table.
+
+To add one, write its formula, give it a row in FIGURES, and a field in `records.Aggregate`. Its
+place in memory and its JSON follow from those. Nothing here is stored: see `days` for what is.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hullwatch import pools, scoring
-from hullwatch._native.arrays import Floats, Integers, Record, copy, fill
-from hullwatch._native.compiled import hot, inner, kernel, view, whole
-from hullwatch.engine.state import blocks, crowd, lookahead, pages
-from hullwatch.engine.state.layout import (
-    CONSENSUS,
-    CROWD,
-    DAY,
-    DAY_ENDED,
-    DISAGREE,
-    DISTANCE,
-    ENTROPY_GAP,
-    LOW,
-    MAX_DAYS,
-    NONE,
-    RESOLVED,
-    SCALARS,
-    SCORE_FIGURES,
-    SCORED,
-    VECTORS,
-    State,
+from hullwatch import pools
+from hullwatch._native.arrays import Floats, copy, fill
+from hullwatch._native.compiled import codes, hot, inner, view, whole
+from hullwatch._native.printing import DECIMALS
+from hullwatch.engine.state import boxes, crowd
+from hullwatch.engine.state.layout import Question, State
+from hullwatch.events import TOLERANCE
+from hullwatch.learning import consensus
+
+# A formula is given a question with a crowd, the figures above it in the table, and where to write.
+Formula = Callable[[State, Question, Floats, Floats], None]
+NUMBER, FLAG, VECTOR = codes(0, 3)  # a VECTOR has a number for each outcome
+
+
+class Figure(NamedTuple):
+    name: str  # of its field in `records`
+    shape: int
+    formula: Formula
+    decimals: int = DECIMALS
+
+
+@hot
+def _forecasters(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    out[0] = question.crowd
+
+
+def _pool(pool: int) -> Formula:
+    @hot
+    def formula(state: State, question: Question, figures: Floats, out: Floats) -> None:
+        pools.read_pool(crowd.tally_of(state, question), pool, out)
+
+    return formula
+
+
+@hot
+def _consensus(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    average = vector(figures, question.width, AVERAGE)
+    if question.crowd < consensus.FEWEST:
+        copy(average, out)
+        return
+    tally, pulls = crowd.tally_of(state, question), state.scratch[0].pulls[:]
+    panel = tally[pools.tally_size(question.width) :]
+    consensus.read_pulls(panel, whole(question.crowd), pools.total_weight(tally), average, pulls)
+    consensus.pool(question.blend, pulls, average, out)
+
+
+@hot
+def _spread(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    pools.read_spread(crowd.tally_of(state, question), out)
+
+
+@hot
+def _entropy_gap(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    vote, average = vector(figures, question.width, VOTE), vector(figures, question.width, AVERAGE)
+    out[0] = pools.entropy_gap_of(vote, average)
+
+
+@hot
+def _disagree(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    vote, average = vector(figures, question.width, VOTE), vector(figures, question.width, AVERAGE)
+    out[0] = pools.no_common_favourite(vote, average)
+
+
+@hot
+def _distance(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    vote = vector(figures, question.width, VOTE)
+    distance = crowd.distance(state, question, vote, np.float64(TOLERANCE))
+    out[0] = distance if distance >= TOLERANCE else 0.0
+
+
+@hot
+def _outside(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    out[0] = figures[DISTANCE] > 0
+
+
+@hot
+def _low(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    copy(boxes.boxes_of(state, question)[: len(out)], out)
+
+
+@hot
+def _high(state: State, question: Question, figures: Floats, out: Floats) -> None:
+    copy(boxes.boxes_of(state, question)[len(out) : 2 * len(out)], out)
+
+
+FIGURES = (
+    Figure("forecasters", NUMBER, _forecasters),
+    Figure("average", VECTOR, _pool(pools.AVERAGE)),
+    Figure("vote", VECTOR, _pool(pools.VOTE)),
+    Figure("borda", VECTOR, _pool(pools.BORDA)),
+    Figure("consensus", VECTOR, _consensus),
+    Figure("spread", VECTOR, _spread, decimals=6),
+    Figure("entropy_gap", NUMBER, _entropy_gap),
+    Figure("disagree", FLAG, _disagree),
+    Figure("distance", NUMBER, _distance, decimals=10),
+    Figure("outside", FLAG, _outside),
+    Figure("low", VECTOR, _low),
+    Figure("high", VECTOR, _high),
 )
-from hullwatch.engine.state.memory import has_room
-from hullwatch.events import MAX_OUTCOMES, TOLERANCE
-from hullwatch.learning import consensus, sums
-from hullwatch.pools import AVERAGE, POOLS, VOTE
-from hullwatch.scoring import SCORES
-from hullwatch.times import DAY as DAY_LENGTH
+BY_NAME = {figure.name: figure for figure in FIGURES}
+
+# In memory the figures are floats: first the scalars, then the vectors.
+_SCALARS = tuple(figure.name for figure in FIGURES if figure.shape != VECTOR)
+_VECTORS = tuple(figure.name for figure in FIGURES if figure.shape == VECTOR)
+_SCALAR_COUNT, _VECTOR_COUNT = len(_SCALARS), len(_VECTORS)
+
+
+def position(name: str) -> int:
+    """A figure's place among the scalars, or among the vectors."""
+    return whole((_SCALARS if name in _SCALARS else _VECTORS).index(name))
+
+
+FORECASTERS, DISTANCE = map(position, ["forecasters", "distance"])
+AVERAGE, VOTE, CONSENSUS, HIGH = map(position, ["average", "vote", "consensus", "high"])
+
+
+@hot
+def figures_size(width: int) -> int:
+    return _SCALAR_COUNT + _VECTOR_COUNT * width
 
 
 @view
 def vector(figures: Floats, width: int, which: int) -> Floats:
-    return figures[SCALARS + which * width : SCALARS + (which + 1) * width]
-
-
-@view
-def days_of(state: State, question: Record) -> Integers:
-    """The rows of the sealed days; the nth ever sealed is at n % MAX_DAYS."""
-    return state.cells[question.days_at : question.days_at + min(question.days, MAX_DAYS)]
-
-
-@inner
-def _days_words(days: int) -> int:
-    words = 1
-    while words < min(days, MAX_DAYS):
-        words *= 2
-    return words
-
-
-@inner
-def measure(state: State, question: Record, figures: Floats) -> None:
-    width = question.width
-    fill(figures[: SCALARS + VECTORS * width], 0.0)
-    if question.crowd == 0:
-        return
-    for pool in range(POOLS):
-        pools.read_pool(crowd.tally_of(state, question), pool, vector(figures, width, pool))
-    copy(crowd.boxes_of(state, question)[: 2 * width], figures[SCALARS + LOW * width :])
-    average, vote = vector(figures, width, AVERAGE), vector(figures, width, VOTE)
-    _read_consensus(state, question, average, vector(figures, width, CONSENSUS))
-    distance = crowd.distance(state, question, vote, np.float64(TOLERANCE))
-    figures[CROWD] = question.crowd
-    figures[DISTANCE] = distance if distance >= TOLERANCE else 0.0
-    figures[ENTROPY_GAP] = pools.entropy_gap_of(vote, average)
-    figures[DISAGREE] = pools.no_common_favourite(vote, average)
+    return figures[_SCALAR_COUNT + which * width :][:width]
 
 
 @hot
-def _read_consensus(state: State, question: Record, average: Floats, pooled: Floats) -> None:
-    if question.crowd < consensus.FEWEST:
-        copy(average, pooled)
-        return
-    tally, pulls = crowd.tally_of(state, question), state.scratch[MAX_OUTCOMES:]
-    panel = tally[pools.tally_size(question.width) :]
-    consensus.read_pulls(panel, whole(question.crowd), pools.total_weight(tally), average, pulls)
-    consensus.pool(question.blend, pulls, average, pooled)
+def _nothing(state: State, question: Question, figures: Floats) -> None:
+    pass
+
+
+def _followed_by(earlier: Any, figure: Figure) -> Any:
+    """Compiled code cannot loop over functions, so the table becomes a chain of calls."""
+    formula, which, is_vector = figure.formula, position(figure.name), figure.shape == VECTOR
+
+    @hot
+    def chain(state: State, question: Question, figures: Floats) -> None:
+        earlier(state, question, figures)
+        out = vector(figures, question.width, which) if is_vector else figures[which : which + 1]
+        formula(state, question, figures, out)
+
+    return chain
+
+
+_all_formulas = functools.reduce(_followed_by, FIGURES, _nothing)
 
 
 @inner
-def snapshot(state: State, question: Record, occasion: int) -> None:
-    """Note the question as it is now, for an aggregate or an alert."""
-    control = state.control[0]
-    snapshot, figures = state.snapshots[control.snapshots], state.figures[control.figures :]
-    snapshot.occasion, snapshot.question, snapshot.figures_at = (
-        occasion,
-        question.number,
-        control.figures,
-    )
-    snapshot.version, snapshot.ts, snapshot.day = question.version, question.ts, question.day
-    snapshot.status, snapshot.outcome = question.status, question.outcome
-    snapshot.closes_at, snapshot.resolved_at = question.closes_at, question.resolved_at
-    snapshot.alert_version, snapshot.alert_outcome = question.alert_version, question.alert_outcome
-    snapshot.alert_routine, record = question.alert_routine, snapshot.alerts_record
-    record[0], record[1] = state.totals[sums.ALERTS], state.totals[sums.RIGHT]
-    record[2] = state.totals[sums.EXPECTED]
-    measure(state, question, figures)
-    size = SCALARS + VECTORS * question.width
-    if question.status == RESOLVED:
-        _score(state, question, figures, figures[size : size + SCORE_FIGURES])
-        size += SCORE_FIGURES
-    control.snapshots += 1
-    control.figures += size
-
-
-@kernel
-def snapshot_each(state: State, done: int, numbers: Integers, occasion: int) -> int:
-    for i in range(done, len(numbers)):
-        if not has_room(state, whole(0)):
-            return i
-        lookahead.fetch_for_snapshots(state, numbers, i)
-        snapshot(state, state.questions[numbers[i]], occasion)
-    return len(numbers)
-
-
-@inner
-def seal_day(state: State, question: Record, new_day: int) -> None:
-    """Record the day that has ended, and begin a later one."""
-    if state.control[0].snapshot_days:
-        snapshot(state, question, DAY_ENDED)
-    row = pages.append(state, question, DAY, SCALARS + VECTORS * question.width)
-    measure(state, question, state.numbers[row:])
-    place, days = question.days % MAX_DAYS, days_of(state, question)
-    state.rows[row].ts, state.rows[row].forecaster = question.day, place
-    if len(days) == MAX_DAYS:
-        pages.retire(state, days[place])
-    elif len(days) & (len(days) - 1) == 0:  # a power of two, so its block is full
-        old, question.days_at = (
-            question.days_at,
-            blocks.allocate(state, question, _days_words(len(days) + 1)),
-        )
-        copy(days, state.cells[question.days_at :])
-        blocks.release(state, old)
-    state.cells[question.days_at + place] = row
-    question.day, question.days, question.unsaved = new_day, question.days + 1, True
-
-
-@inner
-def make_days(state: State, question: Record) -> None:
-    """Give a restored question the block for its sealed days, with none filled in."""
-    if question.days:
-        question.days_at = blocks.allocate(state, question, _days_words(question.days))
-        days = days_of(state, question)
-        for place in range(len(days)):
-            days[place] = NONE
-
-
-@inner
-def _score(state: State, question: Record, final: Floats, scores: Floats) -> None:
-    """Score the final figures, and the mean over every day up to the resolution's.
-
-    A sealed day also stands for the quiet days after it. From the cutoff's day on, the final
-    figures stand instead: those days were sealed with forecasts that have since been rolled back.
-    """
-    fill(scores, 0.0)
-    last, daily = scores[1:], scores[1 + SCORED * SCORES :]
-    if not _add_scores(state, question, final, whole(1), last):
-        return
-    end = min(question.day, crowd.cutoff(question) // DAY_LENGTH)
-    span = question.resolved_at // DAY_LENGTH - end + 1
-    counted = _add_scores(state, question, final, span, daily)
-    days = days_of(state, question)
-    for age in range(len(days)):
-        row = days[(question.days - 1 - age) % MAX_DAYS]
-        if state.rows[row].ts < end:
-            span, end = end - state.rows[row].ts, state.rows[row].ts
-            counted += _add_scores(state, question, state.numbers[row:], span, daily)
-    scores[0] = counted
-    for i in range(SCORED * SCORES):
-        daily[i] /= counted
-
-
-@inner
-def _add_scores(state: State, question: Record, figures: Floats, days: int, into: Floats) -> int:
-    """Return the days counted: none, for a crowd that is empty or that a score would give away."""
-    if figures[CROWD] < max(state.control[0].withhold_below, 1):
-        return 0
-    for pool in range(SCORED):
-        pooled = vector(figures, question.width, pool)
-        scoring.add_scores(pooled, question.outcome, float(days), into[pool * SCORES :])
-    return days
+def measure(state: State, question: Question, figures: Floats) -> None:
+    """With no crowd, all are 0."""
+    fill(figures[: figures_size(question.width)], 0.0)
+    if question.crowd:
+        _all_formulas(state, question, figures)

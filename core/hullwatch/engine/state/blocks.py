@@ -5,16 +5,16 @@ block is named by the position of its first word, so 0 names none. Before it lie
 question's number.
 """
 
-from hullwatch._native.arrays import Record, copy_many, fill
+from hullwatch._native.arrays import copy_many, fill
 from hullwatch._native.compiled import inner, kernel, whole
-from hullwatch.engine.state.layout import NONE, State
+from hullwatch.engine.state.layout import NONE, Question, State
 
 _SIZE, _OWNER = -2, -1
 _HEADER = 2
 
 
 @inner
-def allocate(state: State, question: Record, words: int) -> int:
+def allocate(state: State, question: Question, words: int) -> int:
     """Return a zeroed block, at an even position, as seats need."""
     control, size = state.control[0], words + words % 2
     block = whole(control.block_words + _HEADER)
@@ -47,7 +47,7 @@ def compact(state: State) -> None:
 
 
 @inner
-def _readdress(question: Record, old: int, new: int) -> None:
+def _readdress(question: Question, old: int, new: int) -> None:
     if question.seats_at == old:
         question.seats_at = new
     elif question.boxes_at == old:

@@ -28,18 +28,37 @@ class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tr
     naming: Naming = "declared"
     erased: bytes = b""
 
+    @property
+    def affirmative(self) -> int:
+        """The outcome that `probability` belongs to, or -1. Among numbered ones that is a guess."""
+        return -1 if self.naming == "numbered" else index(self.outcomes).affirmative
+
+    @property
+    def takes_lists(self) -> bool:
+        """Whether the outcomes' order is known, and not just that of some forecast's names."""
+        return self.naming != "named" or index(self.outcomes).are_positions
+
+    @property
+    def length(self) -> int:
+        """In characters."""
+        return len(self.question_id) + len(self.title or "") + index(self.outcomes).length
+
 
 class Index(NamedTuple):
     outcomes: tuple[str, ...]  # one copy, for all the questions that have these outcomes
     positions: dict[str, int]
-    affirmative: int  # the outcome that `probability` belongs to, or -1
+    affirmative: int  # the one of two that is called yes, true or 1; or -1
+    are_positions: bool  # they are 0, 1, 2 and so on
+    length: int  # in characters
 
 
 @functools.lru_cache(maxsize=4096)
 def index(outcomes: tuple[str, ...]) -> Index:
     found = [j for j, name in enumerate(outcomes) if name.lower() in AFFIRMATIVE]
     affirmative = found[0] if len(outcomes) == 2 and len(found) == 1 else -1
-    return Index(outcomes, {name: j for j, name in enumerate(outcomes)}, affirmative)
+    positions = {name: j for j, name in enumerate(outcomes)}
+    are_positions = all(name == str(j) for name, j in positions.items())
+    return Index(outcomes, positions, affirmative, are_positions, sum(map(len, outcomes)))
 
 
 def digest(question_id: str, forecaster_id: str) -> bytes:
@@ -65,7 +84,11 @@ class Questions:
         self.numbers = {d.question_id: number for number, d in numbered if not d.erased}
         self._erased = {d.erased: number for number, d in numbered if d.erased}
         self.id_cache = IdCache(self.numbers)
-        self.affirmatives = array("b", [index(d.outcomes).affirmative for d in self.descriptions])
+        # By number, so that a whole batch can be checked at once.
+        self.affirmatives = array("b", [d.affirmative for d in self.descriptions])
+        self.take_lists = array("b", [d.takes_lists for d in self.descriptions])
+        self.widest = max((len(d.outcomes) for d in self.descriptions), default=0)
+        self.longest = max((d.length for d in self.descriptions), default=0)
         self.unsaved: set[int] = set()
 
     def get(self, question_id: str) -> Description | None:
@@ -80,13 +103,15 @@ class Questions:
         number = self.numbers.get(question_id)
         if number is None and self._erased:
             number = self._erased.pop(digest(question_id, ""), None)
-        affirmative = index(description.outcomes).affirmative
         if number is None:
             number = len(self.descriptions)
             self.descriptions.append(description)
-            self.affirmatives.append(affirmative)
-        else:
-            self.descriptions[number], self.affirmatives[number] = description, affirmative
+            self.affirmatives.append(0)
+            self.take_lists.append(0)
+        self.descriptions[number], self.affirmatives[number] = description, description.affirmative
+        self.take_lists[number] = description.takes_lists
+        self.widest = max(self.widest, len(description.outcomes))
+        self.longest = max(self.longest, description.length)
         self.numbers[question_id] = number
         self.unsaved.add(number)
 

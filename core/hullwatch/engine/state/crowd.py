@@ -1,34 +1,32 @@
 """A question's standing forecasts, and what is kept up as they come and go.
 
-That is its tally and panel, a tree of bounding boxes over its seats (whose root is the hull's `low`
-and `high`), and, past two outcomes, the proof that the last hull solve left.
+That is the running sums of `pools` (its tally) and of `consensus` (its panel), its `boxes`, and,
+past two outcomes, the proof that the last hull solve left.
 """
 
 import numpy as np
 
 from hullwatch import hull, pools, weights
-from hullwatch._native.arrays import Floats, Record, fill
-from hullwatch._native.compiled import hot, inner, prefetch, view, whole
-from hullwatch.engine.state import blocks, seats
-from hullwatch.engine.state.layout import HEADER, NONE, SEAT_WORDS, WITHDRAWAL, State
-from hullwatch.events import MAX_OUTCOMES
+from hullwatch._native.arrays import Floats, fill
+from hullwatch._native.compiled import hot, inner, view, whole
+from hullwatch.engine.state import blocks, boxes, seats
+from hullwatch.engine.state.layout import HEADER, NONE, SEAT_WORDS, WITHDRAWAL_ROW, Question, State
 from hullwatch.learning import consensus, skill
 from hullwatch.times import SECOND
 
-LEAF_SLOTS = 32
 LIGHTEST = 1e-280  # keeps weight × probability clear of underflow
 CANCELLED = 1e-14  # a tally this far below its peak weight has too few digits left
 
 
 @view
-def tally_of(state: State, question: Record) -> Floats:
+def tally_of(state: State, question: Question) -> Floats:
     """The sums block is the tally's peak weight, the tally and panel, then the proof."""
     first = question.sums_at + 1
     return state.blocks[first : first + tally_words(question.width)]
 
 
 @view
-def proof_of(state: State, question: Record) -> hull.Proof:
+def proof_of(state: State, question: Question) -> hull.Proof:
     width = question.width
     anchor = question.sums_at + 1 + tally_words(width)
     normal, support = anchor + width, anchor + 2 * width + 1
@@ -37,27 +35,6 @@ def proof_of(state: State, question: Record) -> hull.Proof:
         state.blocks[normal:support],
         state.cells[support : support + width + 2],
     )
-
-
-@view
-def boxes_of(state: State, question: Record) -> Floats:
-    return state.blocks[question.boxes_at : question.boxes_at + _boxes_words(question)]
-
-
-@hot
-def _leaves(question: Record) -> int:
-    return max(int(question.slots) // LEAF_SLOTS, 1)
-
-
-@hot
-def leaf_at(question: Record, slot: int) -> int:
-    """Where, in the boxes, a slot's leaf begins."""
-    return (_leaves(question) + slot // LEAF_SLOTS - 1) * 2 * int(question.width)
-
-
-@hot
-def _boxes_words(question: Record) -> int:
-    return (2 * _leaves(question) - 1) * 2 * int(question.width)
 
 
 @hot
@@ -71,43 +48,43 @@ def sums_words(width: int) -> int:
 
 
 @hot
-def words_to_grow(question: Record, width: int) -> int:
+def words_to_grow(question: Question, width: int) -> int:
     """An upper bound on the blocks that the crowd takes at this width with twice the slots."""
-    return int(question.slots) * (2 * SEAT_WORDS + 1 + width // 2)
+    return int(question.slots) * (2 * SEAT_WORDS + 2 + width // 2)
 
 
 @hot
-def cutoff(question: Record) -> int:
+def cutoff(question: Question) -> int:
     """What is stamped after this does not count."""
     return int(min(question.closes_at, question.resolved_at))
 
 
 @inner
-def build(state: State, question: Record) -> None:
+def build(state: State, question: Question) -> None:
     """Give a question whose width and seats are set its sums and boxes, and count its crowd."""
     question.sums_at = blocks.allocate(state, question, sums_words(question.width))
-    question.boxes_at = blocks.allocate(state, question, _boxes_words(question))
+    boxes.allocate(state, question, cutoff(question))
     recount(state, question)
 
 
 @inner
-def dismantle(state: State, question: Record) -> None:
+def dismantle(state: State, question: Question) -> None:
     blocks.release(state, question.sums_at)
     blocks.release(state, question.boxes_at)
     question.sums_at = question.boxes_at = question.crowd = 0
 
 
 @inner
-def grow(state: State, question: Record) -> None:
+def grow(state: State, question: Question) -> None:
     """Make room for more seats."""
     blocks.release(state, question.boxes_at)
     seats.rehash(state, question, seats.slots_for(question.seated * 3 // 2))
-    question.boxes_at = blocks.allocate(state, question, _boxes_words(question))
+    boxes.allocate(state, question, cutoff(question))
     _refit_all(state, question)
 
 
 @inner
-def recount(state: State, question: Record) -> None:
+def recount(state: State, question: Question) -> None:
     """Work out from scratch who stands, as the cutoff now is."""
     tally, table = tally_of(state, question), seats.seats_of(state, question)
     fill(tally, 0.0)
@@ -122,18 +99,16 @@ def recount(state: State, question: Record) -> None:
 
 
 @hot
-def replace(state: State, question: Record, slot: int, row: int) -> None:
+def replace(state: State, question: Question, slot: int, row: int) -> None:
     """Let a row stand in a slot, in place of whatever did. NONE or a withdrawal empties it."""
     seat, width = seats.seats_of(state, question)[slot], int(question.width)
     tally, old = tally_of(state, question), int(seat.standing)
     counted = count(state, question, row, tally, whole(1))
     seat.standing = row if counted else NONE
-    node = _leaves(question) + slot // LEAF_SLOTS
-    boxes = boxes_of(state, question)
     if counted:
         forecast = state.numbers[row : row + width]
         question.crowd += 1
-        _stretch(boxes, node, forecast)
+        boxes.add(state, question, slot, forecast)
         if width > 2:
             hull.note_arrival(proof_of(state, question), forecast)
     peak = max(state.blocks[question.sums_at], pools.total_weight(tally))
@@ -142,9 +117,7 @@ def replace(state: State, question: Record, slot: int, row: int) -> None:
         forecast = state.numbers[old : old + width]
         count(state, question, old, tally, whole(-1))
         question.crowd -= 1
-        if _touches(boxes[leaf_at(question, slot) :], forecast):
-            while node and _refit(state, question, node):
-                node //= 2
+        boxes.remove(state, question, slot, forecast)
         if width > 2:
             hull.note_departure(proof_of(state, question), slot)
         if question.crowd == 0:
@@ -154,7 +127,7 @@ def replace(state: State, question: Record, slot: int, row: int) -> None:
 
 
 @inner
-def count(state: State, question: Record, row: int, tally: Floats, sign: int) -> bool:
+def count(state: State, question: Question, row: int, tally: Floats, sign: int) -> bool:
     """Count a row into a tally and panel, or with a sign of -1, out. False if it does not count."""
     weight = sign * weight_of(state, question, row)
     if weight:
@@ -166,11 +139,11 @@ def count(state: State, question: Record, row: int, tally: Floats, sign: int) ->
 
 
 @hot
-def weight_of(state: State, question: Record, row: int) -> float:
+def weight_of(state: State, question: Question, row: int) -> float:
     """A row's weight under the rules: the same every time, and 0 if it is not to be counted."""
-    header, width, control = state.rows[row], question.width, state.control[0]
-    if row < 0 or header.kind == WITHDRAWAL:
+    if row < 0 or state.rows[row].kind == WITHDRAWAL_ROW:
         return 0.0
+    header, width, control = state.rows[row], question.width, state.control[0]
     weight, factor = 1.0, state.forecasters[header.forecaster].factor
     if header.size > HEADER + width:
         weight = state.numbers[row + width]
@@ -200,83 +173,31 @@ def _group_factor(groups: Floats, group: float) -> float:
     return 1.0
 
 
-@hot
-def _touches(box: Floats, forecast: Floats) -> bool:
-    width, touches = len(forecast), False
-    for j in range(width):
-        touches |= forecast[j] == box[j] or forecast[j] == box[width + j]
-    return touches
-
-
-@hot
-def _stretch(boxes: Floats, node: int, forecast: Floats) -> None:
-    width, stretched = len(forecast), True
-    while node and stretched:
-        box, stretched = boxes[(node - 1) * 2 * width :], False
-        for j in range(width):
-            stretched |= (forecast[j] < box[j]) | (forecast[j] > box[width + j])
-            box[j], box[width + j] = min(box[j], forecast[j]), max(box[width + j], forecast[j])
-        node //= 2
-
-
 @inner
-def _refit(state: State, question: Record, node: int) -> bool:
-    """Shrink a box to what is now below it, and say whether that changed it."""
-    width, leaves, boxes = question.width, _leaves(question), boxes_of(state, question)
-    fresh = state.scratch[MAX_OUTCOMES:]
-    for j in range(width):
-        fresh[j], fresh[width + j] = 2.0, -1.0
-    if node < leaves:
-        left, right = boxes[(2 * node - 1) * 2 * width :], boxes[2 * node * 2 * width :]
-        for j in range(width):
-            fresh[j] = min(left[j], right[j])
-            fresh[width + j] = max(left[width + j], right[width + j])
-    else:
-        table, first = seats.seats_of(state, question), (node - leaves) * LEAF_SLOTS
-        rows, standing = fresh[2 * width :], 0
-        for slot in range(first, min(first + LEAF_SLOTS, len(table))):  # with no branch to miss
-            prefetch(state.numbers, whole(table[slot].standing), 0)
-            rows[standing] = table[slot].standing
-            standing += table[slot].standing >= 0
-        for j in range(width):
-            low, high = fresh[j], fresh[width + j]
-            for i in range(standing):
-                number = state.numbers[np.uint64(whole(rows[i]) + j)]
-                low, high = min(low, number), max(high, number)
-            fresh[j], fresh[width + j] = low, high
-    box, changed = boxes[(node - 1) * 2 * width :], False
-    for j in range(2 * width):
-        changed |= box[j] != fresh[j]
-        box[j] = fresh[j]
-    return changed
-
-
-@inner
-def _refit_all(state: State, question: Record) -> None:
-    for node in range(2 * _leaves(question) - 1, 0, -1):
-        _refit(state, question, node)
+def _refit_all(state: State, question: Question) -> None:
+    boxes.refit_all(state, question)
     if question.width > 2:
         hull.forget(proof_of(state, question))
 
 
 @inner
-def distance(state: State, question: Record, vote: Floats, enough: float) -> float:
+def distance(state: State, question: Question, vote: Floats, enough: float) -> float:
     """The vote's distance from the hull; or, where that is under `enough`, a bound under it."""
-    boxes = boxes_of(state, question)
+    tree = boxes.boxes_of(state, question)
     if question.width == 2:
-        return hull.interval_distance(vote[0], boxes[0], boxes[2])
+        return hull.interval_distance(vote[0], tree[0], tree[2])
     first = question.seats_at // SEAT_WORDS
-    cloud = hull.Cloud(state.numbers, state.standing[first : first + question.slots], boxes)
-    workspace = state.scratch[MAX_OUTCOMES:]
+    cloud = hull.Cloud(state.numbers, state.standing[first : first + question.slots], tree)
+    workspace = state.scratch[0].solver[:]
     return hull.nearest(cloud, vote, proof_of(state, question), workspace, np.float64(enough))
 
 
 @hot
-def is_beyond(state: State, question: Record, vote: Floats, threshold: float) -> bool:
+def is_beyond(state: State, question: Question, vote: Floats, threshold: float) -> bool:
     """Whether the vote is at least this far from the hull. The last proof mostly settles it."""
     if question.width == 2:
-        boxes = boxes_of(state, question)
-        return hull.interval_distance(vote[0], boxes[0], boxes[2]) >= threshold
+        tree = boxes.boxes_of(state, question)
+        return hull.interval_distance(vote[0], tree[0], tree[2]) >= threshold
     proof = proof_of(state, question)
     if hull.upper_bound(proof, vote) < threshold:
         return False

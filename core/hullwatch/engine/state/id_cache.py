@@ -29,14 +29,14 @@ class IdCache:
     def look_up(self, ids: Spans) -> tuple[Rows, dict[str, int]]:
         """Each id's number, or -1; and where each id that has none first occurs."""
         places, firsts = self._find(ids)
-        strangers = {}
+        unknown = {}
         if len(firsts):
             names = ids.select(firsts).texts()
             found = [self._numbers.get(name, UNKNOWN) for name in names]
             self._entries[places[firsts]] = found
             asked = zip(names, firsts.tolist(), found, strict=True)
-            strangers = {name: first for name, first, number in asked if number < 0}
-        return self._entries.take(places), strangers
+            unknown = {name: first for name, first, number in asked if number < 0}
+        return self._entries.take(places), unknown
 
     def forget(self, ids: list[str]) -> None:
         """Call for ids that leave the dict. Their bytes become what no UTF-8 can match."""

@@ -1,199 +1,320 @@
-"""The engine's state, as arrays that compiled code works on.
+"""The engine's state, as arrays that compiled code works on. docs/architecture.md draws it.
 
 It has two halves. The *pages* are the truth, and are stored byte for byte: a heap of rows, only
 ever appended to, that holds each forecast, withdrawal, question state and sealed day. Everything
 else (who stands where, running sums, extremes, lessons) is derived, and rebuilt on restore.
-
-Changing ROW, STORED, a kind's or a status's number, PAGE_WORDS, or what follows a row's header
-changes the stored format; see `storage.FORMAT`.
 """
 
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple, get_args
 
-import numpy as np
-
-from hullwatch._native.arrays import Flags, Floats, Integers, Records, Rows
-from hullwatch._native.compiled import codes, whole
+from hullwatch import hull, pools
+from hullwatch._native.arrays import Flags, Floats, Integers, Rows
+from hullwatch._native.compiled import codes, hot, uncompiled, view, whole
+from hullwatch._native.structs import (
+    Flag,
+    Float,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Struct,
+    Structs,
+    UInt8,
+    UInt16,
+)
+from hullwatch.events import MAX_OUTCOMES
+from hullwatch.learning import consensus
 from hullwatch.learning.consensus import BLEND
+from hullwatch.learning.sums import CREDIT, PULLS, TOTALS
+from hullwatch.records import ALERT_KINDS, CloseReason
 
 NONE = whole(-1)
 
-PAGE_WORDS = 2048  # of 8 bytes; the widest row, a day of 256 outcomes, takes 1,544
+# ---- Stored. A change to anything in this part changes the format: see `store.format`. ----
+
+PAGE_WORDS = 2048  # of 8 bytes
 PAGE_ROOM = PAGE_WORDS - 8  # any fuller, with its checksums, and Redis would allocate 20 KiB
 KEPT = 8  # forecasts and withdrawals a forecaster keeps on a question, for rolling back
-SPARE = KEPT  # the place of one more, kept only because a lesson rests on it
 MAX_DAYS = 4096  # sealed days a question keeps
 
-# A row is named by the position of its first word in the heap. What follows its header:
-#   FORECAST, AFFIRMATION  a probability an outcome; then, if either was given, weight and group
-#   STATE                  the question's STORED fields
-#   DAY                    the question's figures as the day ended
-ROW = np.dtype(
-    [
-        ("question", "<i4"),
-        ("forecaster", "<i4"),  # of a DAY: its place in the question's history
-        ("ts", "<i8"),  # of a DAY: days since 1970
-        ("stamp", "<i8"),  # the question's version with this row taken in, then a `skill` mark
-        ("next", "<i4"),  # derived: the seat's next row in time; the newest points to the oldest
-        ("size", "<u2"),  # in words, header included
-        ("kind", "u1"),
-        ("place", "u1"),  # which of the seat's KEPT places it took, or SPARE, or DEAD
-    ]
-)
-HEADER = ROW.itemsize // 8
+
+class Row(Struct):
+    """A row's header. A row is named by the position of its first word in the heap."""
+
+    question: Int32
+    forecaster: Int32  # of a DAY_ROW: its place in the question's history
+    ts: Int64  # of a DAY_ROW: days since 1970
+    stamp: Int64  # the question's version with this row taken in, then a `skill` mark
+    next: Int32  # derived: the seat's next row in time; the newest points to the oldest
+    size: UInt16  # in words, header included
+    kind: UInt8
+    place: UInt8  # which of the seat's KEPT places it took, or SPARE, or DEAD
+
+
+HEADER = Row.DTYPE.itemsize // 8
+SPARE = KEPT  # the place of one more row, kept only because a lesson rests on it
 DEAD = 255
-# An AFFIRMATION is a forecast that came as `probability`, and so belongs to "yes" by name.
-FORECAST, AFFIRMATION, WITHDRAWAL, STATE, DAY = codes(1, 6)
 
-PAGE = np.dtype([("used", "i4"), ("live", "i4"), ("dirty", "?")], align=True)
+# A row's kind, and what follows its header:
+FORECAST_ROW = whole(1)  # a probability an outcome; then, if either was given, weight and group
+YES_ROW = whole(2)  # the same, from format 1: it came as `probability`, so belongs to "yes" by name
+WITHDRAWAL_ROW = whole(3)  # nothing
+STATE_ROW = whole(4)  # a StoredQuestion
+DAY_ROW = whole(5)  # these figures as a day ended: a number each, then a number an outcome each
+DAY_SCALARS = "forecasters", "distance", "entropy_gap", "disagree"
+DAY_VECTORS = "average", "vote", "borda", "consensus", "low", "high"
 
-ABSENT, OPEN, RESOLVED, ANNULLED = codes(0, 4)  # ABSENT: not yet named, or erased
-STORED: list[Any] = [
-    ("width", "<i8"),  # how many outcomes
-    ("status", "<i8"),
-    ("outcome", "<i8"),
-    ("opened_at", "<i8"),
-    ("closes_at", "<i8"),
-    ("resolved_at", "<i8"),
-    ("day", "<i8"),  # the day not yet sealed; NO_TIME before the first forecast
-    ("days", "<i8"),  # how many were ever sealed
-    ("alert_version", "<i8"),  # 0 while no alert is open
-    ("alert_outcome", "<i8"),
-    ("alert_routine", "<i8"),
-    ("first_alert_outcome", "<i8"),  # NONE before there was one
-    ("first_alert_at", "<i8"),
-    ("first_alert_average", "<f8"),  # what the average gave that outcome
-    ("blend", "<f8", (BLEND,)),  # the consensus's, as of the last forecast while it was open
-]
-STORED_WORDS = np.dtype(STORED).itemsize // 8
-QUESTION = np.dtype(
-    [
-        *STORED,
-        ("version", "i8"),
-        ("ts", "i8"),
-        ("edition", "i8"),  # of the totals, when it took its blend
-        ("seats_at", "i8"),  # the *_at are blocks; see `blocks`
-        ("boxes_at", "i8"),
-        ("sums_at", "i8"),
-        ("days_at", "i8"),
-        ("number", "i4"),
-        ("state_row", "i4"),
-        ("crowd", "i4"),  # standing forecasts
-        ("seated", "i4"),  # forecasters with a seat
-        ("taken", "i4"),  # slots that are not free
-        ("slots", "i4"),
-        ("changed", "?"),  # its aggregate is due
-        ("unsaved", "?"),  # its STATE row is due
-        ("tainted", "?"),  # its dead rows may hold something erased
-        ("taught", "?"),  # its lesson is in the sums
-        ("recorded", "?"),  # it is in the alerts' record
-        ("watched", "?"),  # as recorded: it had an alert, or a crowd large enough for one
-    ],
-    align=True,
+
+@hot
+def is_seat_row(row: Row) -> bool:
+    return row.kind in (FORECAST_ROW, YES_ROW, WITHDRAWAL_ROW)
+
+
+@hot
+def day_words(width: int) -> int:
+    return len(DAY_SCALARS) + len(DAY_VECTORS) * width
+
+
+@view
+def day_vector(day: Floats, width: int, which: int) -> Floats:
+    return day[len(DAY_SCALARS) + which * width :][:width]
+
+
+_WIDEST_DAY = uncompiled(day_words)(MAX_OUTCOMES)
+assert HEADER + _WIDEST_DAY <= PAGE_ROOM, "a row must fit in a page"
+
+
+class AlertState(Struct):
+    """One kind of alert on one question: the open one, and the first, for the track record."""
+
+    version: Int64  # the question's, when the alert opened; 0 while none is open
+    first_at: Int64
+    first_average: Float  # what the average then gave the first alert's outcome
+    outcome: Int16
+    first_outcome: Int16  # NONE before there was an alert
+    routine: Flag
+
+
+KINDS = len(ALERT_KINDS)
+ESCAPE = whole(ALERT_KINDS.index("escape"))
+ABSENT, OPEN, RESOLVED, ANNULLED = codes(0, 4)  # a status. ABSENT: not yet named, or erased
+
+
+class StoredQuestion(Struct):
+    width: Int64  # how many outcomes
+    status: Int64
+    outcome: Int64  # NONE unless resolved
+    opened_at: Int64
+    closes_at: Int64  # NEVER for none, as with `resolved_at`
+    resolved_at: Int64
+    day: Int64  # the day not yet sealed; NO_TIME before the first forecast
+    days: Int64  # how many were ever sealed
+    blend: Annotated[Floats, "<f8", BLEND]  # the consensus's, as of the last forecast while open
+    alerts: Annotated[Structs[AlertState], AlertState.DTYPE, (KINDS,)]
+
+
+STORED_WORDS = StoredQuestion.DTYPE.itemsize // 8
+
+# ---- Derived, and free to change. ----
+
+
+class Question(StoredQuestion):
+    version: Int64
+    ts: Int64
+    edition: Int64  # of the totals, when it took its blend
+    seats_at: Int64  # the *_at are blocks; see `blocks`
+    boxes_at: Int64
+    sums_at: Int64
+    days_at: Int64
+    number: Int32
+    state_row: Int32
+    crowd: Int32  # standing forecasts
+    seated: Int32  # forecasters with a seat
+    taken: Int32  # slots that are not free
+    slots: Int32
+    watched: UInt8  # a bit for each kind whose track record counts it as having had the chance
+    recorded: Flag  # it is in the track records
+    taught: Flag  # its lesson is in the sums
+    changed: Flag  # its aggregate is due
+    unsaved: Flag  # its STATE_ROW is due
+    tainted: Flag  # its dead rows may hold something erased
+
+
+TOUCHED_FLAGS = "changed", "unsaved"
+
+
+class Seat(Struct):
+    """One forecaster's entry in one question's hash table."""
+
+    forecaster: Int32
+    newest: Int32  # row
+    standing: Int32  # the row that counts, or NONE
+    kept: Int32  # rows
+
+
+SEAT_WORDS = Seat.DTYPE.itemsize // 8
+
+
+class SeatLink(Struct):
+    """One link in a forecaster's list of questions; see `seat_index`."""
+
+    question: Int32
+    previous: Int32
+
+
+class Forecaster(Struct):
+    factor: Float
+    heard: Int64  # the board's edition that their known credit reflects
+    seats: Int32
+    last_link: Int32
+    links: Int32
+    unposted: Flag  # their own credit has changed
+
+
+class Page(Struct):
+    used: Int32  # words
+    live: Int32
+    dirty: Flag
+
+
+# What an operation does. These stand for events:
+FORECAST, WITHDRAW, DECLARE, RESOLVE, REOPEN = codes(0, 5)
+# And these are the engine's own:
+SKIP = whole(5)  # nothing
+TOUCH = whole(6)  # give the question a version for a change already made
+REVIEW = whole(7)  # the same, but only if an alert opens or closes
+SEAL = whole(8)  # end its day, if that is over
+LEARN = whole(9)  # put its lesson into the sums
+FORGET = whole(10)  # take it out
+SET_ASIDE = whole(11)  # take it out, but let new forecasts go on using it; see `erasure`
+
+# An operation's result. REFUSED is for what Python turned down, and has put into words.
+RESULTS = codes(0, 8)
+ACCEPTED, STALE, REFUSED, INVALID, WRONG_WIDTH, CROWD_FULL, AFTER_CLOSING, AFTER_RESOLUTION = (
+    RESULTS
 )
-FLAGS = "changed", "unsaved"
 
-# One forecaster's place in one question's hash table.
-SEAT = np.dtype([("forecaster", "i4"), ("newest", "i4"), ("standing", "i4"), ("kept", "i4")])
-SEAT_WORDS = SEAT.itemsize // 8
-FORECASTER = np.dtype(
-    [
-        ("seats", "i8"),
-        ("factor", "f8"),
-        ("heard", "i8"),  # the board's edition that their known credit reflects
-        ("unposted", "?"),  # their own credit has changed
-    ],
-    align=True,
-)
 
-# An operation is an event with its names turned into numbers. The first kinds are the rows'.
-# Six stand for no event: TOUCH gives a question a version for a change already made; REVIEW does
-# so only if its alert opens or closes; SEAL ends the day if it is over; FORGET takes its lesson out
-# of the sums, and LEARN puts it in; SKIP does nothing.
-DECLARE, RESOLVE, REOPEN, TOUCH, REVIEW, SEAL, FORGET, LEARN, SKIP = codes(6, 15)
-ACCEPTED, STALE, INVALID, WRONG_WIDTH, TOO_LATE, CROWD_FULL, REFUSED = codes(0, 7)
-OPERATION = np.dtype(
-    [
-        ("kind", "i1"),
-        ("result", "i1"),
-        ("outcome", "i2"),  # RESOLVE: NONE annuls. DECLARE: how many there are
-        ("weight", "f8"),
-        ("group", "f8"),  # 48 bits of a hash of its name, or 0
-        ("deadline", "i8"),  # the closes_at or resolved_at given, or NO_TIME to keep it
-        ("question", "i4"),
-        ("forecaster", "i4"),
-        ("ts", "i8"),
-        ("estimate", "i8"),  # where that starts, in an array apart
-        ("length", "i8"),
-    ],
-    align=True,
-)
+class Operation(Struct):
+    """An event with its names turned into numbers."""
 
-# Figures are floats: these four, then six vectors with a number for each outcome.
-CROWD, DISTANCE, ENTROPY_GAP, DISAGREE = range(4)
-SCALARS = 4
-CONSENSUS, LOW, HIGH = codes(3, 6)  # after the three pools
-VECTORS = 6
-SCORED = 4  # the vectors up to the consensus
-# A resolved question's figures go on: the days scored, then (final, daily) × SCORED × scores.
-SCORE_FIGURES = 25
+    action: Int8
+    result: Int8
+    dated: Flag  # RESOLVE: it gave its own time
+    outcome: Int16  # RESOLVE: NONE annuls
+    question: Int32
+    forecaster: Int32
+    ts: Int64
+    width: Int64  # DECLARE, FORECAST: how many outcomes it gives
+    estimate: Int64  # FORECAST: where its numbers start, in an array apart
+    weight: Float
+    group: Float  # 48 bits of a hash of its name, or 0
+    closes_at: Int64  # DECLARE: NO_TIME keeps the present one
+    limit: Int64  # of a refused one: the width or the cutoff that it missed
 
-# A snapshot is a question at one moment, on its way to becoming an aggregate or an alert.
-CURRENT, DAY_ENDED, OPENED = codes(0, 3)
-CLOSED_ERASED, CLOSED_RESOLVED, CLOSED_ANNULLED, CLOSED_CROWD, RETURNED, SWITCHED = codes(3, 9)
-SNAPSHOT = np.dtype(
-    [
-        *((field, "i8") for field in ("occasion", "question", "version", "ts", "day", "status")),
-        *((field, "i8") for field in ("outcome", "closes_at", "resolved_at", "figures_at")),
-        *((field, "i8") for field in ("alert_version", "alert_outcome", "alert_routine")),
-        ("alerts_record", "i8", (3,)),  # the sums ALERTS, RIGHT and EXPECTED
-    ]
-)
 
-CONTROL = np.dtype(
-    [
-        ("tail", "i8"),  # the page being filled
-        ("pages", "i8"),  # how many were ever opened
-        ("free_pages", "i8"),
-        ("block_words", "i8"),  # how many are handed out, released ones included
-        ("released_words", "i8"),
-        ("snapshots", "i8"),
-        ("figures", "i8"),
-        ("wanted_words", "i8"),  # of blocks, by a kernel that stopped for lack of room
-        ("largest_crowd", "i8"),
-        ("alert_crowd", "i8"),
-        ("withhold_below", "i8"),
-        ("edition", "i8"),  # rises whenever the totals change
-        ("fitted", "i8"),  # the edition that `blend` fits
-        ("blend", "f8", (BLEND,)),
-        ("margin", "f8"),
-        ("certainty", "?"),
-        ("recency", "?"),
-        ("accuracy", "?"),
-        ("unposted", "?"),  # its own sums have changed
-        ("snapshot_events", "?"),
-        ("snapshot_days", "?"),
-    ],
-    align=True,
-)
+AGGREGATE, DAY_END, ALERT = codes(0, 3)  # the record that a snapshot is for
+CLOSE_REASONS: tuple[CloseReason, ...] = get_args(CloseReason)
+STILL_OPEN = NONE  # in place of a reason
+
+
+def reason(name: CloseReason) -> int:
+    return whole(CLOSE_REASONS.index(name))
+
+
+class Snapshot(Struct):
+    """A question at one moment, on its way to becoming an aggregate or an alert."""
+
+    record: Int64
+    question: Int64
+    version: Int64
+    ts: Int64
+    day: Int64
+    status: Int64
+    outcome: Int64
+    closes_at: Int64
+    resolved_at: Int64
+    figures_at: Int64
+    # The alert that the record is about, or for an aggregate, the escape.
+    alert_kind: Int64
+    alert_version: Int64
+    alert_outcome: Int64
+    alert_routine: Int64
+    reason: Int64  # why it closed, or STILL_OPEN
+    track_record: Annotated[Integers, "i8", 3]  # its kind's sums ALERTS, RIGHT and EXPECTED
+
+
+class Control(Struct):
+    """The engine's counters, and the rules that compiled code needs."""
+
+    tail: Int64  # the page being filled
+    pages: Int64  # how many were ever opened
+    free_pages: Int64
+    block_words: Int64  # how many are handed out, released ones included
+    released_words: Int64
+    wanted_words: Int64  # of blocks, by a kernel that stopped for lack of room
+    seat_links: Int64
+    snapshots: Int64
+    figures: Int64
+    snapshot_figures: Int64  # the most that one snapshot takes
+    largest_crowd: Int64
+    edition: Int64  # rises whenever the known totals change
+    fitted: Int64  # the edition that `blend` fits
+    blend: Annotated[Floats, "f8", BLEND]
+    unposted: Flag  # its own sums have changed
+    snapshot_events: Flag
+    snapshot_days: Flag
+
+    alert_crowd: Int64
+    withhold_below: Int64
+    margin: Float
+    certainty: Flag
+    recency: Flag
+    accuracy: Flag
+
+
+_WIDEST_TALLY = sum(uncompiled(f)(MAX_OUTCOMES) for f in (pools.tally_size, consensus.panel_size))
+
+
+class Scratch(Struct):
+    """Working space, a region for each use, so that no caller can spoil another's."""
+
+    estimate: Annotated[Floats, "f8", MAX_OUTCOMES]  # the forecast being taken in
+    alert_pool: Annotated[Floats, "f8", MAX_OUTCOMES]  # a pool that an alert is testing
+    box: Annotated[Floats, "f8", 2 * MAX_OUTCOMES]  # one being refitted
+    box_rows: Annotated[Integers, "i8", PAGE_WORDS]
+    ring_rows: Annotated[Integers, "i8", PAGE_WORDS]  # for `lookahead`
+    pulls: Annotated[Floats, "f8", PULLS * MAX_OUTCOMES]  # of the consensus being read
+    final_day: Annotated[Floats, "f8", _WIDEST_DAY]  # the figures being scored
+    lesson_tally: Annotated[Floats, "f8", _WIDEST_TALLY]
+    lesson_pools: Annotated[Floats, "f8", (pools.POOLS + 2) * MAX_OUTCOMES]
+    lesson_totals: Annotated[Integers, "i8", TOTALS]
+    lesson_credit: Annotated[Integers, "i8", CREDIT]
+    solver: Annotated[Floats, "f8", hull.workspace_size(MAX_OUTCOMES)]
+
+
+# An engine holds what it has learned twice: the KNOWN sums, which new forecasts are marked by and
+# which have other partitions' lessons in them, and its OWN.
+KNOWN, OWN = 0, 1
 
 
 class State(NamedTuple):
-    control: Records  # one CONTROL
-    rows: Records  # the heap as a ROW starting at every word
+    control: Structs[Control]  # one
+    scratch: Structs[Scratch]  # one
+    rows: Structs[Row]  # the heap as a header starting at every word
     numbers: Floats  # the heap from word HEADER on, so that numbers[row] follows that row's header
-    pages: Records
+    pages: Structs[Page]
     free_pages: Rows
-    questions: Records
-    touched: Flags  # [flag, question]: whether that of FLAGS may be set, which is quicker to search
-    forecasters: Records
-    totals: Integers  # see `learning.sums`
-    credits: Integers  # by forecaster
+    questions: Structs[Question]
+    touched: Flags  # [flag, question]: whether that of TOUCHED_FLAGS may be set; quicker to search
+    forecasters: Structs[Forecaster]
+    seat_links: Structs[SeatLink]
+    totals: Integers  # KNOWN, then OWN; see `learning.sums`
+    credits: Integers  # the same, for each forecaster
     groups: Floats  # (hash, factor) pairs, by hash
     blocks: Floats
     cells: Integers  # the blocks as integers
-    seats: Records  # the blocks as SEATs
+    seats: Structs[Seat]  # the blocks as seats
     standing: Rows  # the seats' `standing` column
-    scratch: Floats
-    snapshots: Records
+    snapshots: Structs[Snapshot]
     figures: Floats

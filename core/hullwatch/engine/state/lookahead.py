@@ -4,27 +4,29 @@ An operation leads to its question, that to a seat, and that to rows, each likel
 processor's cache. So each link is asked for a few operations after the one that leads to it.
 """
 
-from hullwatch._native.arrays import Integers, Record, Records
+from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import hot, inner, prefetch, whole
-from hullwatch.engine.state import crowd, seats
+from hullwatch._native.structs import Structs
+from hullwatch.engine.state import boxes, crowd, seats
 from hullwatch.engine.state.layout import (
     DEAD,
     KEPT,
     PAGE_WORDS,
-    QUESTION,
     SEAT_WORDS,
-    WITHDRAWAL,
+    Operation,
+    Question,
     State,
+    is_seat_row,
 )
 from hullwatch.learning.sums import CREDIT
 
 STAGE = 4  # operations between one link and the next
-QUESTION_LINES = QUESTION.itemsize // 64 + 1
+QUESTION_LINES = Question.DTYPE.itemsize // 64 + 1
 MOST_LINES = 16
 
 
 @hot
-def fetch_for(state: State, operations: Records, now: int) -> None:
+def fetch_for(state: State, operations: Structs[Operation], now: int) -> None:
     if now + 4 * STAGE < len(operations):
         _fetch_parties(state, operations[now + 4 * STAGE])
         _fetch_seat(state, operations[now + 3 * STAGE])
@@ -49,36 +51,37 @@ def _fetch_question(state: State, number: int) -> None:
 
 
 @hot
-def _fetch_sums(state: State, question: Record) -> None:
+def _fetch_sums(state: State, question: Question) -> None:
     for line in range(min(crowd.sums_words(question.width) // 8 + 2, MOST_LINES)):
         prefetch(state.blocks, question.sums_at, line)
 
 
 @hot
-def _fetch_parties(state: State, operation: Record) -> None:
+def _fetch_parties(state: State, operation: Operation) -> None:
     _fetch_question(state, whole(operation.question))
     prefetch(state.forecasters, operation.forecaster, 0)
     prefetch(state.credits, operation.forecaster * 2 * CREDIT, 0)
 
 
 @hot
-def _fetch_seat(state: State, operation: Record) -> None:
+def _fetch_seat(state: State, operation: Operation) -> None:
     if operation.question >= 0:
         question = state.questions[operation.question]
         slot = _fetch_slot(state, question, whole(operation.forecaster))
-        prefetch(state.blocks, question.boxes_at + crowd.leaf_at(question, slot), 0)
+        prefetch(state.blocks, question.boxes_at + boxes.leaf_at(question, slot), 0)
+        prefetch(boxes.leaf_times(state, question, slot // boxes.LEAF_SLOTS), 0, 0)
         _fetch_sums(state, question)
 
 
 @hot
-def _fetch_slot(state: State, question: Record, forecaster: int) -> int:
+def _fetch_slot(state: State, question: Question, forecaster: int) -> int:
     slot = seats.first_slot(forecaster, int(question.slots))
     prefetch(state.seats, question.seats_at // SEAT_WORDS + slot, 0)
     return slot
 
 
 @hot
-def _newest_row(state: State, operation: Record) -> int:
+def _newest_row(state: State, operation: Operation) -> int:
     """Of the operation's seat; or 0, which is as harmless, if there is none."""
     if operation.question < 0 or state.questions[operation.question].slots == 0:
         return 0
@@ -92,7 +95,7 @@ def fetch_seats(state: State, page: int) -> None:
     row = page * PAGE_WORDS
     while row < page * PAGE_WORDS + state.pages[page].used:
         header = state.rows[row]
-        if header.place != DEAD and header.kind <= WITHDRAWAL:
+        if header.place != DEAD and is_seat_row(header):
             _fetch_slot(state, state.questions[header.question], whole(header.forecaster))
             prefetch(state.forecasters, whole(header.forecaster), 0)
         row += header.size
@@ -101,11 +104,11 @@ def fetch_seats(state: State, page: int) -> None:
 @inner
 def fetch_rings(state: State, page: int) -> None:
     """Walk the rings of a page's live rows abreast, so that their trips to memory overlap."""
-    row, walkers, places = page * PAGE_WORDS, 0, state.scratch
+    row, walkers, places = page * PAGE_WORDS, 0, state.scratch[0].ring_rows
     while row < page * PAGE_WORDS + state.pages[page].used:
-        if state.rows[row].place != DEAD and state.rows[row].kind <= WITHDRAWAL:
+        if state.rows[row].place != DEAD and is_seat_row(state.rows[row]):
             places[walkers], walkers = row, walkers + 1
         row += state.rows[row].size
     for _ in range(KEPT):
         for i in range(walkers):
-            places[i] = state.rows[whole(places[i])].next
+            places[i] = state.rows[places[i]].next

@@ -4,27 +4,26 @@ A kernel that may need room checks `has_room` before each step, and returns how 
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers, Record, Records
+from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import hot
+from hullwatch._native.structs import Structs
 from hullwatch.engine.state import layout
-from hullwatch.engine.state.layout import HEADER, PAGE_WORDS, State
-from hullwatch.events import MAX_OUTCOMES
-from hullwatch.hull import workspace_size
+from hullwatch.engine.state.layout import HEADER, PAGE_WORDS, Seat, State
 from hullwatch.learning.sums import CREDIT, TOTALS
+
+A = TypeVar("A", bound=NDArray[Any])
 
 MAX_PAGES = 2**31 // PAGE_WORDS  # rows are named by 32-bit positions
 
-# The most that one step takes: it can seal a day, close an alert, open one and be snapshotd.
+# The most that one step takes. It can seal a day, close and open each kind of alert, and end
+# in an aggregate.
 STEP_PAGES = 2
-STEP_SNAPSHOTS = 4
-STEP_FIGURES = STEP_SNAPSHOTS * (
-    layout.SCALARS + layout.VECTORS * MAX_OUTCOMES + layout.SCORE_FIGURES
-)
+STEP_SNAPSHOTS = 2 + 2 * layout.KINDS
 STEP_WORDS = 4 * layout.MAX_DAYS
 
 
@@ -41,26 +40,28 @@ def has_room(state: State, words: int) -> bool:
         control.pages + STEP_PAGES <= len(state.pages)
         and control.block_words + words + STEP_WORDS <= len(state.blocks)
         and control.snapshots + STEP_SNAPSHOTS <= len(state.snapshots)
-        and control.figures + STEP_FIGURES <= len(state.figures)
+        and control.figures + STEP_SNAPSHOTS * control.snapshot_figures <= len(state.figures)
     )
 
 
 class Memory:
-    def __init__(self, groups: dict[float, float]) -> None:
-        self._control = np.zeros(1, layout.CONTROL)
-        self.control: Record = self._control[0]
-        self.control["tail"] = layout.NONE
-        self.control["edition"] = 1
+    def __init__(self, groups: dict[float, float], snapshot_figures: int) -> None:
+        self._control = layout.Control.zeros(1)
+        self.control = self._control[0]
+        self.control.snapshot_figures = snapshot_figures
+        self.control.tail = layout.NONE
+        self.control.edition = 1
         self._groups = np.array(sorted(groups.items()), np.float64).ravel()
-        self._scratch = np.zeros(MAX_OUTCOMES + workspace_size(MAX_OUTCOMES))
+        self._scratch = layout.Scratch.zeros(1)
+        self._seat_links = layout.SeatLink.zeros(0)
         self.heap = np.zeros(0, np.int64)
-        self.pages = np.zeros(0, layout.PAGE)
-        self.questions, self._held = np.zeros(0, layout.QUESTION), 0
-        self._touched = np.zeros((len(layout.FLAGS), 0), np.bool_)
-        self.forecasters = np.zeros(0, layout.FORECASTER)
+        self.pages = layout.Page.zeros(0)
+        self.questions, self._held = layout.Question.zeros(0), 0
+        self._touched = np.zeros((len(layout.TOUCHED_FLAGS), 0), np.bool_)
+        self.forecasters = layout.Forecaster.zeros(0)
         self.totals = np.zeros((2, TOTALS), np.int64)
         self.credits = np.zeros((0, 2, CREDIT), np.int64)
-        self.snapshots = np.zeros(0, layout.SNAPSHOT)
+        self.snapshots = layout.Snapshot.zeros(0)
         self.figures = np.zeros(0)
         self._free_pages = np.zeros(0, np.int32)
         self._blocks = np.zeros(0)
@@ -70,15 +71,15 @@ class Memory:
         """Call `step(state, done, *arguments)`, making room each time it stops short of `total`."""
         done = 0
         while (done := step(self.state, done, *arguments)) < total:
-            self.reserve(words=int(self.control["wanted_words"]))
+            self.reserve(words=self.control.wanted_words)
 
     def reserve(self, *, pages: int = 0, words: int = 0) -> None:
         """Make room for one step, and so many pages and block words besides."""
         control = self.control
-        pages += int(control["pages"]) + STEP_PAGES
+        pages += control.pages + STEP_PAGES
         if pages > MAX_PAGES:
             raise StateFullError("a partition's forecasts have passed the limit of 16 GiB")
-        words += int(control["block_words"]) + STEP_WORDS
+        words += control.block_words + STEP_WORDS
         self.pages = _grown(
             self.pages, pages, min(_ample(pages * PAGE_WORDS) // PAGE_WORDS, MAX_PAGES)
         )
@@ -86,8 +87,9 @@ class Memory:
         heap_words = len(self.pages) * PAGE_WORDS + HEADER
         self.heap = _grown(self.heap, heap_words, heap_words)
         self._blocks = _grown(self._blocks, words, _ample(words))
-        self.snapshots = _grown(self.snapshots, control["snapshots"] + STEP_SNAPSHOTS)
-        self.figures = _grown(self.figures, control["figures"] + STEP_FIGURES)
+        self.snapshots = _grown(self.snapshots, control.snapshots + STEP_SNAPSHOTS)
+        figures = control.figures + STEP_SNAPSHOTS * control.snapshot_figures
+        self.figures = _grown(self.figures, figures)
         self._bind()
 
     def hold(self, *, questions: int, forecasters: int) -> None:
@@ -108,40 +110,64 @@ class Memory:
             new["number"], new["state_row"] = np.arange(self._held, questions), layout.NONE
             self._held = questions
 
+    def renew_seat_links(self, room: int) -> None:
+        self._seat_links = layout.SeatLink.zeros(room)
+        self._bind()
+
+    def clear_question(self, number: int) -> None:
+        """Zero every field, whatever fields there are, but those that outlive an erasure."""
+        question = self.questions[number]
+        kept = question.number, question.version, question.state_row
+        self.question_words()[number] = 0
+        question.number, question.version, question.state_row = kept
+        question.unsaved = question.tainted = True
+
+    def count_touched(self, flag: str) -> int:
+        return int(np.count_nonzero(self._touched[layout.TOUCHED_FLAGS.index(flag), : self._held]))
+
+    def mark_changed(self, numbers: Integers) -> None:
+        self.questions["changed"][numbers] = self._touched[:, numbers] = True
+
     def take_flagged(self, flag: str) -> Integers:
-        """The questions that have one of the FLAGS set, which the caller is to clear."""
-        touched = self._touched[layout.FLAGS.index(flag), : self._held]
+        """The questions that have one of the TOUCHED_FLAGS set, which the caller is to clear."""
+        touched = self._touched[layout.TOUCHED_FLAGS.index(flag), : self._held]
         numbers = touched.nonzero()[0]
         touched[numbers] = False
         return numbers.compress(self.questions[flag][numbers])
 
-    def seats_of(self, number: int) -> Records:
+    def seats_of(self, number: int) -> Structs[Seat]:
         question = self.questions[number]
-        return self.state.seats[question["seats_at"] // layout.SEAT_WORDS :][: question["slots"]]
+        return self.state.seats[question.seats_at // layout.SEAT_WORDS :][: question.slots]
 
     def question_words(self) -> NDArray[np.int64]:
-        """The questions as rows of words, which begin with their STORED fields."""
-        return self.questions.view(np.int64).reshape(-1, layout.QUESTION.itemsize // 8)
+        """The questions as rows of words, which begin with their stored fields."""
+        return self.questions.view(np.int64).reshape(-1, layout.Question.DTYPE.itemsize // 8)
 
     def size(self) -> int:
         """Bytes in use."""
-        words = self.control["pages"] * PAGE_WORDS + self.control["block_words"]
-        learned = self.credits.nbytes * (self.control["edition"] > 1)
+        words = self.control.pages * PAGE_WORDS + self.control.block_words
+        learned = self.credits.nbytes * (self.control.edition > 1)
         return int(
-            8 * words + self._held * layout.QUESTION.itemsize + self.forecasters.nbytes + learned
+            8 * words
+            + self._held * layout.Question.DTYPE.itemsize
+            + self.forecasters.nbytes
+            + learned
         )
 
     def _bind(self) -> None:
-        seats = self._blocks.view(layout.SEAT)
+        seats: Any = self._blocks.view(layout.Seat.DTYPE)
+        rows: Any = np.ndarray(len(self.heap) - HEADER, layout.Row.DTYPE, self.heap, strides=8)
         self.state = State(
             self._control,
-            np.ndarray(len(self.heap) - HEADER, layout.ROW, self.heap, strides=8),
+            self._scratch,
+            rows,
             self.heap[HEADER:].view(np.float64),
             self.pages,
             self._free_pages,
             self.questions,
             self._touched,
             self.forecasters,
+            self._seat_links,
             self.totals.ravel(),
             self.credits.ravel(),
             self._groups,
@@ -149,19 +175,18 @@ class Memory:
             self._blocks.view(np.int64),
             seats,
             seats["standing"],
-            self._scratch,
             self.snapshots,
             self.figures,
         )
 
 
-def _grown(array: NDArray[Any], needed: int, room: int | None = None) -> NDArray[Any]:
+def _grown(array: A, needed: int, room: int | None = None) -> A:
     # The system lends zeroed memory only as it is touched, so spare room costs nothing.
     if needed <= len(array):
         return array
     larger = np.zeros(room or 4 * needed, array.dtype)
     larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
-    return larger
+    return cast(A, larger)
 
 
 def _ample(words: int) -> int:

@@ -4,18 +4,19 @@ A retired row stays where it is, and its page is not stored again for that: on r
 to the row that took its place, by stamp. A row that nothing will outrank has to be blanked.
 """
 
-from hullwatch._native.arrays import Record, fill
+from hullwatch._native.arrays import fill
 from hullwatch._native.compiled import hot, inner
-from hullwatch.engine.state.layout import DEAD, HEADER, PAGE_ROOM, PAGE_WORDS, State
+from hullwatch.engine.state.layout import DEAD, HEADER, PAGE_ROOM, PAGE_WORDS, Question, State
 from hullwatch.learning.skill import MARK_BITS
 
 
 @hot
-def append(state: State, question: Record, kind: int, payload_words: int) -> int:
+def append(state: State, question: Question, kind: int, payload_words: int) -> int:
     """Add a row with the question's version and time; the caller fills in the rest."""
     size = HEADER + payload_words
     control = state.control[0]
     if control.tail < 0 or state.pages[control.tail].used + size > PAGE_ROOM:
+        assert size <= PAGE_ROOM, "a row is larger than a page"
         _open_page(state)
     page = state.pages[control.tail]
     row = int(control.tail * PAGE_WORDS + page.used)

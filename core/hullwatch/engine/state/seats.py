@@ -1,4 +1,4 @@
-"""Where each forecaster sits in a question's crowd, and their last few words on it.
+"""Each forecaster's *seat* on a question: their last few forecasts and withdrawals there.
 
 A question's seats are a hash table with linear probing, keyed by forecaster number. A seat holds
 a ring of up to KEPT rows in the order of (ts, version), and at times a SPARE.
@@ -6,10 +6,21 @@ a ring of up to KEPT rows in the order of (ts, version), and at times a SPARE.
 
 import numpy as np
 
-from hullwatch._native.arrays import Record, Records, copy
+from hullwatch._native.arrays import copy
 from hullwatch._native.compiled import hot, inner, view
+from hullwatch._native.structs import Structs
 from hullwatch.engine.state import blocks, pages
-from hullwatch.engine.state.layout import HEADER, KEPT, NONE, SEAT_WORDS, SPARE, State
+from hullwatch.engine.state.layout import (
+    HEADER,
+    KEPT,
+    NONE,
+    SEAT_WORDS,
+    SPARE,
+    Question,
+    Row,
+    Seat,
+    State,
+)
 from hullwatch.learning.skill import is_hindsight
 
 FREE, VACATED = 0, -1  # in place of a forecaster; a search goes on past a vacated slot
@@ -18,7 +29,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @view
-def seats_of(state: State, question: Record) -> Records:
+def seats_of(state: State, question: Question) -> Structs[Seat]:
     first = question.seats_at // SEAT_WORDS
     return state.seats[first : first + question.slots]
 
@@ -31,7 +42,7 @@ def first_slot(forecaster: int, slots: int) -> int:
 
 
 @hot
-def find(seats: Records, forecaster: int) -> int:
+def find(seats: Structs[Seat], forecaster: int) -> int:
     """The forecaster's slot, or the free one where they would sit."""
     slot = first_slot(forecaster, len(seats))
     while seats[slot].forecaster != forecaster and seats[slot].forecaster != FREE:
@@ -40,7 +51,7 @@ def find(seats: Records, forecaster: int) -> int:
 
 
 @hot
-def is_crowded(question: Record) -> bool:
+def is_crowded(question: Question) -> bool:
     return bool(4 * question.taken >= 3 * question.slots)
 
 
@@ -53,7 +64,7 @@ def slots_for(seated: int) -> int:
 
 
 @inner
-def rehash(state: State, question: Record, slots: int) -> None:
+def rehash(state: State, question: Question, slots: int) -> None:
     """Move the seats to a new table of this size."""
     old, old_block = seats_of(state, question), question.seats_at
     question.seats_at, question.slots = blocks.allocate(state, question, slots * SEAT_WORDS), slots
@@ -68,15 +79,27 @@ def rehash(state: State, question: Record, slots: int) -> None:
 
 
 @hot
-def occupy(state: State, question: Record, seat: Record, forecaster: int) -> None:
+def occupy(state: State, question: Question, seat: Seat, forecaster: int) -> None:
     seat.forecaster = forecaster
     question.taken += 1
     question.seated += 1
     state.forecasters[forecaster].seats += 1
+    note_seat(state, question, forecaster)
+
+
+@hot
+def note_seat(state: State, question: Question, forecaster: int) -> None:
+    """Add the question to the forecaster's list, if there is room; see `seat_index`."""
+    control, owner = state.control[0], state.forecasters[forecaster]
+    if control.seat_links < len(state.seat_links):
+        link = state.seat_links[control.seat_links]
+        link.question, link.previous = question.number, owner.last_link
+        owner.last_link, owner.links = control.seat_links, owner.links + 1
+    control.seat_links += 1
 
 
 @inner
-def vacate(state: State, question: Record, seat: Record) -> None:
+def vacate(state: State, question: Question, seat: Seat) -> None:
     """Give up a seat that has no standing forecast, and blank its rows."""
     row = int(seat.newest)
     for _ in range(seat.kept):
@@ -84,13 +107,13 @@ def vacate(state: State, question: Record, seat: Record) -> None:
         pages.blank(state, row)
         row = following
     state.forecasters[seat.forecaster].seats -= 1
+    question.tainted |= seat.kept >= KEPT  # only a full seat has ever retired a row
     seat.forecaster, seat.kept = VACATED, 0
     question.seated -= 1
-    question.tainted = True
 
 
 @hot
-def latest_by(state: State, seat: Record, cutoff: int) -> int:
+def latest_by(state: State, seat: Seat, cutoff: int) -> int:
     """The seat's last row stamped at or before the cutoff, or NONE."""
     if seat.kept == 0:
         return NONE
@@ -106,8 +129,8 @@ def latest_by(state: State, seat: Record, cutoff: int) -> int:
 
 
 @inner
-def lesson_row(state: State, seat: Record, cutoff: int) -> int:
-    """The row that a lesson rests on: the last by the cutoff that came without hindsight."""
+def lesson_row(state: State, seat: Seat, cutoff: int) -> int:
+    """The row that a lesson rests on: the last by the cutoff that came before the resolution."""
     row, found = int(seat.newest), NONE
     if seat.kept and _can_teach(state.rows[row], cutoff):
         return row
@@ -119,17 +142,17 @@ def lesson_row(state: State, seat: Record, cutoff: int) -> int:
 
 
 @hot
-def _can_teach(header: Record, cutoff: int) -> bool:
+def _can_teach(header: Row, cutoff: int) -> bool:
     return bool(header.ts <= cutoff and not is_hindsight(header.stamp))
 
 
 @hot
-def _precedes(a: Record, b: Record) -> bool:
+def _precedes(a: Row, b: Row) -> bool:
     return bool(a.ts < b.ts or (a.ts == b.ts and a.stamp < b.stamp))
 
 
 @hot
-def link(state: State, seat: Record, row: int) -> None:
+def link(state: State, seat: Seat, row: int) -> None:
     rows = state.rows
     before = int(seat.newest) if seat.kept else row
     if seat.kept == 0 or _precedes(rows[before], rows[row]):
@@ -143,7 +166,7 @@ def link(state: State, seat: Record, row: int) -> None:
 
 
 @hot
-def unlink_after(state: State, seat: Record, before: int) -> int:
+def unlink_after(state: State, seat: Seat, before: int) -> int:
     """Retire the row that follows `before` in the ring, and return the place it held."""
     row = int(state.rows[before].next)
     place = int(state.rows[row].place)
@@ -156,7 +179,7 @@ def unlink_after(state: State, seat: Record, before: int) -> int:
 
 
 @hot
-def keep(state: State, seat: Record, row: int) -> None:
+def keep(state: State, seat: Seat, row: int) -> None:
     """Add a row to the seat; if that is full, in the place of its oldest."""
     place = int(seat.kept)
     if place >= KEPT:
@@ -166,14 +189,17 @@ def keep(state: State, seat: Record, row: int) -> None:
 
 
 @hot
-def _before_oldest(state: State, seat: Record) -> int:
+def _before_oldest(state: State, seat: Seat) -> int:
     first = int(state.rows[seat.newest].next)
     return first if state.rows[first].place == SPARE else int(seat.newest)
 
 
 @inner
-def protect_lesson_row(state: State, seat: Record, cutoff: int) -> None:
-    """Copy a full seat's witness if it is next to go, so that hindsight cannot push it out."""
+def protect_lesson_row(state: State, seat: Seat, cutoff: int) -> None:
+    """Keep a copy of a full seat's oldest row, which is about to be dropped, if a lesson uses it.
+
+    Otherwise a forecaster could wipe out a bad score by sending forecasts after the resolution.
+    """
     row = int(state.rows[_before_oldest(state, seat)].next)
     if row != lesson_row(state, seat, cutoff):
         return
@@ -192,7 +218,7 @@ def protect_lesson_row(state: State, seat: Record, cutoff: int) -> None:
 
 
 @inner
-def repoint(state: State, seat: Record, old: int, new: int) -> None:
+def repoint(state: State, seat: Seat, old: int, new: int) -> None:
     """Make a seat use a row's copy."""
     before = new
     while state.rows[before].next != old:

@@ -7,45 +7,60 @@ changes fit on top of a dump as well as on top of earlier changes.
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from zlib import crc32
 
-Contents = Mapping[bytes, bytes | memoryview]
+Content = bytes | memoryview
 Summary = tuple[int, int]  # how many records, and the sum of their stamps
 
 _TRAILER = struct.Struct("<II")
 
 
+def content_of(key: bytes, record: bytes) -> memoryview:
+    """ValueError if the record has been altered."""
+    content, trailer = memoryview(record)[: -_TRAILER.size], record[-_TRAILER.size :]
+    if len(trailer) < _TRAILER.size or _TRAILER.unpack(trailer)[0] != crc32(content, crc32(key)):
+        raise ValueError(f"{key!r} fails its checksum")
+    return content
+
+
 class Checksums:
+    """The stamps of one engine's records."""
+
     def __init__(self) -> None:
         self._stamps: dict[bytes, int] = {}
         self._total = 0
 
-    def sign_changes(self, contents: Contents) -> tuple[dict[bytes, bytes], Summary]:
-        records = {}
-        for key, content in contents.items():
-            checksum = crc32(content, crc32(key))
-            self._total += checksum - self._stamps.get(key, 0)
-            self._stamps[key] = checksum
-            records[key] = b"".join([content, _TRAILER.pack(checksum, checksum)])
-        return records, (len(self._stamps), self._total)
+    @property
+    def summary(self) -> Summary:
+        return len(self._stamps), self._total
 
-    def sign_dump(self, contents: Contents) -> tuple[dict[bytes, bytes], Summary]:
+    def sign_change(self, key: bytes, content: Content) -> bytes:
+        self._stamp(key, checksum := crc32(content, crc32(key)))
+        return b"".join([content, _TRAILER.pack(checksum, checksum)])
+
+    def sign_dump(
+        self, contents: Iterable[tuple[bytes, Content]]
+    ) -> tuple[dict[bytes, bytes], Summary]:
         records, total = {}, 0
-        for key, content in contents.items():
+        for key, content in contents:
             checksum = crc32(content, crc32(key))
             total += (stamp := self._stamps.get(key, checksum))
             records[key] = b"".join([content, _TRAILER.pack(checksum, stamp)])
         return records, (len(records), total)
 
-    def verify(self, records: Mapping[bytes, bytes]) -> tuple[dict[bytes, memoryview], Summary]:
-        """Return the records' contents, and carry on from their stamps. ValueError if altered."""
-        contents = {}
+    def open(self, key: bytes, record: bytes) -> memoryview:
+        """Return a stored record's content, and carry on from its stamp."""
+        content = content_of(key, record)
+        self._stamp(key, _TRAILER.unpack(record[-_TRAILER.size :])[1])
+        return content
+
+    def verify(self, records: Mapping[bytes, bytes]) -> None:
+        """ValueError if any has been altered."""
         for key, record in records.items():
-            content, trailer = memoryview(record)[: -_TRAILER.size], record[-_TRAILER.size :]
-            checksum, stamp = _TRAILER.unpack(trailer) if len(record) >= _TRAILER.size else (-1, 0)
-            if checksum != crc32(content, crc32(key)):
-                raise ValueError(f"{key!r} fails its checksum")
-            contents[key], self._stamps[key] = content, stamp
-        self._total = sum(self._stamps.values())
-        return contents, (len(self._stamps), self._total)
+            if record:
+                content_of(key, record)
+
+    def _stamp(self, key: bytes, stamp: int) -> None:
+        self._total += stamp - self._stamps.get(key, 0)
+        self._stamps[key] = stamp

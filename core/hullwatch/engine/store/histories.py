@@ -1,6 +1,6 @@
 """Questions' sealed days, read from a stream of stored records without restoring an engine.
 
-Of all that `storage` writes, this keeps the DAY rows, each question's number and outcomes, and the
+Of all that `format` lists, this keeps the DAY_ROWs, each question's number and outcomes, and the
 erasures. It keeps no forecast and no id.
 """
 
@@ -14,23 +14,19 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from hullwatch._native.arrays import Records
-from hullwatch.engine.publish.rendering import Renderer
+from hullwatch.engine.publish.days import as_records
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description, Questions, digest, index
-from hullwatch.engine.state.layout import HEADER, PAGE_WORDS, ROW
-from hullwatch.engine.store import storage
-from hullwatch.engine.store.checksums import Checksums
-from hullwatch.engine.store.storage import DamagedStateError, Manifest, NewerFormatError
+from hullwatch.engine.state.layout import DAY_ROW, DEAD, HEADER, PAGE_WORDS, Row
+from hullwatch.engine.store import format, page_reader
+from hullwatch.engine.store.checksums import content_of
+from hullwatch.engine.store.format import DamagedStateError, Manifest
 from hullwatch.learning.skill import MARK_BITS
 from hullwatch.records import Day
-from hullwatch.rules import Rules
 from hullwatch.times import EPOCH
 
 # A day's entry in the index is one integer, which sorts by date: date * _PLACES + where its row is.
 _PLACES = 1 << 40
-_SIZE_AT = ROW.fields["size"][1] // 2 if ROW.fields else 0  # in a header read as 16-bit numbers
-_read_erasures = msgspec.msgpack.Decoder(dict[bytes, int]).decode
 
 
 class _Question(NamedTuple):
@@ -51,25 +47,27 @@ class Histories:
 
     def take(self, key: bytes, value: bytes) -> dict[bytes, int]:
         """Take the next record. Return the erasures in it: their times, by `catalog.digest`."""
-        kind, number = key[:1], key[1:]
         try:
-            if key == storage.MANIFEST:
-                self.manifest = _read_manifest(value)
-            elif number.isdigit() and kind in b"pdqe":
-                content = Checksums().verify({key: value})[0][key]
-                if kind == b"e":
-                    return _read_erasures(content)
-                if kind == b"p":
-                    self._new_pages[int(number)] = _days_in(content)
-                elif kind == b"q":
-                    self._take_description(int(number), storage.read_description(content))
-                else:
-                    first = int(number) * Questions.BLOCK
-                    for i, text in enumerate(storage.read_descriptions(content)):
-                        self._take_description(first + i, text)
+            if key == format.MANIFEST:
+                self.manifest = Manifest.parse(value)
+            elif not value:  # a conversion has emptied it
+                if (parsed := format.Key.parse(key)) and parsed[:2] == (format.FORMAT, format.PAGE):
+                    self._new_pages[parsed.number] = b""
+            elif (parsed := format.Key.parse(key)) and parsed.format <= format.FORMAT:
+                _, kind, number = parsed
+                content = content_of(key, value)
+                if kind == format.ERASURES:
+                    return format.read_erasures(content)
+                if kind == format.PAGE:
+                    self._new_pages[number] = _days_in(content)
+                elif kind == format.DESCRIPTION:
+                    self._take_description(number, format.read_description(content))
+                elif kind == format.DESCRIPTIONS:
+                    for i, text in enumerate(format.read_descriptions(content)):
+                        self._take_description(number * Questions.BLOCK + i, text)
         except (KeyError, TypeError, ValueError, msgspec.DecodeError) as error:
             raise DamagedStateError(f"a stored record is unreadable: {error}") from None
-        if key == storage.MANIFEST or not self.manifest:  # a compacted log is one long commit
+        if key == format.MANIFEST or not self.manifest:  # a compacted log is one long commit
             self._commit()
         return {}
 
@@ -85,15 +83,16 @@ class Histories:
         question = self._questions.get(digest(question_id, ""))
         if not question or question.outcomes != names:
             return
-        renderer = Renderer(Rules(withhold_below=withhold_below))
         entries = self._entries.get(question.number, array("q"))[-layout.MAX_DAYS :]
         for entry in entries[: bisect_left(entries, (before - EPOCH.date()).days * _PLACES)][::-1]:
             day, place = divmod(entry, _PLACES)
             page, row = divmod(place, PAGE_WORDS)
-            header = np.frombuffer(self._pages[page], ROW, 1, 8 * row)[0]
-            size, start = int(header["size"]) - HEADER, 8 * (row + HEADER)
+            header = np.frombuffer(self._pages[page], Row.DTYPE, 1, 8 * row)[0]
+            size, start = header.size - HEADER, 8 * (row + HEADER)
             figures = np.frombuffer(self._pages[page], np.float64, size, start)
-            yield from renderer.days([day], [int(header["stamp"]) >> MARK_BITS], figures[None])
+            yield from as_records(
+                [day], [header.stamp >> MARK_BITS], figures[None], max(withhold_below, 1)
+            )
 
     def _take_description(self, number: int, text: Description) -> None:
         shared = index(text.outcomes).outcomes
@@ -114,33 +113,13 @@ class Histories:
         self._new_pages, self._new_questions = {}, {}
 
 
-def _read_manifest(value: bytes) -> Manifest:
-    if (found := msgspec.msgpack.decode(value)["format"]) > storage.FORMAT:
-        raise NewerFormatError(f"the stored state has format {found}: upgrade hullwatch")
-    return msgspec.msgpack.decode(value, type=Manifest)
-
-
-def _headers(rows: bytes | memoryview) -> tuple[np.ndarray, Records]:
-    """Where each row starts, in words, and its header."""
-    halves, words = memoryview(rows).cast("H"), len(rows) // 8
-    starts, row = [], 0
-    while row + HEADER <= words and (size := halves[4 * row + _SIZE_AT]) >= HEADER:
-        starts.append(row)
-        row += size
-    if row != words:
-        raise ValueError("a page is not well formed")
-    at_every_word: Records = np.ndarray(max(words - HEADER + 1, 0), ROW, rows, strides=(8,))
-    found = np.array(starts, np.int64)
-    return found, at_every_word[found]
-
-
-def _days_in(page: memoryview) -> bytes:
-    _, headers = _headers(page)
-    wanted = (headers["kind"] == layout.DAY) & (headers["place"] != layout.DEAD)
-    return bytes(np.frombuffer(page, np.int64)[wanted.repeat(headers["size"])].data)
+def _days_in(content: memoryview) -> bytes:
+    """A DAY_ROW is the same in every format."""
+    page = page_reader.read(content)
+    return page.rows((page.headers["kind"] == DAY_ROW) & (page.headers["place"] != DEAD)).tobytes()
 
 
 def _entries_of(page: int, rows: bytes) -> set[tuple[int, int]]:
-    starts, headers = _headers(rows)
+    _, starts, headers = page_reader.read(rows)
     entries = headers["ts"] * _PLACES + page * PAGE_WORDS + starts
     return set(zip(headers["question"].tolist(), entries.tolist(), strict=True))

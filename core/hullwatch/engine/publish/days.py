@@ -1,0 +1,102 @@
+"""A question's history: the figures that `layout` names, sealed in a row as each day ends."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from hullwatch._native.arrays import Floats, Integers, copy
+from hullwatch._native.compiled import inner, kernel, view
+from hullwatch._native.printing import DECIMALS
+from hullwatch.engine.publish import figures
+from hullwatch.engine.state import blocks, pages
+from hullwatch.engine.state.layout import (
+    DAY_ROW,
+    DAY_SCALARS,
+    DAY_VECTORS,
+    MAX_DAYS,
+    NONE,
+    Question,
+    State,
+    day_vector,
+    day_words,
+)
+from hullwatch.records import Day, Hull
+from hullwatch.times import EPOCH
+
+_SCALAR_SOURCES = np.array([figures.position(name) for name in DAY_SCALARS])
+_VECTOR_SOURCES = np.array([figures.position(name) for name in DAY_VECTORS])
+DAY_FORECASTERS = DAY_SCALARS.index("forecasters")
+
+
+@view
+def days_of(state: State, question: Question) -> Integers:
+    """The rows of the sealed days; the nth ever sealed is at n % MAX_DAYS."""
+    return state.cells[question.days_at : question.days_at + min(question.days, MAX_DAYS)]
+
+
+@inner
+def _block_words(days: int) -> int:
+    words = 1
+    while words < min(days, MAX_DAYS):
+        words *= 2
+    return words
+
+
+@kernel
+def as_day(measured: Floats, width: int, day: Floats) -> None:
+    """Pick out the figures that a day keeps."""
+    for i in range(len(_SCALAR_SOURCES)):
+        day[i] = measured[_SCALAR_SOURCES[i]]
+    for i in range(len(_VECTOR_SOURCES)):
+        copy(figures.vector(measured, width, _VECTOR_SOURCES[i]), day_vector(day, width, i))
+
+
+@inner
+def seal(state: State, question: Question, new_day: int) -> None:
+    """Record the day that has ended, and begin a later one."""
+    measured = state.figures[state.control[0].figures :]  # the room that a snapshot would take
+    figures.measure(state, question, measured)
+    row = pages.append(state, question, DAY_ROW, day_words(question.width))
+    as_day(measured, question.width, state.numbers[row:])
+    place, days = question.days % MAX_DAYS, days_of(state, question)
+    state.rows[row].ts, state.rows[row].forecaster = question.day, place
+    if len(days) == MAX_DAYS:
+        pages.retire(state, days[place])
+    elif len(days) & (len(days) - 1) == 0:  # a power of two, so its block is full
+        old = question.days_at
+        question.days_at = blocks.allocate(state, question, _block_words(len(days) + 1))
+        copy(days, state.cells[question.days_at :])
+        blocks.release(state, old)
+    state.cells[question.days_at + place] = row
+    question.day, question.days, question.unsaved = new_day, question.days + 1, True
+
+
+@inner
+def allocate(state: State, question: Question) -> None:
+    """Give a restored question the block for its sealed days, with none filled in."""
+    if question.days:
+        question.days_at = blocks.allocate(state, question, _block_words(question.days))
+        days = days_of(state, question)
+        for place in range(len(days)):
+            days[place] = NONE
+
+
+_SCALAR_UNITS = np.array([10.0 ** figures.BY_NAME[name].decimals for name in DAY_SCALARS])
+
+
+def as_records(days: list[int], versions: list[int], rows: Floats, fewest_shown: int) -> list[Day]:
+    """`rows` has each day's stored numbers."""
+    first = len(DAY_SCALARS)
+    scalars = (rows[:, :first] * _SCALAR_UNITS).round() / _SCALAR_UNITS + 0.0  # 0.0, never -0.0
+    vectors = rows[:, first:].reshape(len(days), len(DAY_VECTORS), -1).round(DECIMALS) + 0.0
+
+    def record(day: int, version: int, scalars: list[float], vectors: list[list[float]]) -> Day:
+        crowd, distance, entropy_gap, disagree = scalars
+        head = EPOCH.date() + timedelta(day), version, int(crowd)
+        if crowd < fewest_shown:
+            return Day(*head, None, None, None, None, None, False, None)
+        average, vote, borda, consensus, low, high = vectors
+        hull = Hull(distance > 0, distance, low, high)
+        return Day(*head, average, vote, borda, consensus, entropy_gap, disagree > 0, hull)
+
+    return list(map(record, days, versions, scalars.tolist(), vectors.tolist()))

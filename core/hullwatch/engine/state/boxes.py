@@ -1,0 +1,128 @@
+"""Each outcome's range in a crowd, kept current as forecasts come and go.
+
+It is a binary tree of bounding boxes over the question's seats, laid out as `hull.Cloud` says. A
+leaf covers LEAF_SLOTS slots, and the root is the aggregate's `low` and `high`. When an extreme
+forecast leaves, only its leaf and the path above it are worked out again.
+
+After the tree, the block has two times for each leaf: see `rollback`.
+"""
+
+import numpy as np
+
+from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.compiled import hot, inner, prefetch, view, whole
+from hullwatch.engine.state import blocks, seats
+from hullwatch.engine.state.layout import Question, State
+from hullwatch.times import NEVER
+
+LEAF_SLOTS = 32
+LEAF_TIMES = 2
+LAST_COUNTED, FIRST_BEYOND = range(LEAF_TIMES)
+
+
+@view
+def boxes_of(state: State, question: Question) -> Floats:
+    return state.blocks[question.boxes_at : question.boxes_at + _tree_words(question)]
+
+
+@hot
+def leaves_of(question: Question) -> int:
+    return max(int(question.slots) // LEAF_SLOTS, 1)
+
+
+@hot
+def leaf_at(question: Question, slot: int) -> int:
+    """Where, in the boxes, a slot's leaf begins."""
+    return (leaves_of(question) + slot // LEAF_SLOTS - 1) * 2 * int(question.width)
+
+
+@hot
+def _tree_words(question: Question) -> int:
+    return (2 * leaves_of(question) - 1) * 2 * int(question.width)
+
+
+@view
+def leaf_times(state: State, question: Question, leaf: int) -> Integers:
+    return state.cells[question.boxes_at + _tree_words(question) + LEAF_TIMES * leaf :]
+
+
+@inner
+def allocate(state: State, question: Question, cutoff: int) -> None:
+    """Make the block, with no box filled in, and each leaf's times as wide as they could be."""
+    words = _tree_words(question) + LEAF_TIMES * leaves_of(question)
+    question.boxes_at = blocks.allocate(state, question, words)
+    for leaf in range(leaves_of(question)):
+        times = leaf_times(state, question, leaf)
+        times[LAST_COUNTED] = min(question.ts, cutoff)
+        times[FIRST_BEYOND] = cutoff + 1 if question.ts > cutoff else NEVER
+
+
+@hot
+def add(state: State, question: Question, slot: int, forecast: Floats) -> None:
+    _stretch(boxes_of(state, question), leaves_of(question) + slot // LEAF_SLOTS, forecast)
+
+
+@hot
+def remove(state: State, question: Question, slot: int, forecast: Floats) -> None:
+    """Call once the forecast no longer stands in the slot."""
+    if _touches(boxes_of(state, question)[leaf_at(question, slot) :], forecast):
+        node = leaves_of(question) + slot // LEAF_SLOTS
+        while node and _refit(state, question, node):
+            node //= 2
+
+
+@inner
+def refit_all(state: State, question: Question) -> None:
+    for node in range(2 * leaves_of(question) - 1, 0, -1):
+        _refit(state, question, node)
+
+
+@hot
+def _touches(box: Floats, forecast: Floats) -> bool:
+    width, touches = len(forecast), False
+    for j in range(width):
+        touches |= forecast[j] == box[j] or forecast[j] == box[width + j]
+    return touches
+
+
+@hot
+def _stretch(boxes: Floats, node: int, forecast: Floats) -> None:
+    width, stretched = len(forecast), True
+    while node and stretched:
+        box, stretched = boxes[(node - 1) * 2 * width :], False
+        for j in range(width):
+            stretched |= (forecast[j] < box[j]) | (forecast[j] > box[width + j])
+            box[j], box[width + j] = min(box[j], forecast[j]), max(box[width + j], forecast[j])
+        node //= 2
+
+
+@inner
+def _refit(state: State, question: Question, node: int) -> bool:
+    """Shrink a box to what is now below it, and say whether that changed it."""
+    width, leaves, boxes = question.width, leaves_of(question), boxes_of(state, question)
+    fresh = state.scratch[0].box
+    for j in range(width):
+        fresh[j], fresh[width + j] = 2.0, -1.0
+    if node < leaves:
+        left, right = boxes[(2 * node - 1) * 2 * width :], boxes[2 * node * 2 * width :]
+        for j in range(width):
+            fresh[j] = min(left[j], right[j])
+            fresh[width + j] = max(left[width + j], right[width + j])
+    else:
+        table, first = seats.seats_of(state, question), (node - leaves) * LEAF_SLOTS
+        rows, standing = state.scratch[0].box_rows, 0
+        for slot in range(first, min(first + LEAF_SLOTS, len(table))):  # with no branch to miss
+            prefetch(state.numbers, whole(table[slot].standing), 0)
+            rows[standing] = table[slot].standing
+            standing += table[slot].standing >= 0
+        for j in range(width):
+            low, high = fresh[j], fresh[width + j]
+            for i in range(standing):
+                number = state.numbers[np.uint64(rows[i] + j)]
+                low, high = min(low, number), max(high, number)
+            fresh[j], fresh[width + j] = low, high
+    box, changed = boxes[(node - 1) * 2 * width :], False
+    for j in range(2 * width):
+        changed |= box[j] != fresh[j]
+        box[j] = fresh[j]
+    return changed

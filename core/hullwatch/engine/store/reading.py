@@ -1,0 +1,115 @@
+"""Fill an empty engine from stored records, of this format or an earlier one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import msgspec
+import numpy as np
+
+from hullwatch._native.allocator import release_freed_memory
+from hullwatch.engine.apply.context import Context
+from hullwatch.engine.state.catalog import Description, Erasures, Forecasters, Questions, index
+from hullwatch.engine.state.layout import PAGE_WORDS
+from hullwatch.engine.store import format, format1, rebuilding
+from hullwatch.engine.store.checksums import Checksums
+from hullwatch.engine.store.format import FORMAT, MANIFEST, DamagedStateError, Key, Manifest
+from hullwatch.engine.store.writing import Writer
+
+PAGES_BETWEEN_RELEASES = 2048
+
+
+class _Unchanged:
+    def page(self, content: memoryview) -> memoryview:
+        return content
+
+    def added_pages(self) -> Iterator[memoryview]:
+        return iter(())
+
+
+_UPGRADES: dict[int, type[_Unchanged | format1.Upgrade]] = {1: format1.Upgrade, FORMAT: _Unchanged}
+
+
+def restore(context: Context, writer: Writer, records: dict[bytes, bytes]) -> Manifest:
+    """Empties `records` as it goes, so that the state is never in memory twice."""
+    try:
+        manifest = Manifest.parse(records.pop(MANIFEST))
+        upgrade, checksums = _UPGRADES[manifest.format](), Checksums()
+        keys, writer.leftovers = _sort_keys(records, manifest.format)
+
+        def content(kind: bytes, number: int) -> memoryview:
+            key = keys[kind].pop(number)
+            return checksums.open(key, records.pop(key))
+
+        if manifest.format != FORMAT:
+            writer.leftovers.update(key for some in keys.values() for key in some.values())
+        _load_catalog(context, keys, content)
+        context.memory.reserve(pages=len(keys[format.PAGE]))
+        for n in range(len(keys[format.PAGE])):
+            _load_page(context, upgrade.page(content(format.PAGE, n)))
+        for page in upgrade.added_pages():
+            _load_page(context, page)
+        expected = Manifest.of(manifest.rules, manifest.numbers, checksums.summary, manifest.format)
+        if manifest != expected or any(keys.values()):
+            raise DamagedStateError("the stored records do not add up to their manifest")
+        records.clear()
+        context.memory.reserve()
+        rebuilding.rebuild(context)
+    except (KeyError, ValueError, msgspec.DecodeError) as error:
+        raise DamagedStateError(f"a stored record is missing or unreadable: {error}") from None
+    writer.stored_format = manifest.format
+    if manifest.format == FORMAT:
+        writer.checksums = checksums
+    else:
+        writer.unsave_everything()
+    return manifest
+
+
+Keys = dict[bytes, dict[int, bytes]]  # by kind and number
+
+
+def _sort_keys(records: dict[bytes, bytes], version: int) -> tuple[Keys, set[bytes]]:
+    """This format's keys, and those that a conversion to or from another has left."""
+    keys: Keys = defaultdict(dict)
+    leftovers = set()
+    for key, value in records.items():
+        if not (parsed := Key.parse(key)):
+            raise ValueError(f"{key!r} is no key of ours")
+        if value and parsed.format == version:
+            keys[parsed.kind][parsed.number] = key
+        elif value:
+            leftovers.add(key)
+    return keys, leftovers
+
+
+def _load_catalog(
+    context: Context, keys: Keys, content: Callable[[bytes, int], memoryview]
+) -> None:
+    descriptions, apart = list[Description](), set[int]()
+    for block in range(len(keys[format.DESCRIPTIONS])):
+        if not (some := format.read_descriptions(content(format.DESCRIPTIONS, block))):
+            members = range(len(descriptions), len(descriptions) + Questions.BLOCK)
+            stored = [n for n in members if n in keys[format.DESCRIPTION]]
+            some = [format.read_description(content(format.DESCRIPTION, n)) for n in stored]
+            apart.add(block)
+        for description in some:  # share the tuples of outcomes again
+            shared = index(description.outcomes).outcomes
+            msgspec.structs.force_setattr(description, "outcomes", shared)
+        descriptions += some
+    context.questions = Questions(descriptions, apart)
+    blocks = (content(format.FORECASTERS, n) for n in range(len(keys[format.FORECASTERS])))
+    context.forecasters = Forecasters(name for b in blocks for name in format.read_forecasters(b))
+    numbers = list(keys[format.ERASURES])
+    context.erasures = Erasures(
+        {n: format.read_erasures(content(format.ERASURES, n)) for n in numbers}
+    )
+
+
+def _load_page(context: Context, content: memoryview) -> None:
+    memory, words = context.memory, np.frombuffer(content, np.int64)
+    n = memory.control.pages
+    if n >= len(memory.pages):
+        memory.reserve()
+    memory.heap[n * PAGE_WORDS :][:PAGE_WORDS][: len(words)] = words
+    memory.pages[n].used, memory.control.pages = len(words), n + 1
+    if n % PAGES_BETWEEN_RELEASES == PAGES_BETWEEN_RELEASES - 1:
+        release_freed_memory()
