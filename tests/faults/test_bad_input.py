@@ -13,7 +13,8 @@ from aiokafka.record.util import calc_crc32c, encode_varint
 
 from hullwatch.events import MAX_EVENT_BYTES
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.client import Client, check
+from hullwatch_worker.kafka.client import Client
+from hullwatch_worker.kafka.errors import check
 from tests.faults.rig import STEADY
 from tests.stack import assert_same, replayed
 

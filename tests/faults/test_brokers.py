@@ -20,21 +20,28 @@ TOPICS = (
 )
 
 
-def test_workers_outlast_a_killed_broker_and_say_meanwhile_that_they_are_stuck(rig, kafka, long):
-    patience = {} if long else {"service.probes.STUCK_SECONDS": 1, "kafka.client.PATIENCE": 2}
+def test_workers_wait_for_a_broker_that_is_away_and_say_so_but_stay_alive(rig, kafka, long):
+    patience = {} if long else {"service.owners.STUCK_SECONDS": 3, "kafka.client.PATIENCE": 2}
     workers = [rig.worker(constants=patience) for _ in range(2)]
     with rig.feeding():
         rig.wait_serving(*workers)
         kafka.kill()
         try:
+            workers.append(rig.worker(constants=patience))
+            workers[-1].wait_for_output("connection refused; waiting for it")
+            stalled = 120 if long else 4
+            wait_until(lambda: workers[0].metric("stalled_seconds") > stalled, "a stall", 200)
             for worker in workers:
-                wait_until(lambda w=worker: w.get("/healthz")[0] == 503, "/healthz to fail")
+                assert worker.get("/readyz") == (503, "waiting for Kafka\n")
+                assert worker.get("/healthz")[0] == 200
+                assert worker.metric("kafka_up") == 0
         finally:
             kafka.start()
         rig.wait_serving(*workers)
     rig.check()
     for worker in workers:
-        wait_until(lambda w=worker: w.get("/healthz")[0] == 200, "/healthz to pass again")
+        wait_until(lambda w=worker: w.get("/readyz")[0] == 200, "/readyz to pass again")
+        assert worker.metric("kafka_up") == 1
 
 
 def test_markers_that_a_killed_broker_may_have_lost_are_written_again(rig, kafka):

@@ -117,7 +117,7 @@ def agent_starved_while(flag):
 def test_healthz_fails_while_batches_go_unapplied_but_not_while_idle(rig, tmp_path):
     flag = tmp_path / "starved"
     setup = functools.partial(agent_starved_while, flag)
-    worker = rig.worker(setup, STEADY | {"service.probes.STUCK_SECONDS": 2})
+    worker = rig.worker(setup, STEADY | {"service.owners.STUCK_SECONDS": 2})
     rig.feed(1000)
     rig.check()
     time.sleep(2.5)

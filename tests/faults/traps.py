@@ -6,12 +6,12 @@ import os
 import signal
 from dataclasses import dataclass
 
-from aiokafka import AIOKafkaClient
 from aiokafka.errors import RequestTimedOutError
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import EndTxnRequest
 from redis.asyncio.client import Pipeline
 
+from hullwatch_worker.kafka.brokers import Brokers
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.recovery import Recovery
 from hullwatch_worker.service.redis_copy import Copy
@@ -32,6 +32,7 @@ class Trap:
     def __call__(self):
         self._set_in_commits()
         _wrap(Writer, "fence", self._at("claimed"), self._at("fenced"))
+        _wrap(Writer, "_begin_epoch", after=self._at("aborted"))  # whatever was open
         _wrap(Copy, "load", after=self._at("loaded"))
         _wrap(Recovery, "run", after=self._at("restored"))
         _wrap(Copy, "advance", self._at("copying"))
@@ -64,9 +65,9 @@ class Trap:
             with_news("half sent")(writer)
             return offsets | await send(writer, unsent)
 
-        async def ask_and_leave(writer, request):
+        async def ask_and_leave(writer, request, *rest):
             if not isinstance(request, EndTxnRequest):
-                return await ask(writer, request)
+                return await ask(writer, request, *rest)
             reply = asyncio.ensure_future(ask(writer, request))
             for _ in range(3):  # turns of the loop, for the request to reach the socket
                 await asyncio.sleep(0)
@@ -77,13 +78,19 @@ class Trap:
             if isinstance(request, ProduceRequest):
                 self._reach("produced")
 
+        Writer.has_news = Writer.is_between = Writer.is_barrier = False
         Writer._send, Writer._ask = send_in_halves, ask_and_leave
         _wrap(Writer, "commit", note_contents, note_end)
         _wrap(Writer, "open", with_news("cut"), with_news("begun"))
         _wrap(Writer, "open", after=lambda writer, *_: writer.is_between and self._reach("ahead"))
-        _wrap(Writer, "_end", with_news("sent"), with_news("committed"))
-        _wrap(Writer, "_end", lambda writer: writer.is_barrier and self._reach("barrier sent"))
-        _wrap(AIOKafkaClient, "send", after=after_request)
+        _wrap(
+            Writer,
+            "end",
+            lambda writer, ends: not ends and self._reach("repairing"),
+        )
+        _wrap(Writer, "end", with_news("sent"), with_news("committed"))
+        _wrap(Writer, "end", lambda writer, *_: writer.is_barrier and self._reach("barrier sent"))
+        _wrap(Brokers, "ask", after=after_request)
 
     def _at(self, step):
         return lambda *_: self._reach(step)

@@ -108,13 +108,14 @@ def test_an_event_without_ts_takes_its_records_time_or_the_one_carried(stack):
     }
 
 
-@pytest.mark.parametrize("server", ["Kafka", "Redis"])
-def test_an_unreachable_server_is_named_in_one_line(stack, server):
+def test_an_unreachable_redis_is_named_in_one_line(stack):
     address = f"127.0.0.1:{free_port()}"
-    wrong = address if server == "Kafka" else f"redis://user:hunter2@{address}"
-    env = stack.env | {f"HULLWATCH_{server.upper()}": wrong}
+    env = stack.env | {
+        "HULLWATCH_REDIS": f"redis://user:hunter2@{address}",
+        "HULLWATCH_HTTP": f"127.0.0.1:{free_port()}",
+    }
     done = subprocess.run([*HULLWATCH, "worker"], env=env, capture_output=True, text=True)
     [line] = done.stderr.splitlines()
     assert done.returncode == 1
-    assert f"{server} at {address}" in line
+    assert f"Redis at {address}" in line
     assert "hunter2" not in line

@@ -25,7 +25,10 @@ def test_batches_keep_under_the_limit_and_hold_every_record_in_order(limit, tran
     parts = [[record() for _ in range(size)] for size in (0, 1, 300, 0, 7)]
     records, sequence = [record for part in parts for record in part], SEQUENCES - 100
     for batch in pack(
-        map(OutgoingRecords.of, parts), limit, BatchOrigin(7, 3, transactional, 12_345), sequence
+        map(OutgoingRecords.of, parts),
+        lambda: limit,
+        BatchOrigin(7, 3, transactional, 12_345),
+        sequence,
     ):
         builder = DefaultRecordBatchBuilder(2, 0, transactional, 7, 3, sequence % SEQUENCES, 2**30)
         for offset in range(batch.records):

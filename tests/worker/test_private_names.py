@@ -14,11 +14,10 @@ from faust.stores import STORES
 from faust.transport.drivers import TRANSPORTS
 
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.topics import Cluster, Topics
 from hullwatch_worker.service import transport
 from hullwatch_worker.service.app import create_app
 from hullwatch_worker.service.owners import Owners
-from hullwatch_worker.service.table import RedisStore
+from hullwatch_worker.service.table import EngineStore
 
 OVERRIDDEN = {
     transport.BatchConsumer: [
@@ -49,13 +48,12 @@ def test_an_override_fits_a_method_that_faust_still_has(ours, name):
 
 def test_faust_builds_the_app_from_our_parts_and_writes_no_directory(tmp_path, monkeypatch):
     async def check():
-        cluster = Cluster(Topics.of("ns"), 1, {}, {})
-        app = create_app(Owners(Settings(namespace="ns"), cluster, None))
+        app = create_app(Owners(Settings(namespace="ns"), None, None))
         app.finalize()
         await app.on_first_start()
         assert TRANSPORTS.by_name("batched") is transport.BatchTransport
-        assert STORES.by_name("redis") is RedisStore
-        assert isinstance(app.tables["forecasts"].data, RedisStore)
+        assert STORES.by_name("engines") is EngineStore
+        assert isinstance(app.tables["forecasts"].data, EngineStore)
         assert isinstance(app.tables, transport.PromptTables)
         assert inspect.iscoroutinefunction(app.tables._update_channels)
         assert app.tables.changelog_topics == {"ns.changelog"}

@@ -66,7 +66,9 @@ async def redrive(settings: Settings, reasons: Collection[str], *, dry_run: bool
             await lookups.ensure_compacted(settings, checkpoints_topic)
             limits = {inlet.topic: inlet.limit, checkpoints_topic: MIB // 2}
             writer = Writer(settings, f"{settings.namespace}.redrive", limits)
-            await (await stack.enter_async_context(writer)).fence()
+            written = [TopicPartition(inlet.topic, home) for home in range(inlet.homes)]
+            written.append(TopicPartition(checkpoints_topic, 0))
+            await (await stack.enter_async_context(writer)).fence(written)
         checkpoints = await _read_checkpoints(settings, checkpoints_topic)
         resender = _Resender(writer, inlet, checkpoints_topic, checkpoints)
         bar = stack.enter_context(progress(f"Reading {dead_letters}", letters.size))

@@ -40,7 +40,7 @@ def compile_ahead() -> None:
     warm_up()
     partitions_of(Spans.of([b""]), 1)
     Spans.of([b""]).joined()
-    list(pack(OutgoingRecords.of_items({b"": b""}), 1, BatchOrigin(0, 0, False, 0), 0))
+    list(pack(OutgoingRecords.of_items({b"": b""}), lambda: 1, BatchOrigin(0, 0, False, 0), 0))
     list(parse([Body(b"", 0, 0, 0, False)], 0, 1))
 
 

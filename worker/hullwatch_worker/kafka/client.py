@@ -2,72 +2,102 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any, Self, TypeVar
 
-from aiokafka import AIOKafkaClient, TopicPartition
-from aiokafka.errors import (
-    ConcurrentTransactions,
-    KafkaError,
-    LeaderNotAvailableError,
-    UnknownError,
-    for_code,
-)
+from aiokafka import TopicPartition
+from aiokafka.errors import ConcurrentTransactions, LeaderNotAvailableError
 from aiokafka.protocol.admin import DeleteRecordsRequest
 from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.offset import OffsetRequest
 
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, kafka_options
+from hullwatch_worker.kafka.brokers import Brokers
+from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, Address
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, REFRESH, check, treatment
+from hullwatch_worker.kafka.requests import UNSUPPORTED, TopicIdRequest
 
 T = TypeVar("T")
 
 PATIENCE = 30  # seconds of retrying, after which the caller gets the error
-OFFSET_NOT_AVAILABLE = 78  # from a new leader that is catching up; aiokafka has no name for it
-
-
-def check(code: int, subject: object) -> None:
-    if code:
-        error = LeaderNotAvailableError if code == OFFSET_NOT_AVAILABLE else for_code(code)
-        raise error(f"{subject} (code {code})" if error is UnknownError else subject)
+READ_UNCOMMITTED, READ_COMMITTED = 0, 1
+LATEST, EARLIEST = -1, -2
 
 
 class Client:
-    """Connections of its own, since a broker answers one connection's requests in turn."""
+    """Usable within `async with`. Clients with the same settings share their connections."""
 
     def __init__(self, settings: Settings) -> None:
-        self.kafka = AIOKafkaClient(**kafka_options(settings))
-        self._leaders: dict[TopicPartition, int] = {}
+        self._settings = settings
+        self._leaders: dict[TopicPartition, Address] = {}
         self.on_return: Callable[[], None] = lambda: None  # of a broker that had gone away
+        self.on_progress: Callable[[], None] = lambda: None  # of a slow or throttled request
 
     async def __aenter__(self) -> Self:
-        try:
-            await self.kafka.bootstrap()
-        except BaseException:
-            await self.__aexit__()
-            raise
+        self.brokers = Brokers.join(self._settings)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.shield(self.kafka.close())  # which would swallow a cancellation
+        self.brokers.leave()
 
-    async def leader(self, partition: TopicPartition) -> int:
+    async def leader(self, partition: TopicPartition) -> Address:
         if partition not in self._leaders:
             request = MetadataRequest([partition.topic], allow_auto_topic_creation=False)
-            reply = await self.kafka.send(self.kafka.get_random_node(), request)
-            self.kafka.cluster.update_metadata(reply)
+            reply = await self.brokers.ask_any(request)
+            nodes = {node: (host, port) for node, host, port, *_ in reply.brokers}
+            self.brokers.addresses = nodes
             for code, topic, _, partitions in reply.topics:
                 check(code, topic)
                 self._leaders |= {
-                    TopicPartition(topic, p[1]): p[2] for p in partitions if p[2] >= 0
+                    TopicPartition(topic, p[1]): nodes[p[2]] for p in partitions if p[2] in nodes
                 }
         if partition not in self._leaders:
             raise LeaderNotAvailableError(f"{partition.topic}, partition {partition.partition}")
         return self._leaders[partition]
 
+    async def by_leader(
+        self, partitions: Iterable[TopicPartition]
+    ) -> dict[Address, list[TopicPartition]]:
+        leaders = defaultdict[Address, list[TopicPartition]](list)
+        for where in partitions:
+            leaders[await self.leader(where)].append(where)
+        return leaders
+
+    async def ask(self, address: Address, request: Any) -> Any:
+        return await self.brokers.ask(address, request, self.on_progress)
+
     async def ask_leader(self, partition: TopicPartition, request: Any) -> Any:
-        """Return the part of the reply that is about the partition."""
-        reply = await self.kafka.send(await self.leader(partition), request)
-        return reply.topics[0][1][0]
+        """Return the part of the reply that is about the partition. Not for a fetch."""
+        return (await self.ask(await self.leader(partition), request)).topics[0][1][0]
+
+    async def offsets(
+        self,
+        partitions: Collection[TopicPartition],
+        which: int = LATEST,
+        isolation: int = READ_COMMITTED,
+    ) -> dict[TopicPartition, int]:
+        async def attempt() -> dict[TopicPartition, int]:
+            found = {}
+            for leader, some in (await self.by_leader(partitions)).items():
+                topics = by_topic((p.topic, (p.partition, which)) for p in some)
+                reply = await self.ask(leader, OffsetRequest(-1, isolation, topics))
+                for topic, results in reply.topics:
+                    for number, code, _, offset in results:
+                        check(code, topic)
+                        found[TopicPartition(topic, number)] = offset
+            return found
+
+        return await self.retrying(attempt)
+
+    async def topic_id(self, topic: str) -> bytes | None:
+        """A topic that is made anew gets another. None from a broker that has no ids."""
+        try:
+            [(code, _, found)] = (await self.brokers.ask_any(TopicIdRequest(topic))).topics
+        except UNSUPPORTED:
+            return None
+        check(code, topic)
+        return bytes(found)
 
     async def delete_before(self, partition: TopicPartition, offset: int) -> None:
         wanted = [(partition.topic, [(partition.partition, offset)])]
@@ -76,19 +106,24 @@ class Client:
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Only for a request that does no harm if it is carried out twice."""
-        deadline, pause, rerouted = time.monotonic() + PATIENCE, 0.001, False
+        deadline, pause, rerouted = 0.0, 0.001, False
         while True:
             try:
                 result = await attempt()
-            except KafkaError as error:
-                # The last transaction's markers are still being written: a matter of milliseconds.
-                brief = isinstance(error, ConcurrentTransactions)
-                if not (brief or error.retriable) or time.monotonic() > deadline:
+            except KAFKA_ERRORS as error:
+                if not (cure := treatment(error)).is_waiting:
                     raise
-                if not brief:
+                if cure is REFRESH:
                     self.forget_routes()
                     rerouted = True
-                pause = min(pause * 1.2, 0.05) if brief else min(max(pause * 2, 0.02), 0.5)
+                if isinstance(error, ConcurrentTransactions):
+                    pause = min(pause * 1.2, 0.05)  # markers are being written, in milliseconds
+                else:
+                    pause = min(max(pause * 2, 0.02), 0.5)
+                    self.brokers.troubled_at = time.monotonic()
+                deadline = deadline or time.monotonic() + PATIENCE
+                if time.monotonic() > deadline:
+                    raise
                 await asyncio.sleep(pause)
             else:
                 if rerouted:
@@ -97,3 +132,10 @@ class Client:
 
     def forget_routes(self) -> None:
         self._leaders.clear()
+
+
+def by_topic(entries: Iterable[tuple[str, Any]]) -> list[tuple[str, list[Any]]]:
+    topics = defaultdict[str, list[Any]](list)
+    for topic, entry in entries:
+        topics[topic].append(entry)
+    return list(topics.items())

@@ -1,10 +1,11 @@
 """Reach Kafka as the settings say, or say in one line why not."""
 
 import asyncio
-import socket
+import logging
 import ssl
-from collections.abc import Iterable
-from typing import Any
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
 
 from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
@@ -12,35 +13,46 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.common.tls import load_tls, tls_cause
+from hullwatch_worker.kafka.errors import EXIT, treatment
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS as KAFKA_ERRORS
+from hullwatch_worker.kafka.errors import KAFKA_REFUSALS as KAFKA_REFUSALS
+from hullwatch_worker.kafka.errors import describe as describe
 
+T = TypeVar("T")
 Address = tuple[str, int]
 
 KAFKA_TIMEOUT = 15  # seconds for one request
 CONNECT_TIMEOUT = 5
+OUTAGE_PAUSE = 1.0
+REMINDER_SECONDS = 60
+ANSWER_KEPT_SECONDS = 30
+log = logging.getLogger("hullwatch")
 
-# All that a Kafka call raises when the server, or the way to it, is at fault.
-KAFKA_ERRORS = (errors.KafkaError, OSError, TimeoutError)
-
-_GUARDED = {
-    errors.TopicAuthorizationFailedError: "topic",
-    errors.GroupAuthorizationFailedError: "group",
-    errors.TransactionalIdAuthorizationFailed: "transactional id",
-    errors.ClusterAuthorizationFailedError: "cluster",
-}
-KAFKA_REFUSALS = tuple(_GUARDED)  # an ACL is missing, so trying again is no use
+_last_answer: dict[str, tuple[str, float]] = {}  # by bootstrap list: which one answered, and when
 
 
-class _UnreachableError(Exception):
-    """One broker did not let us in."""
+class OutageError(HullwatchError):
+    """Kafka does not serve us now, but may later, with the same settings."""
 
 
 def kafka_options(settings: Settings) -> dict[str, Any]:
     """Keyword arguments that every aiokafka client takes."""
-    return {"bootstrap_servers": settings.kafka_servers, **_connection_options(settings)}
+    return {"bootstrap_servers": live_servers(settings), **connection_options(settings)}
 
 
-def _connection_options(settings: Settings) -> dict[str, Any]:
+def live_servers(settings: Settings) -> list[str]:
+    """The one that has just answered, if any: aiokafka waits out a silent one before the next."""
+    server, until = _last_answer.get(settings.kafka, ("", 0.0))
+    return [server] if time.monotonic() < until else list(settings.kafka_servers)
+
+
+def bootstrap_addresses(settings: Settings) -> list[Address]:
+    return [(host, port) for host, port, _ in collect_hosts(settings.kafka_servers, False)]
+
+
+def connection_options(settings: Settings) -> dict[str, Any]:
     sasl, tls = settings.kafka_sasl_mechanism, tls_context(settings)
     return {
         "client_id": f"hullwatch-{settings.namespace}",
@@ -61,54 +73,87 @@ def tls_context(settings: Settings) -> ssl.SSLContext | None:
     return load_tls("kafka", *files, settings.kafka_key_password)
 
 
+async def wait_for_kafka(settings: Settings) -> None:
+    await outlasting(lambda: check_kafka(settings))
+
+
+async def outlasting(work: Callable[[], Awaitable[T]]) -> T:
+    """Do the work, however long Kafka is away, and say meanwhile what is wrong."""
+    remind_at = 0.0
+    while True:
+        try:
+            return await work()
+        except OutageError as error:
+            if time.monotonic() > remind_at:
+                log.warning("%s; waiting for it", error)
+                remind_at = time.monotonic() + REMINDER_SECONDS
+        await asyncio.sleep(OUTAGE_PAUSE)
+
+
 async def check_kafka(settings: Settings) -> None:
     """Fail with the cause unless some broker lets us in. aiokafka's own error drops the cause."""
-    given = [(host, port) for host, port, _ in collect_hosts(settings.kafka_servers, False)]
+    given, options = bootstrap_addresses(settings), connection_options(settings)
     where = settings.kafka
-    try:
-        reached, advertised = await _first_to_answer(settings, given)
-        if advertised and reached not in advertised:  # clients go on to those, and only those
-            where += ", which sends us on to {}:{}".format(*advertised[0])
-            await _first_to_answer(settings, advertised)
-    except _UnreachableError as error:
-        raise HullwatchError(f"cannot reach Kafka at {where}: {error}") from None
+
+    async def greet(address: Address) -> list[Address]:
+        """Return the addresses that its cluster advertises."""
+        connection = None
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                connection = await create_conn(*address, **options)
+                # A listener that wants SASL lets anyone connect, and hangs up only on a request.
+                reply = await connection.send(MetadataRequest([]))
+        except (*KAFKA_ERRORS, UnicodeError) as error:  # the last, from a name like a..b
+            lasting = isinstance(error, UnicodeError) or treatment(error) is EXIT
+            kind = HullwatchError if lasting or tls_cause(error, "kafka") else OutageError
+            cause = _diagnose(settings, error, connection is not None)
+            raise kind(f"cannot reach Kafka at {where}: {cause}") from None
+        finally:
+            if connection:
+                connection.close()
+        return [(host, port) for _, host, port, *_ in reply.brokers]
+
+    reached, advertised = await first_to_answer(given, greet)
+    if advertised and reached not in advertised:  # clients go on to those, and only those
+        where += ", which sends us on to {}:{}".format(*advertised[0])
+        await first_to_answer(advertised, greet)
+    server = settings.kafka_servers[given.index(reached)]
+    _last_answer[settings.kafka] = server, time.monotonic() + ANSWER_KEPT_SECONDS
 
 
-async def _first_to_answer(
-    settings: Settings, addresses: Iterable[Address]
-) -> tuple[Address, list[Address]]:
-    """Ask all at once, so that a dead broker costs no time."""
-    options = _connection_options(settings)
-    attempts = [asyncio.create_task(_greet(settings, options, address)) for address in addresses]
+async def first_to_answer(
+    addresses: Iterable[Address], ask: Callable[[Address], Awaitable[T]], head_start: float = 0
+) -> tuple[Address, T]:
+    """Ask each in turn without waiting for the last, so that a silent broker costs little time."""
+
+    async def attempt(address: Address) -> tuple[Address, T]:
+        return address, await ask(address)
+
+    unasked, failures = list(addresses), list[BaseException]()
+    pending: set[asyncio.Task[tuple[Address, T]]] = set()
     try:
-        for attempt in asyncio.as_completed(attempts):
-            try:
-                return await attempt
-            except _UnreachableError as error:
-                slowest = error  # a refused connection says the least, and says it first
-        raise slowest
+        while unasked or pending:
+            if unasked:
+                pending.add(asyncio.create_task(attempt(unasked.pop(0))))
+            ended, pending = await asyncio.wait(
+                pending,
+                timeout=head_start if unasked else None,
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+            failures += filter(None, [task.exception() for task in ended])
+            for task in ended:
+                if not task.exception():
+                    return task.result()
     finally:
-        for attempt in attempts:
-            attempt.cancel()
-        await asyncio.gather(*attempts, return_exceptions=True)
+        await dismiss(*pending)
+    # A refusal says the most. A refused connection says the least, and says it first.
+    raise next((f for f in failures if _is_lasting(f)), failures[-1])
 
 
-async def _greet(
-    settings: Settings, options: dict[str, Any], address: Address
-) -> tuple[Address, list[Address]]:
-    """Return the address, and those that its cluster advertises."""
-    connection = None
-    try:
-        async with asyncio.timeout(CONNECT_TIMEOUT):
-            connection = await create_conn(*address, **options)
-            # A listener that wants SASL lets anyone connect, and hangs up only on a request.
-            reply = await connection.send(MetadataRequest([]))
-    except (*KAFKA_ERRORS, UnicodeError) as error:  # the last, from a name like a..b
-        raise _UnreachableError(_diagnose(settings, error, connection is not None)) from None
-    finally:
-        if connection:
-            connection.close()
-    return address, [(host, port) for _, host, port, *_ in reply.brokers]
+def _is_lasting(error: BaseException) -> bool:
+    if isinstance(error, HullwatchError):
+        return not isinstance(error, OutageError)
+    return not treatment(error).is_waiting
 
 
 def _diagnose(settings: Settings, error: BaseException, connected: bool) -> str:
@@ -135,19 +180,5 @@ def _diagnose(settings: Settings, error: BaseException, connected: bool) -> str:
 
 
 def kafka_failure(settings: Settings, error: BaseException) -> HullwatchError:
-    return HullwatchError(f"Kafka at {settings.kafka} failed: {describe(error)}")
-
-
-def describe(error: BaseException) -> str:
-    """An error as a short phrase on one line."""
-    if isinstance(error, TimeoutError):
-        return "no answer in time"
-    if isinstance(error, ConnectionRefusedError) or "Connect call failed" in str(error):
-        return "connection refused"
-    if isinstance(error, socket.gaierror):
-        return "its host name is not known"
-    if kind := _GUARDED.get(type(error)):
-        subject = " ".join(map(str, (kind, *error.args)))
-        return f"not authorized: an ACL is missing for the {subject}"
-    text = str(error) or type(error).__name__
-    return " ".join(text.split())[:300]
+    kind = HullwatchError if _is_lasting(error) else OutageError
+    return kind(f"Kafka at {settings.kafka} failed: {describe(error)}")

@@ -1,7 +1,7 @@
 """Records on their way out, as columns, and packed into Kafka's batches (message format 2)."""
 
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -58,14 +58,15 @@ class BatchOrigin(NamedTuple):
 class PackedBatch(NamedTuple):
     pieces: list[Piece]  # which, end to end, are one batch
     records: int
+    size: int
 
 
 def pack(
-    parts: Iterable[OutgoingRecords], limit: int, origin: BatchOrigin, sequence: int
+    parts: Iterable[OutgoingRecords], limit: Callable[[], int], origin: BatchOrigin, sequence: int
 ) -> Iterator[PackedBatch]:
-    """Each batch holds what fits in `limit` bytes, and one record at least."""
+    """Each batch holds what fits in `limit()` bytes, and one record at least."""
     pieces: list[Bytes] = []
-    room, count = limit - _HEADER_BYTES, 0
+    room, count = limit() - _HEADER_BYTES, 0
     for keys, values, headers in parts:
         headers = headers or Spans(b"", none := np.zeros(len(keys), np.int64), none)
         sizes = keys.lengths + values.lengths + headers.lengths + _MOST_FRAMING
@@ -80,7 +81,7 @@ def pack(
                 room, count, first = room - size, count + stop - first, stop
             else:
                 yield _batch(pieces, count, origin, sequence)
-                pieces, room, count, sequence = [], limit - _HEADER_BYTES, 0, sequence + count
+                pieces, room, count, sequence = [], limit() - _HEADER_BYTES, 0, sequence + count
     if count:
         yield _batch(pieces, count, origin, sequence)
 
@@ -94,7 +95,7 @@ def _batch(pieces: list[Bytes], count: int, origin: BatchOrigin, sequence: int) 
         checksum = crc32c(view, checksum)
     size = _HEADER_BYTES + sum(map(len, pieces))
     prefix = _PREFIX.pack(0, size - 12, -1, _MAGIC, checksum)  # the length is of what follows it
-    return PackedBatch([prefix, checked, *views], count)
+    return PackedBatch([prefix, checked, *views], count, size)
 
 
 def _nullable(strings: Sequence[bytes | None]) -> Spans:

@@ -8,21 +8,25 @@ from typing import Any, Literal, NamedTuple
 from aiokafka import TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.protocol.offset import OffsetRequest
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.kafka import batches
-from hullwatch_worker.kafka.client import Client, check
+from hullwatch_worker.kafka.allowance import Allowance
+from hullwatch_worker.kafka.brokers import REQUEST_SECONDS, SMALLEST_BATCH
+from hullwatch_worker.kafka.client import EARLIEST, LATEST, READ_COMMITTED, READ_UNCOMMITTED, Client
+from hullwatch_worker.kafka.errors import check
 from hullwatch_worker.kafka.records import Body, MalformedError, Records, parse
 
-READ_UNCOMMITTED, READ_COMMITTED = 0, 1
-LATEST, EARLIEST = -1, -2
 FETCH_BYTES = 1 << 20
 FETCH_WAIT_MS = 5000  # the broker answers as soon as there is a record
+POLL_SECONDS = 0.5  # between fetches, when there are too few connections for each to wait
+LONGEST_THROTTLE = 600  # seconds in which a quota lets not one batch through
 MOST_RECORDS = 10_000  # in one read, however small or well compressed they are
 MOST_BYTES = 8 << 20  # unpacked at once, and one batch more
+
+_Fetched = tuple[int, list[tuple[int, int]], bytes]  # the end, aborted transactions, batches
 
 
 class Gap(NamedTuple):
@@ -40,17 +44,27 @@ class Reading(NamedTuple):
     end: int  # of the partition's committed records, as last heard
     gap: Gap | None = None  # after the records
 
+    def split(self, count: int) -> tuple["Reading", "Reading | None"]:
+        """The first records, and the rest if there are more."""
+        if len(self.records) <= count:
+            return self, None
+        first, rest = self.records.select(slice(count)), self.records.select(slice(count, None))
+        return Reading(first, int(rest.offsets[0]), self.end), self._replace(records=rest)
+
 
 class Reader(Client):
     def __init__(
         self, settings: Settings, partition: TopicPartition, position: int, size: int = FETCH_BYTES
     ) -> None:
         super().__init__(settings)
-        self.partition, self._position, self._size = partition, position, size
+        self.partition, self._position = partition, position
+        self._fetch_bytes = Allowance(size, min(size, SMALLEST_BATCH), size, REQUEST_SECONDS)
         self._name = f"{partition.topic}, partition {partition.partition}"
         self._readings: Iterator[Reading] = iter(())
         self._ahead: asyncio.Task[Any] | None = None
         self.answer_due: float | None = None  # by the monotonic clock, while a fetch is out
+        self.high_watermark = 0  # the end, counting open transactions, as last heard
+        self._blocked: tuple[int, float] | None = None  # by which one's first offset, since when
 
     async def __aexit__(self, *details: object) -> None:
         try:
@@ -66,6 +80,10 @@ class Reader(Client):
     async def end(self, *, committed: bool = True) -> int:
         """The offset after the last committed record, or after the last of all."""
         return await self._offset(LATEST, READ_COMMITTED if committed else READ_UNCOMMITTED)
+
+    def blocked_seconds(self) -> float:
+        """How long one open transaction has held back all that follows it."""
+        return time.monotonic() - self._blocked[1] if self._blocked else 0.0
 
     def seek(self, position: int) -> None:
         """Only before the first read."""
@@ -88,30 +106,51 @@ class Reader(Client):
                     await asyncio.sleep(0)
         return reading
 
-    async def _fetch(self, position: int) -> tuple[int, list[tuple[int, int]], bytes]:
-        async def attempt() -> tuple[int, list[tuple[int, int]], bytes]:
-            _, code, _, end, *rest = await self.ask_leader(self.partition, request)
-            check(code, self._name)
-            aborted = next((part for part in rest if isinstance(part, list)), [])
-            return end, aborted, rest[-1] or b""
+    async def _fetch(self, position: int) -> _Fetched:
+        give_up_at = time.monotonic() + LONGEST_THROTTLE
+        while True:
+            self.answer_due = time.monotonic() + FETCH_WAIT_MS / 1000
+            if fetched := await self.retrying(lambda: self._fetch_once(position)):
+                self.answer_due = None
+                return fetched
+            if time.monotonic() > give_up_at:
+                raise HullwatchError(
+                    f"cannot read {self._name}: Kafka's quota has let nothing through for "
+                    f"{LONGEST_THROTTLE} s; consumer_byte_rate must pass its next batch in 10 s"
+                )
 
-        topic, number = self.partition
-        wanted = [(topic, [(number, position, self._size)])]
-        request = FetchRequest(FETCH_WAIT_MS, 1, self._size, READ_COMMITTED, wanted)
+    async def _fetch_once(self, position: int) -> _Fetched | None:
+        """None if it was throttled: a broker then leaves out the whole answer."""
+        (topic, number), size = self.partition, self._fetch_bytes.size
+        leader, began = await self.leader(self.partition), time.monotonic()
+        with self.brokers.long_poll() as may_wait:
+            wanted = [(topic, [(number, position, size)])]
+            request = FetchRequest(FETCH_WAIT_MS * may_wait, 1, size, READ_COMMITTED, wanted)
+            reply = await self.brokers.ask(leader, request, self._answer_is_coming)
+        check(getattr(reply, "error_code", 0), self._name)
+        if not reply.topics:
+            self._fetch_bytes.halve()
+            return None
+        _, code, self.high_watermark, end, *rest = reply.topics[0][1][0]
+        check(code, self._name)
+        if end >= self.high_watermark:
+            self._blocked = None
+        elif not self._blocked or self._blocked[0] != end:
+            self._blocked = end, time.monotonic()
+        data = rest[-1] or b""
+        self.brokers.record_bytes["received"] += len(data)
+        if 2 * len(data) >= size:  # or the time was spent waiting for records
+            self._fetch_bytes.observe(len(data), time.monotonic() - began)
+        if not (data or may_wait):
+            await asyncio.sleep(POLL_SECONDS)
+        return end, next((part for part in rest if isinstance(part, list)), []), data
+
+    def _answer_is_coming(self) -> None:
         self.answer_due = time.monotonic() + FETCH_WAIT_MS / 1000
-        fetched = await self.retrying(attempt)
-        self.answer_due = None
-        return fetched
+        self.on_progress()
 
     async def _offset(self, which: int, isolation: int = READ_COMMITTED) -> int:
-        async def attempt() -> int:
-            _, code, _, offset, *_ = await self.ask_leader(self.partition, request)
-            check(code, self._name)
-            return int(offset)
-
-        topic, number = self.partition
-        request = OffsetRequest(-1, isolation, [(topic, [(number, which)])])
-        return await self.retrying(attempt)
+        return (await self.offsets([self.partition], which, isolation))[self.partition]
 
     async def _lost(self) -> Reading:
         wanted, start, end = self._position, await self.start(), await self.end()

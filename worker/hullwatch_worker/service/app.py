@@ -7,10 +7,10 @@ from hullwatch_worker.service.transport import BatchApp, PassThrough
 
 
 def create_app(owners: Owners) -> BatchApp:
-    topics = owners.cluster.topics
+    topics = owners.topics
     app = BatchApp(owners)
 
-    # forecasts[question_id] is each forecaster's standing forecast. Its store is Redis.
+    # forecasts[question_id] is each forecaster's standing forecast. The owners write its changelog.
     app.Table("forecasts", changelog_topic=app.topic(topics.changelog))
 
     async def aggregate(deliveries: AsyncIterable[Delivery]) -> None:

@@ -4,10 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from aiokafka import TopicPartition
-
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.tasks import wait_for
+from hullwatch_worker.kafka.allowance import Allowance
 from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.topics import REBUILD
 from hullwatch_worker.kafka.writing import Writer
@@ -15,17 +14,24 @@ from hullwatch_worker.service.health import Health
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.redis_copy import Mark
-from hullwatch_worker.service.shard import Shard
+from hullwatch_worker.service.shard import SMALLEST_BATCH, Shard
 
 # Under a backlog a commit waits, so that more events share each aggregate; otherwise never.
 # It waits longer when aggregates are many, which keeps making them a small share of the work.
 SHORTEST_LINGER, LONGEST_LINGER = 0.25, 3.0
 LINGER_PER_AGGREGATE = 50e-6
 MOST_UNCOMMITTED = 500_000  # events
-MOST_HELD_BYTES = 32 << 20  # of dead letters and forwarded events
+# A commit is cut short at what gets through in a minute. Smaller ones would waste a slow link, on
+# more versions of the same aggregates.
+SMALLEST_COMMIT, FIRST_COMMIT, LARGEST_COMMIT = 64 << 10, 2 << 20, 64 << 20
+COMMIT_SECONDS = 60.0
 LONGEST_REST = 0.005  # after a commit
 LONGEST_OPEN = 1.0  # for a transaction that was opened ahead, and got no input
 IDLE_COMMIT_INTERVAL = 3600.0
+
+
+def first_commit_bytes() -> Allowance:
+    return Allowance(FIRST_COMMIT, SMALLEST_COMMIT, LARGEST_COMMIT, COMMIT_SECONDS)
 
 
 class Committer:
@@ -38,8 +44,11 @@ class Committer:
         make_mirror: Callable[[Callable[[], None]], Mirror],
         metrics: Metrics,
         health: Health,
+        commit_bytes: Allowance,
     ) -> None:
         self._shard, self._writer, self._metrics, self._health = shard, writer, metrics, health
+        self._bytes = commit_bytes
+        commit_bytes.seconds = min(COMMIT_SECONDS, writer.timeout / 4)
         self.mirror = make_mirror(self.commit_soon)
         self.position = Position("", 0)  # as of the last commit
         self.has_committed = asyncio.Event()  # for whoever reports the position, to clear
@@ -56,13 +65,16 @@ class Committer:
             await wait_for(self._uncommitted, LONGEST_OPEN if writer.is_open else None)
             await wait_for(self._urgent, last + self._linger - time.monotonic())
             last, used, flowing = time.monotonic(), time.thread_time(), shard.stats.records > 0
+            before = self.position
             await self.commit()
+            if (before.events, before.forwarded) != (self.position.events, self.position.forwarded):
+                self._health.succeeded()
             if flowing and not self._uncommitted.is_set():
                 # The busier this thread, the more its partitions gain by taking turns. The rest
                 # also lets the markers be written, before which Kafka opens no transaction.
                 await asyncio.sleep(min(time.thread_time() - used, LONGEST_REST))
                 await writer.open(shard.usual_outputs)
-            self._health.progressed(more_due=self._uncommitted.is_set())
+            self._health.work_done(more_due=self._uncommitted.is_set())
             if not self._urgent.is_set():
                 self._may_read.set()
 
@@ -74,12 +86,17 @@ class Committer:
         self._uncommitted.set()
         self._urgent.set()
 
+    def batch_events(self) -> int:
+        """How many to apply at once. Their bytes are known only a batch later, hence a quarter."""
+        return max(int(self._bytes.size / 4 / self._shard.bytes_per_event), SMALLEST_BATCH)
+
     async def input_applied(self, *, caught_up: bool) -> None:
         """Returns when more input is wanted."""
         self._health.work_arrived()
         self._uncommitted.set()
-        stats = self._shard.stats
-        if caught_up or stats.records > MOST_UNCOMMITTED or stats.held_bytes > MOST_HELD_BYTES:
+        shard = self._shard
+        full = shard.stats.records > MOST_UNCOMMITTED or shard.pending_bytes > self._bytes.size
+        if caught_up or full:
             # What arrives meanwhile has to wait for the next commit anyway. One fetch of it
             # all costs less than many, here and on the broker.
             self._urgent.set()
@@ -89,9 +106,8 @@ class Committer:
     def write_markers(self) -> None:
         """Put a commit's marker on every partition that this one writes to.
 
-        Kafka closes a segment only on a write, and compacts what was erased only after that. And a
-        lone broker that is killed just after a commit can lose its markers: subscribers then wait
-        for the next, and an abort would take the committed records with it.
+        Kafka closes a segment only on a write, and compacts what was erased only after that. And
+        when a broker has been away, a commit finds out whether it has lost the last one's markers.
         """
         self._markers_due = True
         self.commit_soon()
@@ -105,11 +121,15 @@ class Committer:
         self._uncommitted.clear()
         self._urgent.clear()
         shard, changelog = self._shard, self._shard.changelog
-        marked: list[TopicPartition] = shard.outputs() if self._markers_due else []
+        marked = shard.outputs if self._markers_due else []
         self._markers_due = False
         with self._metrics.commit.time():
             commit = shard.take_commit(whole=self.mirror.wants_whole)
-            offset = (await self._writer.commit(commit.records, also_mark=marked))[changelog]
+            began = time.monotonic()
+            try:
+                offset = (await self._writer.commit(commit.records, also_mark=marked))[changelog]
+            finally:
+                self._bytes.observe(commit.size, time.monotonic() - began)
         if offset - len(commit.stored) < self._changelog_offset:
             raise HullwatchError(f"{changelog.topic} has been truncated or made anew. {REBUILD}")
         self.position, self._changelog_offset = commit.position, offset

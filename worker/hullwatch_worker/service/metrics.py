@@ -14,6 +14,7 @@ from hullwatch.events import REASONS, TYPES
 from hullwatch.learning import findings
 from hullwatch.records import CloseReason, Status, Verdict
 from hullwatch.rules import Rules
+from hullwatch_worker.kafka.brokers import Brokers
 from hullwatch_worker.service.shard import CommitStats
 
 RESULTS = "accepted", "stale", "refused", "forwarded"
@@ -41,6 +42,16 @@ class Metrics:
         self.restarts = counter("partition_restarts", "Partitions recovered anew after an error.")
         self.redis_errors = counter("redis_errors", "Failed reads and writes of Redis.")
 
+        self._throttled = counter("kafka_throttled_seconds", "Waits for a quota.", "request")
+        self._traffic = counter("kafka_bytes", "Bytes of records.", "direction")
+        self._counted: dict[Counter, float] = {}
+
+        self._kafka_up = gauge("kafka_up", "0 while no broker answers.")
+        self.topic_warnings = gauge("topic_warnings", "Topic settings that put records at risk.")
+        self.commit_limit = gauge("commit_limit_bytes", "Where a commit is cut.", "partition")
+        self.blocked = gauge(
+            "input_blocked_seconds", "Time behind an open transaction.", "topic", "partition"
+        )
         self._open = gauge("alerts_open", "Alerts now open.")
         self._questions = gauge("questions", "Questions held.", "status")
         self._standing = gauge("standing_forecasts", "Standing forecasts held.")
@@ -74,6 +85,8 @@ class Metrics:
         for family, values in (
             (self._refusals, (*REASONS, "lost", "unreadable")),
             (self._closed, get_args(CloseReason)),
+            (self._throttled, ("Fetch", "Produce")),
+            (self._traffic, ("sent", "received")),
             (self.recovered_records, SOURCES),
             (self.recovered_bytes, SOURCES),
         ):
@@ -91,6 +104,15 @@ class Metrics:
         self._lost.inc(stats.lost)
         if stats.records:
             self._latency.observe(max(times.now() - stats.oldest, 0) / times.SECOND)
+
+    def connected(self, brokers: Brokers) -> None:
+        self._kafka_up.set(brokers.reachable)
+        totals = (self._throttled, brokers.throttled_seconds), (self._traffic, brokers.record_bytes)
+        for family, by_label in totals:
+            for label, total in by_label.items():
+                series = family.labels(label)
+                series.inc(total - self._counted.get(series, 0))
+                self._counted[series] = total
 
     def hold(self, censuses: list[Census]) -> None:
         for status in get_args(Status):

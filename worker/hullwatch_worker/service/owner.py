@@ -14,6 +14,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol
 
 from aiokafka import TopicPartition
+from aiokafka.errors import UnknownTopicOrPartitionError
 
 from hullwatch.learning.board import Board
 from hullwatch_worker.common.errors import HullwatchError
@@ -21,27 +22,28 @@ from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.kafka.bulk import give_back_memory
 from hullwatch_worker.kafka.client import Client
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
+from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, SHRINK, describe, treatment
 from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.reading import Reader, Reading
-from hullwatch_worker.kafka.topics import Cluster, prepare
+from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.kafka.writing import Writer
-from hullwatch_worker.service.committer import Committer
+from hullwatch_worker.service.committer import Committer, first_commit_bytes
 from hullwatch_worker.service.continuity import check_continuity
 from hullwatch_worker.service.health import Health
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.recovery import Recovery
-from hullwatch_worker.service.redis_client import (
-    REDIS_ERRORS,
-    RedisClient,
-)
+from hullwatch_worker.service.redis_client import REDIS_ERRORS, RedisClient
 from hullwatch_worker.service.redis_copy import Copy
 from hullwatch_worker.service.shard import Shard
 
 REPORT_INTERVAL = 0.2
 PURGE_INTERVAL = 30.0
 RESTART_PAUSE = 0.5
+MOST_SETBACKS = 8  # recoveries in a row that lead to no input being committed
+# Kafka's default maximum. A commit may be large and the link slow, and a dead worker's transaction
+# holds nobody up for long, since its successor ends it.
+TRANSACTION_SECONDS = 900
 log = logging.getLogger("hullwatch")
 
 
@@ -56,22 +58,22 @@ class Group(Protocol):
 
 class OwnerContext(NamedTuple):
     settings: Settings
-    cluster: Cluster
     metrics: Metrics
     redis: RedisClient
     board: Board
     group: Group
     deliver: Callable[["PartitionOwner", str, Reading], Awaitable[None]]  # to the agent
+    prepare_topics: Callable[[], Awaitable[Cluster]]
 
 
 class PartitionOwner:
-    def __init__(self, partition: int, context: OwnerContext) -> None:
+    def __init__(self, partition: int, cluster: Cluster, context: OwnerContext) -> None:
         self.partition, self._context = partition, context
         self._settings, self._metrics = context.settings, context.metrics
-        self._cluster = context.cluster
-        self._topics = self._cluster.topics
+        self._cluster, self._topics = cluster, cluster.topics
+        self._topics_changed = partition >= cluster.partitions[self._topics.changelog]
         self._copy = Copy(context.redis, self._settings.namespace, partition)
-        self.health = Health()
+        self.health, self.commit_bytes = Health(), first_commit_bytes()
         self.shard: Shard | None = None  # while serving
         self.mirror: Mirror | None = None
         self._committer: Committer | None = None  # while serving
@@ -79,11 +81,17 @@ class PartitionOwner:
         self._closing = False
         self.task = asyncio.create_task(self._run())
 
-    def lags(self) -> dict[str, int]:
+    def lag(self, reader: Reader) -> int:
+        """Records behind a producer's open transaction count too."""
         if not self._committer:
-            return {}
-        committed = self._positions(self._committer.position)
-        return {topic: max(end - committed[topic], 0) for topic, end in self._ends.items()}
+            return 0
+        topic = reader.partition.topic
+        end = max(self._ends[topic], reader.high_watermark)
+        return max(end - self._positions(self._committer.position)[topic], 0)
+
+    def note_aggregates_topic(self, topic_id: bytes | None) -> None:
+        if self.shard and self._committer and self.shard.note_aggregates_topic(topic_id):
+            self._committer.commit_soon()
 
     async def close(self, patience: float) -> None:
         """Commit what is in hand and bring Redis up to it, if that can be done in time."""
@@ -97,8 +105,6 @@ class PartitionOwner:
         while not self._closing:
             try:
                 await self._recover_and_serve()
-            except KAFKA_REFUSALS as error:
-                raise HullwatchError(f"Kafka refuses: {describe(error)}") from None
             except KAFKA_ERRORS as error:
                 self._note_failure(error)
                 await asyncio.sleep(0 if self._closing else RESTART_PAUSE)
@@ -107,32 +113,46 @@ class PartitionOwner:
                 asyncio.get_running_loop().call_later(RESTART_PAUSE, give_back_memory)
 
     def _note_failure(self, error: BaseException) -> None:
-        if self.shard and not self._closing:
-            self._metrics.restarts.inc()
-        if (self.shard or self.health.failures % 20 == 1) and not self._closing:
-            log.warning("partition %d: %s; recovering it anew", self.partition, describe(error))
+        """Raise if another recovery would not help."""
+        cure, cause, was_serving = treatment(error), describe(error), self.shard is not None
+        if cure is EXIT:
+            raise HullwatchError(f"Kafka refuses: {cause}") from None
         self.shard = self._committer = None
-        self.health.failed()
+        self.health.failed(setback=not cure.is_waiting)
+        if self._closing:
+            return
+        if self.health.setbacks >= MOST_SETBACKS:
+            raise HullwatchError(
+                f"partition {self.partition} has been recovered {MOST_SETBACKS} times "
+                f"without getting any further: {cause}"
+            ) from None
+        self._topics_changed |= cure is SHRINK or isinstance(error, UnknownTopicOrPartitionError)
+        self._metrics.restarts.inc(was_serving)
+        if was_serving or self.health.failures % 20 == 2:
+            log.warning("partition %d: %s; recovering it anew", self.partition, cause)
 
     async def _recover_and_serve(self) -> None:
         began, settings, health = time.monotonic(), self._settings, self.health
+        if self._topics_changed:
+            self._cluster, self._topics_changed = await self._context.prepare_topics(), False
         reported = await self._context.group.claim(self.partition)
-        if self.partition >= self._cluster.partitions[self._topics.changelog]:
-            self._cluster = await prepare(settings)  # the events topic has grown
         transactional_id = f"{settings.namespace}.worker-{self.partition}"
         async with (
-            Writer(settings, transactional_id, self._cluster.limits) as writer,
+            Writer(settings, transactional_id, self._cluster.limits, TRANSACTION_SECONDS) as writer,
             contextlib.AsyncExitStack() as stack,
         ):
+            writer.on_progress = health.work_moved
             recovery = Recovery(
-                settings, self._cluster, self.partition, self._metrics, health.recovery_progressed
+                settings, self._cluster, self.partition, self._metrics, health.work_moved
             )
             recovered = await recovery.run(writer, self._copy)
             shard = recovered.shard
             shard.engine.join(self._context.board, self.partition)
             await check_continuity(settings, self._cluster, self.partition, shard, reported)
             make_mirror = functools.partial(Mirror, self._copy, recovered, settings, self._metrics)
-            committer = Committer(shard, writer, make_mirror, self._metrics, health)
+            committer = Committer(
+                shard, writer, make_mirror, self._metrics, health, self.commit_bytes
+            )
             self.mirror = committer.mirror
             del recovered, make_mirror
             await committer.commit()  # a new lineage, or what new rules changed
@@ -145,8 +165,9 @@ class PartitionOwner:
                 client.on_return = committer.write_markers
             self.shard, self._committer, health.readers = shard, committer, readers
             give_back_memory()  # that the stored records took
-            if not any(self.lags().values()):
-                health.progressed(more_due=False)
+            if self._is_caught_up(shard):
+                health.work_done(more_due=False)
+                health.succeeded()
             self._metrics.recovery.observe(time.monotonic() - began)
             log.info("serving partition %d from offset %d", self.partition, shard.position.events)
             await self._serve(shard, committer, readers)
@@ -178,14 +199,18 @@ class PartitionOwner:
     async def _read(self, reader: Reader, shard: Shard, committer: Committer) -> None:
         topic = reader.partition.topic
         while True:
-            reading = await reader.read()
-            self._ends[topic] = reading.end
-            self.health.delivering_since[topic] = time.monotonic()
-            await self._context.deliver(self, topic, reading)
-            del reading, self.health.delivering_since[topic]
-            positions = self._positions(shard.position)
-            caught_up = all(positions[name] >= end for name, end in self._ends.items())
-            await committer.input_applied(caught_up=caught_up)
+            rest: Reading | None = await reader.read()
+            while rest:
+                reading, rest = rest.split(committer.batch_events())
+                self._ends[topic] = reading.end
+                self.health.delivering_since[topic] = time.monotonic()
+                await self._context.deliver(self, topic, reading)
+                del reading, self.health.delivering_since[topic]
+                await committer.input_applied(caught_up=self._is_caught_up(shard))
+
+    def _is_caught_up(self, shard: Shard) -> bool:
+        positions = self._positions(shard.position)
+        return all(positions[topic] >= end for topic, end in self._ends.items())
 
     async def _report(self, committer: Committer) -> None:
         reported = None
@@ -196,7 +221,9 @@ class PartitionOwner:
                 if reported != (offset := committer.position.events):
                     await self._context.group.report(self.partition, offset)
                     reported = offset
-            except KAFKA_ERRORS:  # as during a rebalance
+            except KAFKA_ERRORS as error:  # as during a rebalance
+                if treatment(error) is EXIT:
+                    raise
                 committer.has_committed.set()
             await asyncio.sleep(REPORT_INTERVAL)
 

@@ -3,41 +3,50 @@
 import asyncio
 import contextlib
 import faulthandler
+import itertools
 import logging
 import os
+import resource
 import signal
 import sys
 from typing import Any, NoReturn
 
 import uvloop
+from prometheus_client import CollectorRegistry
 
 from hullwatch.engine import NewerFormatError, StateFullError
 from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.common.probes import serving_probes
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.summary import small_crowd_warning
-from hullwatch_worker.common.terminal import log_as_a_service
+from hullwatch_worker.common.terminal import counted, log_as_a_service
 from hullwatch_worker.kafka import topics
 from hullwatch_worker.kafka.bulk import compile_ahead, spare_the_collector
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, kafka_failure
+from hullwatch_worker.kafka.client import Client
+from hullwatch_worker.kafka.connections import kafka_failure, outlasting, wait_for_kafka
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS
 from hullwatch_worker.service.app import create_app
 from hullwatch_worker.service.owners import Owners
-from hullwatch_worker.service.probes import serving_probes
 from hullwatch_worker.service.redis_client import (
     REDIS_ERRORS,
     RedisClient,
     redis_client,
     redis_failure,
 )
+from hullwatch_worker.service.transport import BatchApp
 
 HUNG_SECONDS = 120  # with the loop blocked; then the process prints its stacks and exits
 LEAVING_SECONDS = 1.0
 QUIET_CROWD_SECONDS = 60
+SAMPLED_CROWDS = 1000
+MOST_FILES = 10_240  # where there is no hard limit, as on macOS
 log = logging.getLogger("hullwatch")
 
 
 def main(settings: Settings) -> NoReturn:
     """Serve until SIGTERM or SIGINT. Until there is something to commit, those end it at once."""
     _set_up_logging(settings)
+    _allow_more_files()
     for number in signal.SIGTERM, signal.SIGINT:
         signal.signal(number, lambda *_: os._exit(0))
     status = 0
@@ -61,18 +70,36 @@ def _set_up_logging(settings: Settings) -> None:
         logging.getLogger(name).setLevel(level)  # at DEBUG they print requests, secrets and all
 
 
+def _allow_more_files() -> None:
+    """Each partition has use for three connections. A low soft limit only protects select()."""
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    wanted = MOST_FILES if hard == resource.RLIM_INFINITY else hard
+    with contextlib.suppress(ValueError, OSError):  # the system's own ceiling is lower
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 async def _run(settings: Settings) -> None:
-    async with redis_client(settings) as client:
-        await _check_redis(settings, client)
-        owners = Owners(settings, await topics.prepare(settings), client)
-        compile_ahead()  # before joining the group, whose partitions would wait for it
-        async with owners.follower, serving_probes(owners):
-            try:
-                await _serve(owners)
-            except (NewerFormatError, StateFullError) as error:
-                raise HullwatchError(str(error)) from None
-            except KAFKA_ERRORS as error:
-                raise kafka_failure(settings, error) from None
+    def measure() -> CollectorRegistry:
+        owners.measure()
+        owners.metrics.hold(app.forecasts.data.censuses() if app else [])
+        return owners.metrics.registry
+
+    app: BatchApp | None = None
+    async with redis_client(settings) as redis, Client(settings) as kafka:
+        owners = Owners(settings, kafka, redis)
+        checks = {"/healthz": owners.why_unhealthy, "/readyz": owners.why_unready}
+        async with serving_probes(settings.http_address, measure, checks):
+            await outlasting(lambda: _check_redis(settings, redis))
+            await owners.prepare_topics()
+            compile_ahead()  # before joining the group, whose partitions would wait for it
+            async with owners.follower:
+                await wait_for_kafka(settings)  # Faust would not
+                try:
+                    await _serve(app := create_app(owners))
+                except (NewerFormatError, StateFullError) as error:
+                    raise HullwatchError(str(error)) from None
+                except KAFKA_ERRORS as error:
+                    raise kafka_failure(settings, error) from None
 
 
 async def _check_redis(settings: Settings, client: RedisClient) -> None:
@@ -87,8 +114,9 @@ async def _check_redis(settings: Settings, client: RedisClient) -> None:
         log.warning("%s; going on without it", redis_failure(settings, error))
 
 
-async def _serve(owners: Owners) -> None:
-    app, stop = create_app(owners), asyncio.Event()
+async def _serve(app: BatchApp) -> None:
+    owners, stop = app.owners, asyncio.Event()
+    owners.joining()
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     spare_the_collector()
@@ -98,8 +126,15 @@ async def _serve(owners: Owners) -> None:
         await app.wait_until_stopped()
         raise app.crash_reason or HullwatchError("Faust stopped by itself")
 
-    chores = app.watch_group(), _feed_watchdog(), _remark_on_small_crowds(owners)
-    jobs = run_app(), stop.wait(), *chores
+    jobs = (
+        run_app(),
+        stop.wait(),
+        app.watch_group(),
+        owners.watch_aggregates(),
+        topics.watch_topics(owners.settings, owners.metrics.topic_warnings.set),
+        _feed_watchdog(),
+        _remark_on_small_crowds(app.forecasts, owners.settings),
+    )
     waits: list[asyncio.Future[Any]] = [owners.failure, *map(asyncio.create_task, jobs)]
     try:
         ended, _ = await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
@@ -120,11 +155,15 @@ async def _feed_watchdog() -> None:
         await asyncio.sleep(HUNG_SECONDS / 10)
 
 
-async def _remark_on_small_crowds(owners: Owners) -> None:
+async def _remark_on_small_crowds(forecasts: Any, settings: Settings) -> None:
     largest = 0
     while not largest:
         await asyncio.sleep(QUIET_CROWD_SECONDS)
-        largest = max((s.engine.census().largest_crowd for s in owners.shards()), default=0)
-    if warning := small_crowd_warning(largest, owners.settings):
-        log.warning("on this worker so far, %s", warning)
+        largest = max((census.largest_crowd for census in forecasts.data.censuses()), default=0)
+    if warning := small_crowd_warning(largest, settings):
+        # Few forecasters, or many who are spread thin, point to different mistakes in the ids.
+        crowds = list(itertools.islice(forecasts.values(), SAMPLED_CROWDS))
+        people = counted(len(set().union(*crowds)), "forecaster")
+        sample = f"a sample of {counted(len(crowds), 'question')} has {people} in all"
+        log.warning("on this worker so far, %s; %s", warning, sample)
     await asyncio.Event().wait()  # a job that ends stops the worker

@@ -21,7 +21,7 @@ from hullwatch_worker.service.redis_client import (
     redis_failure,
 )
 from hullwatch_worker.service.redis_copy import Copy, Mark
-from hullwatch_worker.service.shard import Shard
+from hullwatch_worker.service.shard import Shard, outputs
 
 BARRIER = b"barrier"
 FETCH_BYTES = 8 << 20
@@ -43,7 +43,7 @@ class Recovery(NamedTuple):
 
     async def run(self, writer: Writer, copy: Copy) -> Recovered:
         """Once the writer has fenced, all that counts lies before a record that it commits."""
-        await writer.fence()
+        await writer.fence(outputs(self.cluster, self.partition))
         record = OutgoingRecords.of([(BARRIER, b"", [])])
         barrier = (await writer.commit({self._changelog: [record]}))[self._changelog]
         try:
@@ -83,6 +83,7 @@ class Recovery(NamedTuple):
     async def _read_changelog(self, position: int, barrier: int) -> dict[bytes, bytes]:
         records: dict[bytes, bytes] = {}
         async with Reader(self.settings, self._changelog, position, FETCH_BYTES) as reader:
+            reader.on_progress = self.on_progress
             while position <= barrier:
                 found, position, _, gap = await reader.read()
                 if gap and gap.reason != "lost":  # compaction moves the start too

@@ -31,6 +31,8 @@ from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.service import forwarding
 from hullwatch_worker.service.dead_letters import Origin, dead_letter
 
+SMALLEST_BATCH = 100  # events; fewer say little about the bytes that each gives
+FIRST_BYTES_PER_EVENT = 2048.0
 TIDY_EVERY = 20_000  # events
 log = logging.getLogger("hullwatch")
 
@@ -49,7 +51,6 @@ class CommitStats:
     aggregates: int = 0
     lost: int = 0
     records: int = 0
-    held_bytes: int = 0  # of dead letters and forwarded events
     oldest: int = times.NEVER  # the first record's timestamp
 
 
@@ -60,6 +61,23 @@ class Commit:
     whole: dict[bytes, bytes] | None  # every stored record, if that was asked for
     position: Position
     stats: CommitStats
+    size: int  # in bytes, as estimated
+
+
+def outputs(cluster: Cluster, partition: int) -> list[TopicPartition]:
+    """All that a partition ever writes to."""
+    topics, homes = cluster.topics, range(cluster.homes)
+    found = [TopicPartition(topics.changelog, partition), _dead_letters(cluster, partition)]
+    found += [TopicPartition(topics.forwarded, home) for home in homes if home != partition]
+    if partition in homes:
+        found += [TopicPartition(topic, partition) for topic in (topics.aggregates, topics.alerts)]
+        found.append(TopicPartition(topics.lessons, 0))
+    return found
+
+
+def _dead_letters(cluster: Cluster, partition: int) -> TopicPartition:
+    topic = cluster.topics.dead_letters
+    return TopicPartition(topic, partition % cluster.partitions[topic])
 
 
 class Shard:
@@ -67,8 +85,8 @@ class Shard:
         self, cluster: Cluster, partition: int, rules: Rules, stored: dict[bytes, bytes]
     ) -> None:
         self._cluster, self._topics, self._partition = cluster, cluster.topics, partition
-        letters = self._topics.dead_letters
-        self._dead_letters = TopicPartition(letters, partition % cluster.partitions[letters])
+        self._dead_letters = _dead_letters(cluster, partition)
+        self.outputs = outputs(cluster, partition)
         self.changelog = self._here(self._topics.changelog)
         usual = [self._topics.changelog] + [self._topics.aggregates] * (partition < cluster.homes)
         self.usual_outputs = list(map(self._here, usual))
@@ -82,6 +100,9 @@ class Shard:
         self._outbox = defaultdict[TopicPartition, list[Outgoing]](list)
         self._running: tuple[Callable[[], None], Intake, Callable[[int], Origin]] | None = None
         self._untidy = 0  # events since the engine was last tidied
+        self._outbox_bytes = 0
+        self.pending_bytes = 0  # what a commit would write, as of the last finished batch
+        self.bytes_per_event = FIRST_BYTES_PER_EVENT  # the most that a batch has lately given
 
     def take(self, topic: str, reading: Reading) -> None:
         forwarded = topic == self._topics.forwarded
@@ -105,6 +126,11 @@ class Shard:
             self.stats.events.update(counts)
             for i, reason, detail in refusals:
                 self._refuse(origin(i), reason, detail)
+            before, events = self.pending_bytes, sum(counts.values())
+            self.pending_bytes = self._outbox_bytes
+            if events >= SMALLEST_BATCH:
+                added = (self.pending_bytes - before) / events
+                self.bytes_per_event = max(self.bytes_per_event, added)
 
     def take_commit(self, *, whole: bool = False) -> Commit:
         """Hand over all that has come of the input since the last call."""
@@ -130,18 +156,14 @@ class Shard:
         if posts := self.engine.take_posts():
             records[TopicPartition(self._topics.lessons, 0)] = OutgoingRecords.of_items(posts)
         records[self.changelog] = OutgoingRecords.of_items(stored)
-        return Commit(
-            records, stored, dump and dump | stored, msgspec.structs.replace(self.position), stats
-        )
+        size, self.pending_bytes, self._outbox_bytes = self.pending_bytes, 0, 0
+        if stats.records >= SMALLEST_BATCH:
+            self.bytes_per_event = max(self.bytes_per_event / 2, 1)
+        position = msgspec.structs.replace(self.position)
+        return Commit(records, stored, dump and dump | stored, position, stats, size)
 
-    def outputs(self) -> list[TopicPartition]:
-        """All that it ever writes to, beside its changelog."""
-        topics, homes = self._topics, range(self._cluster.homes)
-        outputs = [TopicPartition(topics.forwarded, h) for h in homes if h != self._partition]
-        if self._partition in homes:
-            outputs += self._here(topics.aggregates), self._here(topics.alerts)
-            outputs.append(TopicPartition(topics.lessons, 0))
-        return [*outputs, self._dead_letters]
+    def note_aggregates_topic(self, topic_id: bytes | None) -> bool:
+        return False
 
     def _here(self, topic: str) -> TopicPartition:
         return TopicPartition(topic, self._partition)
@@ -220,4 +242,4 @@ class Shard:
 
     def _send(self, where: TopicPartition, record: Outgoing) -> None:
         self._outbox[where].append(record)
-        self.stats.held_bytes += len(record[0] or b"") + len(record[1] or b"") + 1024
+        self._outbox_bytes += len(record[0] or b"") + len(record[1] or b"") + 1024

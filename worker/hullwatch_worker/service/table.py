@@ -1,19 +1,22 @@
-"""The store behind the Faust table: a view of the shards, which keep themselves in Redis."""
+"""The Faust table `forecasts`, by which the rest of the worker reads the crowds that it holds."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from faust.stores.base import Store
 
+from hullwatch.engine import Census, Engine
 from hullwatch.records import StandingForecast
+from hullwatch_worker.service.shard import Shard
 
 Crowd = dict[str, StandingForecast]
 
 
-class RedisStore(Store[str, Crowd]):
+class EngineStore(Store[str, Crowd]):
     """`table[question_id]` maps each forecaster to their standing forecast, on this worker.
 
-    It is written only by applying events, so that it and the outputs change in one transaction.
+    It is a view of the engines. They change only by applying events, and their owners store them,
+    so that state and outputs change in one transaction.
     """
 
     def __getitem__(self, question_id: str) -> Crowd:
@@ -33,14 +36,22 @@ class RedisStore(Store[str, Crowd]):
     def __len__(self) -> int:
         return sum(map(len, self._engines()))
 
-    def _engines(self) -> list[Any]:
-        shards = self.app.owners.shards()  # type: ignore[attr-defined]
-        for shard in shards:
+    def censuses(self) -> list[Census]:
+        """Each partition's counts, without building a crowd or waiting for a batch."""
+        return [shard.engine.census() for shard in self._shards()]
+
+    def _shards(self) -> list[Shard]:
+        owners = self.app.owners.held.values()  # type: ignore[attr-defined]
+        return [owner.shard for owner in owners if owner.shard]
+
+    def _engines(self) -> Iterator[Engine]:
+        for shard in self._shards():
             shard.finish_batch()
-        return [shard.engine for shard in shards]
+            yield shard.engine
 
     def _refuse(self, *_: Any, **__: Any) -> Any:
         raise TypeError("the forecasts table changes only through events")
 
-    __setitem__ = __delitem__ = apply_changelog_batch = reset_state = _refuse
-    backup_partition = restore_backup = _refuse
+    # Faust requires the last four of a store. It calls them only to recover a table itself.
+    __setitem__ = __delitem__ = _refuse
+    apply_changelog_batch = reset_state = backup_partition = restore_backup = _refuse

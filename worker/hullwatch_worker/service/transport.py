@@ -21,7 +21,8 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_TIMEOUT, describe, tls_context
+from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, live_servers, tls_context
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe, treatment
 from hullwatch_worker.service import table
 from hullwatch_worker.service.owners import Delivery, Owners
 
@@ -46,7 +47,7 @@ class BatchConsumer(driver.Consumer):
         await super().subscribe(set(topics) - self.app.tables.changelog_topics)
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
-        self.app.owners.revoked()
+        self.app.owners.joining()
         await super().on_partitions_revoked(revoked)
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
@@ -65,7 +66,7 @@ class BatchConsumer(driver.Consumer):
         owners = self.app.owners
         while True:
             delivery = await owners.inbox.get()
-            tp = TP(owners.cluster.topics.events, delivery.partition)
+            tp = TP(owners.topics.events, delivery.partition)
             while not delivery.done.done():
                 if not self.app.rebalancing and delivery.partition in owners.held:
                     yield tp, self._message(tp, delivery)
@@ -75,13 +76,13 @@ class BatchConsumer(driver.Consumer):
 
     async def claim(self, partition: int) -> int:
         """A broker takes an offset only from a member of the group's current generation."""
-        where = TopicPartition(self.app.owners.cluster.topics.events, partition)
+        where = TopicPartition(self.app.owners.topics.events, partition)
         offset = await self._in_group_thread(self._member.committed(where)) or 0
         await self.report(partition, offset)
         return int(offset)
 
     async def report(self, partition: int, offset: int) -> None:
-        where = TopicPartition(self.app.owners.cluster.topics.events, partition)
+        where = TopicPartition(self.app.owners.topics.events, partition)
         await self._in_group_thread(self._member.commit({where: offset}))
 
     async def check_group(self) -> None:
@@ -133,13 +134,13 @@ class BatchApp(faust.App):
 
     def __init__(self, owners: Owners) -> None:
         TRANSPORTS["batched"] = f"{__name__}:BatchTransport"
-        STORES["redis"] = f"{table.__name__}:RedisStore"
+        STORES["engines"] = f"{table.__name__}:EngineStore"
         self.owners, settings = owners, owners.settings
         super().__init__(
             settings.namespace,
-            broker=[f"batched://{server}" for server in settings.kafka_servers],
+            broker=[f"batched://{server}" for server in live_servers(settings)],
             broker_credentials=_credentials(settings),
-            store="redis://",  # Faust prints this, so the address and password stay out of it
+            store="engines://",
             env={},  # or unprefixed variables would override these
             TableManager=PromptTables,
             web_enabled=False,
@@ -156,8 +157,12 @@ class BatchApp(faust.App):
             consumer_metadata_max_age_ms=int(METADATA_SECONDS * 1000),
         )
 
+    @property
+    def forecasts(self) -> Any:
+        return self.tables["forecasts"]
+
     async def watch_group(self) -> None:
-        """Let the consumer try again after an error, and raise one that persists."""
+        """Let the consumer try again after an error, and raise one that will not pass."""
         errors = 0
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
@@ -166,7 +171,8 @@ class BatchApp(faust.App):
                     await consumer.check_group()
                 errors = 0
             except KAFKA_ERRORS as error:
-                if (errors := errors + 1) == MOST_GROUP_ERRORS:
+                errors += 1
+                if errors >= MOST_GROUP_ERRORS and not treatment(error).is_waiting:
                     raise
                 if errors == 1:
                     log.warning("joining the group again: %s", describe(error))

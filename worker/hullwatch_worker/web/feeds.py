@@ -12,9 +12,8 @@ from aiokafka import TopicPartition
 
 from hullwatch.engine import DamagedStateError, NewerFormatError
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.kafka.client import Client
+from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
-from hullwatch_worker.kafka.ends import ends
 from hullwatch_worker.kafka.following import describe_gap
 from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.kafka.position import POSITION, Position
@@ -98,7 +97,8 @@ class Feeds:
                         self._follow(counts := await partition_counts(admin), tasks)
                         inputs = self._inputs(counts)
                         for _ in range(POLLS_A_RECOUNT):
-                            self._backlog.take_ends(await ends(client, inputs))
+                            ends = await client.offsets(inputs, isolation=READ_UNCOMMITTED)
+                            self._backlog.take_ends(ends)
                             await asyncio.sleep(POLL_SECONDS)
             await asyncio.sleep(POLL_SECONDS)
 
