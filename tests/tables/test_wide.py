@@ -9,6 +9,8 @@ FORMS = {
     "Google Forms": "Timestamp,Email Address,What is your name?,Rain?,Frost?,Any comments?\n"
     "3/14/2026 9:00:00,a@example.org,ana,10,25,\n3/14/2026 9:30:00,b@example.org,bo,40,,hi\n"
     "3/15/2026 9:00:00,a@example.org,ana,80,,second thoughts\n",
+    "with addresses as usernames": "Username,Which name should we show?,Rain?,Frost?\n"
+    "a@example.org,ana,80,25\nb@example.org,bo,40,\n",
     "Microsoft Forms": "ID,Start time,Completion time,Email,Name,Nickname,Rain?,Frost?\n"
     "1,3/14/26 9:00:00,3/14/26 9:01:00,anonymous,,ana,80,25\n"
     "2,3/14/26 9:10:00,3/14/26 9:11:00,anonymous,,bo,40,\n",
@@ -19,8 +21,8 @@ FORMS = {
     "with an empty corner": ",Rain?,Frost?\nana,.8,.25\nbo,.4,\n",
     "turned": "question,ana,bo\nRain?,80,40\nFrost?,25,\n",
     "turned, with an empty corner": ",ana,bo\nRain?,.8,.4\nFrost?,.25,\n",
-    "turned, with summaries": "week,question,ana,bo,Mean,Min,Max\n1,Rain?,.8,.4,.6,.4,.8\n"
-    "2,Frost?,.25,NA,.25,.25,.25\n,Brier score,.1,.2,,,\n",
+    "turned, with summaries": "week,question,ana,bo,Mean,brier_bo,Min,Max\n"
+    "1,Rain?,.8,.4,.6,.3,.4,.8\n2,Frost?,.25,NA,.25,,.25,.25\n,Brier score,.1,.2,,,\n",
 }
 
 
@@ -146,3 +148,27 @@ def test_scores_and_facts_beside_forecasts_are_not_forecasts(hullwatch):
     result = hullwatch("import a.xlsx")
     assert (result.chances(), result.resolutions()) == ({"Q1": {"ana": 0.8}}, {"Q1": "yes"})
     assert "a.xlsx[Scores]: skipped" in result.err
+
+
+def test_a_response_with_no_name_counts_but_an_untimed_row_does_not(imported):
+    result = imported("Timestamp,Name,Rain?\n2026-03-01,ana,.8\n2026-03-02,,.4\n,,.6\n")
+    assert result.chances() == {"Rain?": {"ana": 0.8, "a row 3": 0.4}}
+
+
+def test_a_question_mostly_answered_in_words_keeps_its_numbers(imported):
+    result = imported("name,Will it rain?\nana,likely\nbo,about 70\ncy,50\n")
+    assert result.chances() == {"Will it rain?": {"cy": 0.5}}
+    assert "could not use 2 rows" in result.err
+
+
+def test_forecasters_columns_may_say_yes_and_no(imported):
+    assert imported("question,ana,bo,result\nq,Yes,no,Yes\n").chances() == {
+        "q": {"ana": 1, "bo": 0}
+    }
+
+
+def test_columns_that_may_or_may_not_be_forecasters_are_asked_about(imported):
+    labels = "id,rude,spam\n1,.1,.2\n"
+    assert imported(labels, labels).failed("would replace it", "--column probability=NAME")
+    assert imported("id,ana,bo\nq,.7,.3\n").failed("two outcomes or two forecasters")
+    assert imported("question,result,ana\nq,yes,.7\n").failed("'ana' may be forecasters")

@@ -56,7 +56,7 @@ def _may_be_the_answer(table: Table, column: Column) -> bool:
         return table.varies(column, "question")
     # Unless it is a fact about the question, or about the forecaster, such as "is a bot".
     return (
-        is_yes_or_no(column)
+        (is_yes_or_no(column) or column.key in ("team", "party"))
         and column.key not in ("correct", "iscorrect", "updated", "latest", "final")
         and table.varies(column, "question")
         and table.varies(column, "forecaster")
@@ -81,5 +81,6 @@ def _clashes(table: Table) -> list[list[int]]:
 
 def _also(table: Table, role: str, column: Column) -> str:
     """The flags that add this column to those that have the role."""
-    own = table.told(role) or [c for c in table.header if c is table.columns.get(role)]
+    name = table.columns[role].name if role in table.columns else None
+    own = table.told(role) or [c for c in table.header if c.name and c.name == name]
     return " ".join(flag(role, part) for part in [*own, column])

@@ -34,6 +34,7 @@ class Sorter:
             _has_estimates(table) or _is_a_form(table) for table in tables
         )
         self._nameless: list[Table] = []  # each is one forecaster's
+        self._shapes: dict[object, str] = {}
 
     def settle(self, table: Table, preset: Preset, *, optional: bool) -> None:
         """Afterwards, a table with no forecaster is about questions, or is waiting for its name."""
@@ -62,7 +63,7 @@ class Sorter:
             table.give("question", column)
         if "forecaster" in table.columns:  # beside an id, a name is the question's
             return False
-        numeric = shapes.numeric_columns(table)
+        numeric = wide.forecasters(table)
         if not described and (marks := _answer_key(table, numeric)):
             table.give("resolution", marks)
             return True
@@ -71,9 +72,10 @@ class Sorter:
             return True
         if not _has_estimates(table):
             if described and (self._any_forecasts or len(numeric) < 2):
-                _check_no_forecasts(table, numeric)
+                _check_no_forecasts(table, numeric, allowed=int(self._any_forecasts))
                 return False
             if len(numeric) > 1 and not wide.are_outcomes(table, numeric):
+                self._check_not_repeated(table, numeric)
                 wide.stack_forecasters(table)
                 return True
             if len(numeric) == 1:
@@ -83,6 +85,16 @@ class Sorter:
         self._nameless.append(table)
         return True
 
+    def _check_not_repeated(self, table: Table, columns: list[Column]) -> None:
+        """Files that differ only in their numbers are submissions, whatever their columns are."""
+        shape = tuple(column.name for column in columns), frozenset(table.cells("question"))
+        first = self._shapes.setdefault(shape, table.name)
+        if first != table.name and not {"time", "clock"} & table.columns.keys():
+            raise table.error(
+                f"it has the questions and columns of {first}, and would replace it; if each file "
+                "is a forecaster, pick one column with --column probability=NAME"
+            )
+
     def name_forecasters(self) -> None:
         """By the first thing that tells their tables apart: file, sheet or folder."""
         sheets = [table.sheet for table in self._nameless]
@@ -90,10 +102,17 @@ class Sorter:
         naming = next(n for n in _NAMINGS if len({*map(n, sheets)} - {""}) == distinct)
         for table in self._nameless:
             outcomes = [] if _has_estimates(table) else shapes.numeric_columns(table)
+            if len(sheets) == 1 and len(table.rows) < 3 and len(outcomes) == 2:
+                raise table.error(
+                    f"{listing(outcomes)} may be two outcomes or two forecasters; name each with "
+                    "--column outcome=NAME or --column probability=NAME"
+                )
             names = [
                 column
                 for column in table.unknown
-                if not (roles.is_aside(column.name) or column in outcomes)
+                if not (
+                    roles.is_aside(column.name) or column in [*outcomes, *table.told("outcome")]
+                )
                 and (len(sheets) == 1 or table.varies(column, "question"))
             ]
             if table.sheet.file == files.STDIN:
@@ -161,8 +180,9 @@ def _lone_estimate(table: Table, column: Column) -> Column:
     return column
 
 
-def _check_no_forecasts(table: Table, numeric: list[Column]) -> None:
-    if len(doubtful := [*filter(numbers.has_fractions, numeric)]) > 1:
+def _check_no_forecasts(table: Table, numeric: list[Column], allowed: int) -> None:
+    """Beside forecasts, one column of fractions in a table of questions is such as a base rate."""
+    if len(doubtful := [*filter(numbers.has_fractions, numeric)]) > allowed:
         raise table.error(
             f"{listing(doubtful)} may be forecasters, or facts about the questions; name each "
             "with --column probability=NAME or --column ignore=NAME"

@@ -12,7 +12,7 @@ from hullwatch.events import quoted
 from hullwatch.times import CLOCK_SLACK
 from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.dates import Dates
-from hullwatch_worker.tables.numbers import Probabilities, Weights
+from hullwatch_worker.tables.numbers import Probabilities, Weights, sums_to
 from hullwatch_worker.tables.presets import Preset
 from hullwatch_worker.tables.questions import YES_NO, Question, Questions, items, literal, texts
 from hullwatch_worker.tables.table import BLANKS, Column, Table, check_name, listing
@@ -199,6 +199,12 @@ class Layout:
         if question.listed and len(question.outcomes) == 2 and (own := question.find(name)):
             (other,) = set(question.outcomes.values()) - {own}
             return (own, other), _and_the_rest(self._numbers.lone(cells[0]))
+        if not sums_to(1, [self._numbers.lone(cells[0])]):
+            raise RowError(
+                "a wrong sum",
+                f"{quoted(name)} has {quoted(cells[0])} and nothing has the rest; give each "
+                "outcome a row, or if there are two, list them in a column of outcomes",
+            )
         return names, self._numbers.whole(cells)
 
 

@@ -12,7 +12,7 @@ Names = Mapping[str, str]  # for each role, its names as `key` spells them, the 
 
 USUAL: Names = {
     "question": "questionid qid questionno questionnumber questionkey marketid eventid matchid "
-    "itemid question market event match item questiontitle questiontext",
+    "itemid question market event match item questiontitle questiontext game fixture",
     "forecaster": "forecasterid userid participantid authorid modelid expertid respondentid "
     "playerid forecaster forecastername username user participant participantname author "
     "predictor expert respondent player person model bookmaker name fullname nickname "
@@ -59,7 +59,8 @@ _ASIDE = re.compile(
     r"|id|(?:row|forecast|prediction|submission|response|record|entry) ?(?:id|no|number)"
     r"|row|index|unnamed \d+|n|count|check|std|sd|stdev|spread|rank|points|age|usage"
     r"|progress|finished|status|duration.*|(?:\w+ )?(?:total|sum|mean|median|average|avg)"
-    r"|(?:\w+ )*(?:brier|score|log ?loss|comments?|notes?|rationale|reasoning|explanation)"
+    r"|.*\b(?:brier|log ?loss)\b.*"
+    r"|(?:\w+ )*(?:score|comments?|notes?|rationale|reasoning|explanation)"
 )
 _ASKS = re.compile(
     r"\?|^\W*(?:q(?:uestion)?[\s_]?\d+|\d+[.):]\s*[^\W\d]|will\b"

@@ -14,6 +14,7 @@ from hullwatch_worker.tables.table import BLANKS, Column, Table, flag, listing, 
 _OPEN = re.compile(r"(?:q?\d+ )?(?:how|what|when|where|which|who|your|years)\b")
 _PERSONAL = re.compile(r"(?:q?\d+ )?(?:are|do|have|did|may|can|would) (?:you|we|i)\b")
 _CHANCE = re.compile(r"probab|chance|likel|odds|credence|confiden|certain|\bsure\b|\bthink\b")
+_NAME = re.compile(r"\b(?:(?:user|nick|sur)?name|pseudonym|alias|handle|initials)\b")
 _COUNTERS = {"week", "round", "year", "season", "month", "level", "difficulty", "volume"}
 _OF_A_ROW = ("forecaster", "time", "clock", "weight", "group")
 _ANSWER_ROWS = {*roles.OF_QUESTIONS["resolution"].split(), "answers", "answerkey", "results"}
@@ -40,13 +41,28 @@ def answered(table: Table) -> list[Column]:
         for column in shapes.numeric_columns(table)
         if column.key not in _COUNTERS and (column in in_grids or _asks_a_chance(column))
     ]
-    picks = [
+    worded = [
         column
         for column in table.unknown
-        if roles.asks(column.name) and _asks_a_chance(column) and is_yes_or_no(column)
+        if roles.asks(column.name) and _asks_a_chance(column)
+        if is_yes_or_no(column) or ("will" in column.key and _has_a_chance(column))
         if not numeric or "will" in column.key  # beside chances, "Student?" is no forecast
     ]
-    return [column for column in table.unknown if column in {*numeric, *picks}]
+    chosen = {*numeric, *worded}
+    return [column for column in table.unknown if column in chosen]
+
+
+def _has_a_chance(column: Column) -> bool:
+    return any(0 <= value <= 100 for value in numbers.values(column.sample()))
+
+
+def forecasters(table: Table) -> list[Column]:
+    """The columns that may each be a forecaster's: of numbers, or else of the words yes and no."""
+    numeric = [column for column in shapes.numeric_columns(table) if column.key not in _COUNTERS]
+    if {"min", "max"} <= {column.key for column in numeric}:  # alone, Max is a person
+        numeric = [column for column in numeric if column.key not in ("min", "max")]
+    words = [c for c in table.unknown if {*map(str.casefold, c.sample())} <= {"yes", "no"}]
+    return numeric or [column for column in words if column.sample()]
 
 
 def _asks_a_chance(column: Column) -> bool:
@@ -75,8 +91,7 @@ def stack_questions(table: Table) -> bool:
     if not table.told(role):
         _check_questions(table, columns := answered(table))
     table.remove(columns)
-    if "forecaster" not in table.columns:
-        _number_rows(table)
+    _name_rows(table, columns[0])
     parts = {column: (column.name, "") for column in columns}
     for grid in _grids(columns):
         if numbers.share_of_rows([*grid], numbers.whole_test(table)) > 0.5:
@@ -94,9 +109,7 @@ def stack_forecasters(table: Table, told: Sequence[Column] = ()) -> None:
     role = "option" if len(table.told("option")) > 1 else "probability"
     table.skip(table.cells("question"), _is_summary, "of summaries,")
     shapes.find_resolution(table)
-    columns = told or [c for c in shapes.numeric_columns(table) if c.key not in _COUNTERS]
-    if not told and {"min", "max"} <= {column.key for column in columns}:  # alone, Max is a person
-        columns = [column for column in columns if column.key not in ("min", "max")]
+    columns = told or forecasters(table)
     unlike = [column for column in columns if not numbers.has_fractions(column)]
     if len(unlike) == len(columns):
         unlike = [*filter(is_yes_or_no, columns)]
@@ -149,19 +162,34 @@ def _result(cell: str) -> str:
     return {100.0: "yes", 0.0: "no"}.get(found[0], cell) if found else cell
 
 
-def _number_rows(table: Table) -> None:
-    """An anonymous form has a forecaster in each row, unless a column may be their names."""
-    for column in table.unknown:
-        cells = column.sample()
-        brief = most([len(cell) < 40 and not looks_like_a_time(cell) for cell in cells])
-        full = most([*map(bool, column.cells)]) and not roles.is_aside(column.name)
-        if full and brief and not numbers.values(cells) and 2 * len({*cells}) > len(cells) + 2:
-            raise table.error(
-                f"no column is known to name the forecaster; say {flag('forecaster', column)}, or "
-                f"for each row to be a forecaster of its own, {flag('ignore', column)}"
-            )
-    name = table.sheet.title or files.stem(table.sheet.file)
-    table.give("forecaster", Column("the row's number", [f"{name} row {n}" for n in table.rows]))
+def _name_rows(table: Table, first_question: Column) -> None:
+    """By a name, sooner than an address, since ids are published. Or else by the row's number."""
+    known = table.columns.get("forecaster")
+    if not table.told("forecaster") and (not known or most(["@" in c for c in known.sample()])):
+        names = [c for c in table.unknown if _NAME.search(roles.words(c.name)) and _is_words(c)]
+        if names:
+            table.give("forecaster", known := names[0])
+    if not known:
+        before = table.header[: table.header.index(first_question)]
+        for column in [column for column in table.unknown if column in before]:
+            if _is_words(column) and len({*column.sample()}) > max(2, min(len(table.rows) / 2, 8)):
+                raise table.error(
+                    f"no column is known to name the forecaster; say {flag('forecaster', column)}"
+                    f", or for each row to be a forecaster of its own, {flag('ignore', column)}"
+                )
+    source = table.sheet.title or files.stem(table.sheet.file)
+    # Among names, a row with neither a name nor a time is no response: perhaps it has averages.
+    cells = [
+        name or (f"{source} row {row}" if time or not known else "")
+        for row, (name, time) in zip(table.rows, table.keys("forecaster", "time"), strict=True)
+    ]
+    table.columns["forecaster"] = Column(known.name if known else "the row's number", cells)
+
+
+def _is_words(column: Column) -> bool:
+    cells = column.sample()
+    brief = [len(c) < 40 and not (numbers.number(c) or looks_like_a_time(c)) for c in cells]
+    return most(brief) and not (is_yes_or_no(column) or roles.is_aside(column.name))
 
 
 def _grids(columns: Sequence[Column]) -> list[dict[Column, tuple[str, str]]]:
