@@ -316,3 +316,8 @@ def test_rounding_past_a_limit_is_the_limit_and_no_sign_of_percentages(imported)
     assert result.chances() == {"q": {"a": 1, "b": 0, "c": 0.5}}
     result = imported("question,user,x,y\nq,a,100.00000000000001,-1e-15\n")
     assert result.field("probabilities") == [{"x": 1, "y": 0}]
+
+
+def test_a_question_that_resolved_before_any_forecast_is_declared_first(imported):
+    result = imported(LONE, "question,result,resolved at\nq,yes,2026-03-01 12:00\n")
+    assert result.field("type", None) == ["question", "resolve", "forecast"]

@@ -147,9 +147,10 @@ def test_metaculus_own_download(hullwatch, saved, zipped, who):
         f"5,,recency_weighted,{day(1)},,2,0.65,,\n"
         f'6,1,ana,{day(1)},,,,"[0.25, None, 0.75]",\n7,1,ana,{day(1)},,,,,"[0.0, 1.0]"\n',
         "question_data.csv": "Question ID,Question Title,Question Type,MC Options (Current),"
-        "MC Options (All),Actual Close Time,Resolution,Resolution Known Time\n"
-        f"5,Rain?,binary,,,{day(4)},yes,{day(4)}\n7,How much?,numeric,,,,12.5,\n"
-        f"""6,Who?,multiple_choice,"['B', 'Other']","[""A's"", 'B', 'Other']",,annulled,\n""",
+        "MC Options (All),Actual Close Time,Resolution,Resolution Known Time,"
+        "Scheduled Close Time\n"
+        f"5,Rain?,binary,,,{day(4)},yes,{day(4)},{day(9)}\n7,How much?,numeric,,,,12.5,\n"
+        f"""6,Who?,multiple_choice,"['B', 'Other']","[""A's"", 'B', 'Other']",,annulled,,{day(8)}\n""",
         "score_data.csv": "Question ID,User ID,User Username,Score Type,Score,Coverage\n"
         "5,1,ana,peer,0.3,0.7\n",
     }
@@ -162,6 +163,7 @@ def test_metaculus_own_download(hullwatch, saved, zipped, who):
     assert result.chances() == {"5": {"ana": 0.9, "bo": 0.4}, "6": {"ana": 0.25}}
     assert result.field("outcomes", "question")[1] == ["A's", "B", "Other"]
     assert result.field("forecaster_id", "withdraw") == ["ana"]
+    assert [time[8:10] for time in result.field("closes_at", "question")] == ["04", "08"]
     assert result.resolutions() == {"5": "yes", "6": None}
     assert "skipped 1 row of the site's own aggregates, 'recency_weighted'" in result.err
     assert "could not use" not in result.err
@@ -210,3 +212,14 @@ def test_fatebooks_independent_options_and_repeated_titles_are_separate_question
     assert result.resolutions() == {
         "Guests?: Al": "yes", "Guests?: Di": "yes", "Gym? (Monday)": "no", "Gym? (Friday)": "yes",
     }  # fmt: skip
+
+
+def test_a_preset_takes_flags_for_roles_it_lacks_and_names_itself_if_it_does_not_fit(imported):
+    text = "model_id,place,sent,output_type,output_type_id,value\nm,x,2026-03-01,pmf,yes,0.5\n"
+    result = imported(text, flags="--column time=sent")
+    assert (result.chances(), result.field("ts")) == (
+        {"place=x": {"m": 0.5}},
+        ["2026-03-01T00:00:00Z"],
+    )
+    for preset in "fatebook", "gjp", "hubverse", "metaculus":
+        assert imported("a,b\n1,2\n", flags=f"--preset {preset}").failed("'a', 'b' are not")

@@ -130,3 +130,20 @@ def test_a_weight_with_two_meanings_is_asked_about(imported):
     assert imported(text, flags="--decimal point").field("weight") == [1234]
     assert imported(text, flags="--decimal comma").field("weight") == [1.234]
     assert imported(text + "q;b;0,5%;2.000,5\n").field("weight") == [1.234, 2000.5]
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2026-03-14 15:30", "2026-03-14T15:30:01.25"],
+        ["2026-03-14T15:30Z", "2026-03-14 15:31:00+00:00"],
+        ["2026-03-14T15:30Z", "2026-03-14 15:31"],
+        ["2026-03-14 15:30", "2026-02-29 15:30", "2026-03-14 24:01", "2026-03-14 23:59:60"],
+        ["2026-03-14 15:30", "2026-03-14 15:30\n2026-03-14 15:31", "2999-01-01 00:00"],
+    ],
+)
+def test_times_read_together_are_those_read_one_by_one(imported, cells, zone):
+    flags = f"--timezone {zone}" * (zone != "UTC")
+    one_by_one = imported(timed(*cells, "no date"), flags=flags)
+    assert imported(timed(*cells), flags=flags).events() == one_by_one.events()

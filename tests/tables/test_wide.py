@@ -35,7 +35,7 @@ def test_each_wide_table_gives_the_same_crowds(imported, name):
 
 def test_a_contest_with_no_names_has_a_forecaster_in_each_row(imported):
     result = imported(
-        "Mode,Expert,@1.Willitrain,@2.Willitfreeze\nBlind,No,99,1\nBlind,Yes,50, \n",
+        "Mode,Expert,@1.Willitrain,@2.Willitfreeze\nBlind,No,99,1\nBlind,Yes,50, \nMean,,74.5,1\n",
         "id,result\n@1.Willitrain,1\n",
     )
     assert result.chances() == {
@@ -134,7 +134,10 @@ def test_a_sheet_is_a_forecaster_too(hullwatch):
 
 def test_a_file_is_not_the_forecaster_if_a_column_may_be(imported):
     text = "question,Tipster,p\nq,ana,.7\nq,bo,.2\n"
-    assert imported(text).failed("--column forecaster=NAME", "--column ignore=Tipster")
+    assert imported(text).failed("--column forecaster=NAME", "--column forecaster=@file")
+    unnamed = "question,name,date,p\nq,,2026-03-01,.7\nq,,2026-03-02,.2\n"
+    assert imported(unnamed).failed("--column forecaster=NAME")
+    assert imported(unnamed, flags="--column forecaster=@file").chances() == {"q": {"a": 0.2}}
     assert imported(text, text).failed("--column forecaster=NAME")
     assert imported("PassengerId,Survived\n1,1\n").failed("--column resolution=Survived")
 
@@ -172,3 +175,11 @@ def test_columns_that_may_or_may_not_be_forecasters_are_asked_about(imported):
     assert imported(labels, labels).failed("would replace it", "--column probability=NAME")
     assert imported("id,ana,bo\nq,.7,.3\n").failed("two outcomes or two forecasters")
     assert imported("question,result,ana\nq,yes,.7\n").failed("'ana' may be forecasters")
+
+
+@pytest.mark.parametrize(
+    "text", ["id,name,prize,bonus\nq,Rain,50,20\n", "id,title,Live?\nq,Rain,yes\n"]
+)
+def test_a_table_of_questions_is_not_a_form(imported, text):
+    result = imported("question,user,p\nq,ana,.7\n", text)
+    assert (result.chances(), result.field("title", "question")) == ({"q": {"ana": 0.7}}, ["Rain"])

@@ -30,11 +30,9 @@ def import_(
 
     Says on standard error what it understood, and which rows it could not use.
     """
-    import itertools
-
     from hullwatch_worker.common.errors import UsageError
     from hullwatch_worker.common.outputs import STANDARD, Output, check_distinct
-    from hullwatch_worker.tables.account import Account, Refusal
+    from hullwatch_worker.tables.account import Account, RefusedRow
     from hullwatch_worker.tables.export import csv_rows
     from hullwatch_worker.tables.importing import import_tables
 
@@ -43,11 +41,11 @@ def import_(
         raise UsageError("--output and --refused cannot both be standard output")
     account = Account()
     try:
-        lines = iter(import_tables(files, hints, account))
+        imported = import_tables(files, hints, account)
     finally:  # the list matters most when no row was usable
         if refused:
             with Output(refused) as listing:
-                listing.write_lines(csv_rows([Refusal._fields, *account.refusals()], first=True))
+                listing.write_lines(csv_rows([RefusedRow._fields, *account.refusals()], first=True))
     with Output(output) as log:
-        while some := [line.text for line in itertools.islice(lines, 8192)]:
-            log.write_lines(b"\n".join(some) + b"\n")
+        for lines, _ in imported.batches():
+            log.write_lines(lines)

@@ -17,7 +17,7 @@ class RowError(Exception):
         self.kind, self.cause = kind, cause
 
 
-class Refusal(NamedTuple):
+class RefusedRow(NamedTuple):
     table: str
     row: int
     cause: str
@@ -26,7 +26,7 @@ class Refusal(NamedTuple):
 class Account:
     def __init__(self) -> None:
         self._notes = defaultdict[str, dict[str, None]](dict)  # by table; each once, in order
-        self._refusals = defaultdict[str, list[Refusal]](list)  # by kind
+        self._refusals = defaultdict[str, list[RefusedRow]](list)  # by kind
 
     def note(self, table: str, text: str) -> None:
         self._notes[table][text] = None
@@ -41,9 +41,9 @@ class Account:
             refusals[:] = [refusal for refusal in refusals if refusal.table != table]
 
     def refuse(self, table: str, row: int, error: RowError) -> None:
-        self._refusals[error.kind].append(Refusal(table, row, error.cause))
+        self._refusals[error.kind].append(RefusedRow(table, row, error.cause))
 
-    def refusals(self) -> list[Refusal]:
+    def refusals(self) -> list[RefusedRow]:
         return sorted(refusal for kind in self._refusals.values() for refusal in kind)
 
     def tell(self) -> None:

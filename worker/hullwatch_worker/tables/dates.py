@@ -8,6 +8,8 @@ from collections.abc import Container, Sequence
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import get_args
 
+import numpy as np
+
 from hullwatch import times
 from hullwatch.events import quoted
 from hullwatch_worker.tables.account import RowError
@@ -20,6 +22,10 @@ CLOCK = re.compile(
     re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d(?::?\d\d)?)?")
+_ISO_LINES = re.compile(
+    r"(?:[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?\n)*+", re.ASCII
+)
+_BATCH = 2048
 _OFFSET = re.compile(r"(?:UTC|GMT|Z)?\s?(?:([+-])(\d\d?)(?::?(\d\d))?)?(?: \(.*\))?", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})([-/.]?) ?(\d\d?)\2 ?(\d\d?)\.?")
 _ANY_ORDER = re.compile(r"(?<![\d:./-])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
@@ -76,6 +82,28 @@ class Dates:
             pass
         cause = f"{quoted(text)} is not a whole date, such as 2026-03-31 or 2026-03-31 14:05"
         raise RowError("a bad date", cause)
+
+    def read_plain(self, cells: Sequence[str]) -> list[int | None]:
+        """Read the commonest times, ISO's in UTC, many at once. Others are None and need `read`."""
+        stamps: list[int | None] = []
+        for start in range(0, len(cells), _BATCH):
+            batch = cells[start : start + _BATCH]
+            stamps += self._plain(batch) or [None] * len(batch)
+        return stamps
+
+    def _plain(self, cells: Sequence[str]) -> list[int] | None:
+        text = "\n".join([*cells, ""])
+        bare = text.replace("Z\n", "\n").replace("+00:00\n", "\n")
+        zoned = text.count("Z\n") + text.count("+00:00\n") == len(cells)
+        if not (zoned or self._zone is UTC) or not _ISO_LINES.fullmatch(bare):
+            return None
+        try:
+            moments = np.array(bare.splitlines(), "datetime64[us]")
+        except ValueError:  # such as 30 February
+            return None
+        if not zoned:
+            self._table.note(self._zone_note)
+        return moments.astype(np.int64).tolist() if len(moments) == len(cells) else None
 
     def day(self, text: str) -> date | None:
         """The day, if the text is one and no more, or is its midnight."""
@@ -145,17 +173,17 @@ class Dates:
                 if found := _ANY_ORDER.search(unicodedata.normalize("NFKC", cell)):
                     cells.setdefault(found[0], cell)
         flags = "say which with --date-order dmy, mdy or ymd"
-        orders, witness = list(get_args(DateOrder)), ""
+        orders, telling = list(get_args(DateOrder)), ""
         days = {day: readings for day in cells if (readings := _readings(day))}
         for day, readings in days.items():
             left = [order for order in orders if order in readings]
             if not left:
                 raise table.error(
-                    f"the dates {self._example(witness)} and {self._example(cells[day])} "
+                    f"the dates {self._example(telling)} and {self._example(cells[day])} "
                     f"put day and month in different orders; {flags}"
                 )
             if left != orders:
-                orders, witness = left, cells[day]
+                orders, telling = left, cells[day]
         likely: list[DateOrder] = [
             o for o in orders if any(r[o] in self._expected for r in days.values())
         ]
@@ -168,7 +196,7 @@ class Dates:
                 raise table.error(f"the date {self._example(cells[day])} may be {either}; {flags}")
         order: DateOrder = orders[0]
         if len(orders) == 1:
-            table.note(f"dates are {_ORDERS[order]}, given {self._example(witness)}")
+            table.note(f"dates are {_ORDERS[order]}, given {self._example(telling)}")
         return order
 
     def _zoned(self, moment: datetime, name: str, cell: str) -> datetime:

@@ -1,30 +1,50 @@
 """Put forecasts, questions and resolutions in time order, as the lines of an event log."""
 
-import heapq
+import bisect
+import functools
 import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from hullwatch import times
 from hullwatch.events import quoted
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
-from hullwatch_worker.tables.layouts import Entry
-from hullwatch_worker.tables.questions import YES_NO, Question
+from hullwatch_worker.tables.layouts import TableForecast
+from hullwatch_worker.tables.questions import YES_NO, TableQuestion
 
-_encode = msgspec.json.Encoder().encode
-_time = operator.attrgetter("time")
+_BATCH = 8192  # lines
+_encode_lines = msgspec.json.Encoder().encode_lines
+_time, _question, _forecaster, _outcomes, _until = map(
+    operator.attrgetter, ["time", "question", "forecaster", "outcomes", "until"]
+)
 
 
-class Line(NamedTuple):
+class QuestionEvent(NamedTuple):
+    """A declaration or a resolution, and the row that it came from."""
+
     time: int  # for ordering only
-    text: bytes
+    event: dict[str, Any]
     table: str
     row: int
+
+
+class _Forecast(msgspec.Struct, gc=False, omit_defaults=True):
+    """As it is written, or a withdrawal."""
+
+    type: str
+    question_id: str
+    forecaster_id: str
+    probabilities: dict[str, float] | list[float] | None = None
+    weight: float | None = None
+    group: str | None = None
+    ts: datetime | None = None
 
 
 class EventLog:
@@ -32,94 +52,110 @@ class EventLog:
 
     def __init__(
         self,
-        entries: list[Entry],
-        questions: Iterable[Question],
+        entries: list[TableForecast],
+        questions: Iterable[TableQuestion],
         account: Account,
         *,
         only_asked: bool,
     ) -> None:
         self._account = account
         self._timed = not entries or entries[0].time is not None
-        self._entries = [entry for entry in entries if self._has_two_outcomes(entry)]
+        self._entries = self._with_two_outcomes(entries)
         if self._timed:
             self._entries.sort(key=_time)  # stable: at equal times the later row stands
-        asked = dict.fromkeys(entry.question for entry in self._entries)
+        asked = dict.fromkeys(map(_question, self._entries))
         described = [q for q in questions if q not in asked and (q.facts or q.listed)]
         # Beside forecasts, a question with neither forecasts nor outcomes has nothing to resolve.
         unasked = [q for q in described if (q.listed and not only_asked) or not entries]
         self._declared = [question for question in unasked if question.listed]
         resolved = {q: line for q in [*asked, *unasked] if (line := self._resolution(q))}
-        self._resolutions = sorted(resolved.values(), key=_time)
+        self._resolutions = dict(sorted(resolved.items(), key=lambda pair: pair[1].time))
         ends = {q: end for q in asked if (end := _end(q, q in resolved)) != times.NEVER}
-        if self._timed:
+        if self._timed and any(map(_until, self._entries)):
             self._entries += _lapses(self._entries, ends)
             self._entries.sort(key=_time)
+        self._forecasters: set[str] = {*map(_forecaster, self._entries)}
         self._questions = len(asked) + len(self._declared)
         self.remarks = [*self._remarks(asked, {*described} - {*unasked}, ends)]
 
     def __len__(self) -> int:
         return len(self._entries) + self._questions + len(self._resolutions)
 
-    def __iter__(self) -> Iterator[Line]:
-        firsts = [_time(lines[0]) for lines in (self._entries, self._resolutions) if lines]
-        start = min(firsts) if self._timed and self._entries else None
+    def batches(self) -> Iterator[tuple[bytes, Sequence[TableForecast | QuestionEvent]]]:
+        """Some lines of the log, and for each of them, what has its table and row."""
+        ordered = self._in_order()
+        for start in range(0, len(ordered), _BATCH):
+            batch = ordered[start : start + _BATCH]
+            stamps: list[Any] = [None] * len(batch)
+            if self._timed:
+                since_epoch = np.array([*map(_time, batch)]).clip(max=times.LATEST)
+                stamps = [*map(times.EPOCH.__add__, since_epoch.astype("m8[us]").tolist())]
+            yield _encode_lines([*map(_event, batch, stamps)]), batch
+
+    def _in_order(self) -> list[TableForecast | QuestionEvent]:
+        """A question is declared just before its first event, and resolved after any as late."""
+        entries, start = self._entries, None
+        if self._timed and entries:
+            start = min(map(_time, [entries[0], *self._resolutions.values()]))
+        placed = []  # each with the position of the entry that it goes before
         for question in self._declared:
             fact = next(iter(question.facts.values()), None)
             where = (fact.table, fact.row) if fact else (question.id, 0)
-            yield _line(self._declaration(question), start, *where)
-        yield from heapq.merge(self._forecasts(), self._resolutions, key=_time)
+            placed.append((0, _stamped(self._declaration(question), start, *where)))
+        positions = reversed(range(len(entries)))
+        undeclared = dict(zip(map(_question, reversed(entries)), positions, strict=True))
+
+        def declare(question: TableQuestion, i: int, first: TableForecast | QuestionEvent) -> None:
+            event = _stamped(self._declaration(question), first.time, first.table, first.row)
+            placed.append((i, event))
+
+        for question, line in self._resolutions.items():
+            i = bisect.bisect(entries, line.time, key=_time) if self._timed else len(entries)
+            if undeclared.get(question, -1) >= i:  # every forecast on it came too late
+                del undeclared[question]
+                declare(question, i, line)
+            placed.append((i, line))
+        for question, i in undeclared.items():
+            declare(question, i, entries[i])
+        ordered: list[TableForecast | QuestionEvent] = []
+        done = 0
+        for i, line in sorted(placed, key=operator.itemgetter(0)):
+            ordered += [*entries[done:i], line]
+            done = i
+        return ordered + entries[done:]
 
     @property
     def has_forecasts(self) -> bool:
         return bool(self._entries)
 
     def summary(self) -> str:
-        forecasts = sum(bool(entry.outcomes) for entry in self._entries)
+        forecasts = sum(map(bool, map(_outcomes, self._entries)))
         withdrawals = len(self._entries) - forecasts
         return (
             f"read {counted(forecasts, 'forecast')} "
-            f"by {counted(len({entry.forecaster for entry in self._entries}), 'forecaster')} "
+            f"by {counted(len(self._forecasters), 'forecaster')} "
             f"on {counted(self._questions, 'question')}, "
             + (f"{counted(withdrawals, 'withdrawal')} " if withdrawals else "")
             + f"and {counted(len(self._resolutions), 'resolution')}"
         )
 
-    def _has_two_outcomes(self, entry: Entry) -> bool:
-        question = entry.question
-        if len(question.outcomes) == 1 and next(iter(question.outcomes)) in YES_NO:
-            question.outcomes = dict(zip(YES_NO, YES_NO, strict=True))
-        if len(question.outcomes) < 2:
-            cause = f"{quoted(question.id)} has fewer than two; list them in a table of questions"
-            self._account.refuse(entry.table, entry.row, RowError("too few outcomes", cause))
-        return len(question.outcomes) >= 2
+    def _with_two_outcomes(self, entries: list[TableForecast]) -> list[TableForecast]:
+        lacking = set()
+        for question in {*map(_question, entries)}:
+            if len(question.outcomes) == 1 and next(iter(question.outcomes)) in YES_NO:
+                question.outcomes = dict(zip(YES_NO, YES_NO, strict=True))
+            if len(question.outcomes) < 2:
+                lacking.add(question)
+        if not lacking:
+            return entries
+        for entry in entries:
+            if entry.question in lacking:
+                name = quoted(entry.question.id)
+                cause = f"{name} has fewer than two; list them in a table of questions"
+                self._account.refuse(entry.table, entry.row, RowError("too few outcomes", cause))
+        return [entry for entry in entries if entry.question not in lacking]
 
-    def _forecasts(self) -> Iterator[Line]:
-        declared = set()
-        for entry in self._entries:
-            question, where = entry.question, (entry.time, entry.table, entry.row)
-            if question not in declared:
-                declared.add(question)
-                yield _line(self._declaration(question), *where)
-            event: dict[str, Any] = {
-                "type": "forecast" if entry.outcomes else "withdraw",
-                "question_id": question.id,
-                "forecaster_id": entry.forecaster,
-            }
-            if entry.outcomes:
-                # By name, so that a later sheet in another order cannot change their meaning.
-                by_name = dict(zip(entry.outcomes, entry.probabilities, strict=True))
-                event["probabilities"] = (
-                    [by_name.get(name, 0.0) for name in question.outcomes.values()]
-                    if entry.listed
-                    else by_name
-                )
-                if entry.weight:
-                    event["weight"] = entry.weight
-                if entry.group:
-                    event["group"] = entry.group
-            yield _line(event, *where)
-
-    def _declaration(self, question: Question) -> dict[str, Any]:
+    def _declaration(self, question: TableQuestion) -> dict[str, Any]:
         outcomes = list(question.outcomes.values())
         if set(outcomes) == set(YES_NO) and not question.listed:
             outcomes = list(YES_NO)
@@ -136,7 +172,7 @@ class EventLog:
             event["closes_at"] = times.as_datetime(closes_at)
         return event
 
-    def _resolution(self, question: Question) -> Line | None:
+    def _resolution(self, question: TableQuestion) -> QuestionEvent | None:
         if (fact := question.facts.get("resolution")) is None:
             return None
         try:
@@ -149,10 +185,10 @@ class EventLog:
         if not resolved:
             return None
         event = {"type": "resolve", "question_id": question.id, "outcome": outcome}
-        line = _line(event, time, fact.table, fact.row)
+        line = _stamped(event, time, fact.table, fact.row)
         return line._replace(time=times.NEVER) if time is None else line
 
-    def _resolved_at(self, question: Question) -> int | None:
+    def _resolved_at(self, question: TableQuestion) -> int | None:
         time: int | None = question.fact("resolved_at") if self._timed else None
         now = times.now()
         if time is not None and time > now + times.DAY + times.CLOCK_SLACK:
@@ -160,7 +196,10 @@ class EventLog:
         return time if time is None else min(time, now)  # the end of today is still to come
 
     def _remarks(
-        self, asked: Iterable[Question], left_out: set[Question], ends: dict[Question, int]
+        self,
+        asked: Iterable[TableQuestion],
+        left_out: set[TableQuestion],
+        ends: dict[TableQuestion, int],
     ) -> Iterator[str]:
         if left_out:
             example = quoted(min(question.id for question in left_out))
@@ -168,22 +207,21 @@ class EventLog:
             yield f"left out {count} with no forecast, such as {example}"
         if ends and not self._timed:
             yield "the forecasts have no times, so those of closes and resolutions are left out"
-        elif late := [
-            e for e in self._entries if (e.time or 0) > ends.get(e.question, times.NEVER)
-        ]:
+        elif ends and (
+            late := [e for e in self._entries if (e.time or 0) > ends.get(e.question, times.NEVER)]
+        ):
             yield (
                 f"{counted(len(late), 'forecast')} came after the question closed or resolved "
                 f"and will be refused as too late, first {late[0].table} row {late[0].row}"
             )
-        if rare := _rare_outcomes(self._entries):
+        if any(map(_is_open_ended, asked)) and (rare := _rare_outcomes(self._entries)):
             question, outcome = rare[0]
             yield (
                 f"only one forecast on {quoted(question.id)} names {quoted(outcome)}"
                 f"{f' (and {len(rare) - 1:,} more like it)' if rare[1:] else ''}; "
                 "list the outcomes in a table of questions to have misspelt ones refused"
             )
-        forecasters = {entry.forecaster for entry in self._entries}
-        for noun, ids in ("forecasters", forecasters), ("questions", [q.id for q in asked]):
+        for noun, ids in ("forecasters", self._forecasters), ("questions", [q.id for q in asked]):
             spellings: dict[str, str] = {}
             for name in sorted(ids):
                 if (other := spellings.setdefault(roles.plain(name), name)) != name:
@@ -191,38 +229,61 @@ class EventLog:
                     break
 
 
-def _line(event: dict[str, Any], time: int | None, table: str, row: int) -> Line:
+def _stamped(event: dict[str, Any], time: int | None, table: str, row: int) -> QuestionEvent:
     if time is not None:
         event["ts"] = times.as_datetime(time)
-    return Line(time or 0, _encode(event), table, row)
+    return QuestionEvent(time or 0, event, table, row)
 
 
-def _end(question: Question, resolved: bool) -> int:
+def _event(entry: TableForecast | QuestionEvent, ts: datetime | None) -> object:
+    if not isinstance(entry, TableForecast):
+        return entry.event
+    question = entry.question
+    if not entry.outcomes:
+        return _Forecast("withdraw", question.id, entry.forecaster, ts=ts)
+    # By name, so that a later sheet in another order cannot change their meaning.
+    by_name = _by_name(entry.outcomes, entry.probabilities)
+    estimate = (
+        [by_name.get(n, 0.0) for n in question.outcomes.values()] if entry.listed else by_name
+    )
+    return _Forecast(
+        "forecast", question.id, entry.forecaster, estimate, entry.weight, entry.group, ts
+    )
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _by_name(outcomes: tuple[str, ...], probabilities: tuple[float, ...]) -> dict[str, float]:
+    return dict(zip(outcomes, probabilities, strict=True))
+
+
+def _end(question: TableQuestion, resolved: bool) -> int:
     """Beside a result such as "pending", a date of resolution is only the one expected."""
     known = question.fact("closes_at"), question.fact("resolved_at") if resolved else None
     return min(filter(None, known), default=times.NEVER)
 
 
-def _rare_outcomes(entries: list[Entry]) -> list[tuple[Question, str]]:
-    named, forecasts = Counter[tuple[Question, str]](), Counter[Question]()
+def _is_open_ended(question: TableQuestion) -> bool:
+    return len(question.outcomes) > 2 and not question.listed
+
+
+def _rare_outcomes(entries: list[TableForecast]) -> list[tuple[TableQuestion, str]]:
+    named, forecasts = Counter[tuple[TableQuestion, str]](), Counter[TableQuestion]()
     for (question, outcomes), count in Counter((e.question, e.outcomes) for e in entries).items():
-        if len(question.outcomes) > 2 and not question.listed:
+        if _is_open_ended(question):
             forecasts[question] += count
             named.update({(question, outcome): count for outcome in outcomes})
     return [pair for pair, count in named.items() if count == 1 and forecasts[pair[0]] > 1]
 
 
-def _lapses(entries: list[Entry], ends: dict[Question, int]) -> list[Entry]:
+def _lapses(entries: list[TableForecast], ends: dict[TableQuestion, int]) -> list[TableForecast]:
     """A withdrawal for each forecast that ended unreplaced while its question was open."""
-    if not any(entry.until for entry in entries):
-        return []
     lapses, now = [], times.now()
-    following: dict[tuple[Question, str], int] = {}
+    following: dict[tuple[TableQuestion, str], int] = {}
     for entry in reversed(entries):
-        seat, time = (entry.question, entry.forecaster), entry.time or 0
-        limit = min(following.get(seat, now), ends.get(entry.question, times.NEVER))
+        pair, time = (entry.question, entry.forecaster), entry.time or 0
+        limit = min(following.get(pair, now), ends.get(entry.question, times.NEVER))
         if entry.until and time <= entry.until < limit:
             ended = msgspec.structs.replace(entry, time=entry.until, outcomes=(), probabilities=())
             lapses.append(ended)
-        following[seat] = time
+        following[pair] = time
     return lapses

@@ -17,7 +17,7 @@ Snapshot = tuple[int, list[int]]  # the row of a change, and the rows that then 
 def prepare(tables: Sequence[Table]) -> None:
     for table in tables:
         _tell_namesakes_apart(table)
-        if "option" in table.columns and "probability" in table.columns:
+        if table.columns.keys() >= {"option", "probability", "time"}:
             _gather_options(table)
 
 

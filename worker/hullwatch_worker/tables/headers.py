@@ -91,7 +91,7 @@ def assign_roles(table: Table, names: roles.Names) -> None:
     table.columns, table.others = {}, list(header)
     for role, places in ({r: [j] for r, j in usual.items()} | told).items():
         columns = [header[j] for j in places]
-        if role not in names:
+        if role in ("outcome", "ignore"):
             continue
         for column in columns:
             if sum(roles.plain(other.name) == roles.plain(column.name) for other in header) > 1:
@@ -103,7 +103,7 @@ def assign_roles(table: Table, names: roles.Names) -> None:
             table.give(role, _joined(role, columns))
         elif role not in ("probability", "option"):  # several of these are a wide table's
             raise table.error(f"only one of {listing(columns)} can be the {role}")
-    table.columns = {role: table.columns[role] for role in names if role in table.columns}
+    table.columns = {role: table.columns[role] for role in [*names, *told] if role in table.columns}
 
 
 def _names_nothing(column: Column) -> bool:

@@ -13,7 +13,7 @@ from hullwatch_worker.tables.account import Account
 from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.events import EventLog
 from hullwatch_worker.tables.hints import Hints
-from hullwatch_worker.tables.layouts import Entry, Layout
+from hullwatch_worker.tables.layouts import ForecastReader, TableForecast
 from hullwatch_worker.tables.presets import PLAIN, PRESETS, Preset
 from hullwatch_worker.tables.questions import Questions
 from hullwatch_worker.tables.table import Column, Table, listing
@@ -29,7 +29,7 @@ def import_tables(paths: Sequence[Path], hints: Hints, account: Account | None =
     # Questions first, so that forecasts can be held to their outcomes.
     tables.sort(key=lambda pair: "forecaster" in pair[0].columns)
     catalogue = any(preset is not PLAIN for _, preset in tables)  # it lists more than is in use
-    questions, entries = Questions(), list[Entry]()
+    questions, entries = Questions(), list[TableForecast]()
     while tables:  # letting go of each table's cells
         table, preset = tables.pop(0)
         table.require_names("question")
@@ -109,7 +109,8 @@ class _Reader:
                 raise UsageError(f"--sheet {quoted(title)} is not among the sheets: {known}")
         columns = {column.name: column for table in tables for column in table.header}
         for role, name in self._hints.columns:
-            if tables and not roles.positions([*columns], name):
+            is_file = (role, name) == ("forecaster", roles.THE_FILE)
+            if tables and not is_file and not roles.positions([*columns], name):
                 known = listing([*columns.values()], 30)
                 raise UsageError(f"--column {role}={name}: there is no such column among {known}")
 
@@ -125,8 +126,8 @@ def _questions(table: Table, preset: Preset, questions: Questions) -> None:
 
 
 def _forecasts(
-    table: Table, preset: Preset, questions: Questions, earlier: Entry | None
-) -> Iterator[Entry]:
+    table: Table, preset: Preset, questions: Questions, earlier: TableForecast | None
+) -> Iterator[TableForecast]:
     table.require_names("forecaster")
     if not table.rows:
         table.note("it has no usable row")
@@ -144,13 +145,13 @@ def _forecasts(
         shapes.find_resolution(table)
         ignored.check(table)
     shapes.settle_resolution(table)
-    layout = Layout(table, by_outcome, preset)
-    _describe(table, preset, layout.name, by_outcome)
+    reader = ForecastReader(table, by_outcome, preset)
+    _describe(table, preset, reader.layout, by_outcome)
     if "time" not in table.columns:
         table.note("no column of times, so a later row replaces an earlier one")
     dates = Dates(table)
     questions.read(table, dates, whole_days=preset.whole_days)
-    yield from layout.entries(questions, dates)
+    yield from reader.entries(questions, dates)
 
 
 def _describe(table: Table, preset: Preset, layout: str, by_outcome: dict[str, Column]) -> None:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from hullwatch.events import quoted
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.tables import files, numbers, roles, shapes, wide
+from hullwatch_worker.tables import files, numbers, roles, wide
 from hullwatch_worker.tables.headers import NoHeaderError, assign_roles, missing
 from hullwatch_worker.tables.presets import PLAIN, Preset
 from hullwatch_worker.tables.questions import is_yes_or_no
@@ -45,6 +45,8 @@ class Sorter:
         if preset is PLAIN and not summary and self._as_forecasts(table):
             return
         failure = missing(table, *preset.needs)
+        if preset is not PLAIN:
+            failure = f"{table.name}: {listing(table.header, 30)} are not {preset.title}'s columns"
         if _has_estimates(table):
             raise HullwatchError(failure)
         if not _as_questions(table, preset):
@@ -54,15 +56,13 @@ class Sorter:
         wide.name_corner(table)
         described = _is_described(table)
         if "question" not in table.columns:
-            if _is_a_form(table) or ("forecaster" in table.columns and not described):
+            ids, named = _id_column(table), "forecaster" in table.columns
+            of_questions = described or (ids and self._any_long)  # so a "name" is a question's
+            if _is_a_form(table) or (named and not of_questions):
                 return wide.stack_questions(table)
-            if not (column := _id_column(table)) or (
-                "forecaster" in table.columns and _has_estimates(table)
-            ):
+            if named or not ids:
                 return False
-            table.give("question", column)
-        if "forecaster" in table.columns:  # beside an id, a name is the question's
-            return False
+            table.give("question", ids)
         numeric = wide.forecasters(table)
         if not described and (marks := _answer_key(table, numeric)):
             table.give("resolution", marks)
@@ -82,6 +82,7 @@ class Sorter:
                 table.give("probability", _lone_estimate(table, numeric[0]))
             elif not (numeric or _has_picks(table)):
                 return False
+        wide.skip_summaries(table, table.columns["question"])
         self._nameless.append(table)
         return True
 
@@ -101,30 +102,29 @@ class Sorter:
         distinct = len({sheet.name for sheet in sheets})
         naming = next(n for n in _NAMINGS if len({*map(n, sheets)} - {""}) == distinct)
         for table in self._nameless:
-            outcomes = [] if _has_estimates(table) else shapes.numeric_columns(table)
-            if len(sheets) == 1 and len(table.rows) < 3 and len(outcomes) == 2:
-                raise table.error(
-                    f"{listing(outcomes)} may be two outcomes or two forecasters; name each with "
-                    "--column outcome=NAME or --column probability=NAME"
-                )
-            names = [
-                column
-                for column in table.unknown
-                if not (
-                    roles.is_aside(column.name) or column in [*outcomes, *table.told("outcome")]
-                )
-                and (len(sheets) == 1 or table.varies(column, "question"))
-            ]
-            if table.sheet.file == files.STDIN:
-                raise HullwatchError(missing(table, "forecaster"))
-            if names:
-                raise HullwatchError(
-                    f"{missing(table, 'forecaster')}, or if all its forecasts are one "
-                    f"forecaster's, say {' '.join(flag('ignore', column) for column in names)}"
-                )
-            table.give(
-                "forecaster", Column("the table's name", [naming(table.sheet)] * len(table.rows))
-            )
+            if not any(name == roles.THE_FILE for _, name in table.hints.columns):
+                _check_one_forecaster(table, alone=len(sheets) == 1)
+            names = [naming(table.sheet)] * len(table.rows)
+            table.give("forecaster", Column("the table's name", names))
+
+
+def _check_one_forecaster(table: Table, *, alone: bool) -> None:
+    """Its forecasts may instead be a crowd's, whose names are missing or in an unknown column."""
+    outcomes = table.told("outcome") or ([] if _has_estimates(table) else wide.forecasters(table))
+    if alone and len(table.rows) < 3 and len(outcomes) == 2 and not table.told("outcome"):
+        raise table.error(
+            f"{listing(outcomes)} may be two outcomes or two forecasters; name each with "
+            "--column outcome=NAME or --column probability=NAME"
+        )
+    unknown = any(c not in outcomes and not roles.is_aside(c.name) for c in table.unknown)
+    repeats = len({*table.keys("question", "option")}) < len(table.rows)
+    timed = bool({"time", "clock"} & table.columns.keys())
+    doubtful = (unknown or repeats) if alone else repeats and (unknown or not timed)
+    if doubtful or table.sheet.file == files.STDIN:
+        raise HullwatchError(
+            f"{missing(table, 'forecaster')}, or if each file is one forecaster's, "
+            f"--column forecaster={roles.THE_FILE}"
+        )
 
 
 def _has_estimates(table: Table) -> bool:
@@ -139,7 +139,7 @@ def _has_picks(table: Table) -> bool:
 
 
 def _is_a_form(table: Table) -> bool:
-    if "question" in table.columns:
+    if "question" in table.columns or (_is_described(table) and _id_column(table)):
         return False
     told = table.told("probability") or table.told("option")
     return len(told) > 1 or any(roles.asks(column.name) for column in wide.answered(table))
@@ -192,6 +192,8 @@ def _check_no_forecasts(table: Table, numeric: list[Column], allowed: int) -> No
 def _as_questions(table: Table, preset: Preset) -> bool:
     when = table.columns.get("time", table.columns.get("clock"))
     assign_roles(table, preset.of_questions)
+    for role in table.columns.keys() - preset.of_questions.keys():  # a flag for the forecasts
+        table.others.append(table.columns.pop(role))
     if "question" not in table.columns and preset is PLAIN and (column := _id_column(table)):
         table.give("question", column)
     if when and table.columns.keys() == {"question", "resolution"}:

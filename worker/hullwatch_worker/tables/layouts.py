@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 import numpy as np
@@ -14,19 +14,27 @@ from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.numbers import Probabilities, Weights, sums_to
 from hullwatch_worker.tables.presets import Preset
-from hullwatch_worker.tables.questions import YES_NO, Question, Questions, items, literal, texts
+from hullwatch_worker.tables.questions import (
+    YES_NO,
+    Questions,
+    TableQuestion,
+    items,
+    literal,
+    texts,
+)
 from hullwatch_worker.tables.table import BLANKS, Column, Table, check_name, listing
 
 Estimate = tuple[tuple[str, ...], tuple[float, ...]]  # outcomes, and their probabilities
-Reading = Callable[[Question, Sequence[int]], Estimate]  # of the rows at these positions
+Reading = Callable[[TableQuestion, Sequence[int]], Estimate]  # of the rows at these positions
 WITHDRAWN: Estimate = ((), ())
+_YES_NO = frozenset(YES_NO)
 
 
-class Entry(msgspec.Struct, gc=False):
+class TableForecast(msgspec.Struct, gc=False):
     """A forecast, or with no outcomes, a withdrawal."""
 
     time: int | None
-    question: Question
+    question: TableQuestion
     forecaster: str
     outcomes: tuple[str, ...]
     probabilities: tuple[float, ...]
@@ -38,7 +46,7 @@ class Entry(msgspec.Struct, gc=False):
     until: int | None = None
 
 
-class Layout:
+class ForecastReader:
     def __init__(self, table: Table, by_outcome: dict[str, Column], preset: Preset) -> None:
         self._table, self._by_outcome, self._preset = table, by_outcome, preset
         lone = table.columns.get("probability")
@@ -47,30 +55,25 @@ class Layout:
         self._probability, self._option = table.cells("probability"), table.cells("option")
         self._lists, self._listed = table.cells("probabilities"), table.cells("outcomes")
         self._withdrawn = table.cells("withdrawn")
-        self._admit = functools.lru_cache(maxsize=1 << 16)(Question.admit)
-        self._with_options: Container[str] = (
-            set(table.cells("question")) if "answer" in table.columns else ()
-        )
+        self._admit = functools.lru_cache(maxsize=1 << 16)(TableQuestion.admit)
+        self._and_the_rest = functools.lru_cache(maxsize=1 << 14)(self._with_its_opposite)
         self._read: Reading
         self._groups: Iterator[Sequence[int]] = zip(range(len(table.rows)))
         if by_outcome:
-            self.name, self._read = "one column an outcome", self._columns
+            self.layout, self._read = "one column an outcome", self._columns
         elif lone and "answer" in table.columns:
-            self.name, self._read = (
-                "one row a forecast, with the chance of its answer",
-                self._options,
-            )
+            self.layout, self._read = "one row a forecast, with its answer's chance", self._answer
             self._option = table.cells("answer")
         elif lone and "option" in table.columns:
-            self.name, self._read = "one row an option", self._options
+            self.layout, self._read = "one row an option", self._options
             self._groups = self._rows_of_each_forecast()
             self._with_options = set(itertools.compress(table.cells("question"), self._option))
         elif "probabilities" in table.columns:
-            self.name, self._read = "one row a forecast", self._list
+            self.layout, self._read = "one row a forecast", self._list
         elif lone:
-            self.name, self._read = "one row a forecast, with the probability of yes", self._yes
+            self.layout, self._read = "one row a forecast, with the probability of yes", self._yes
         elif "option" in table.columns:
-            self.name, self._read = "one row a forecast, which picks an outcome", self._pick
+            self.layout, self._read = "one row a forecast, which picks an outcome", self._pick
         else:
             raise table.error(
                 f"no column of probabilities among {listing(table.others)}; "
@@ -78,34 +81,30 @@ class Layout:
                 f"say --column ignore={table.columns['forecaster'].name}"
             )
 
-    def entries(self, questions: Questions, dates: Dates) -> Iterator[Entry]:
+    def entries(self, questions: Questions, dates: Dates) -> Iterator[TableForecast]:
         table, timed = self._table, "time" in self._table.columns
         asked, forecasters, stamps = map(table.cells, ("question", "forecaster", "time"))
         weights, groups, ends = map(table.cells, ("weight", "group", "until"))
         weight = functools.lru_cache(maxsize=1 << 12)(Weights(table, self._numeric).read)
         time, now = functools.lru_cache(maxsize=1 << 12)(dates.read), times.now()
+        plain = dates.read_plain(stamps)
+        read, admit, lettered = self._read, self._admit, self._preset.lettered
         for positions in self._groups:
             i = positions[0]
             try:
-                stamp = self._checked(time(stamps[i]), stamps[i], now) if timed else None
+                stamp = plain[i]
+                if timed and (stamp is None or stamp > now):
+                    stamp = self._checked(time(stamps[i]), stamps[i], now)
                 question = questions[asked[i]]
-                stake = weight(weights[i])
+                stake = weight(weights[i]) if weights[i] else None
                 group = None if groups[i] in BLANKS else check_name(groups[i], "group")
-                until = time(ends[i]) if timed else None
-                names, numbers = self._read(question, positions)
-                yield Entry(
-                    time=stamp,
-                    question=question,
-                    forecaster=forecasters[i],
-                    outcomes=self._admit(question, names),  # last: a refused row must add none
-                    probabilities=numbers,
-                    table=table.name,
-                    row=table.rows[i],
-                    listed=self._preset.lettered,
-                    weight=stake,
-                    group=group,
-                    until=until,
-                )
+                until = time(ends[i]) if timed and ends[i] else None
+                names, numbers = read(question, positions)
+                names = admit(question, names)  # last: a refused row must add none
+                yield TableForecast(
+                    stamp, question, forecasters[i], names, numbers, table.name, table.rows[i],
+                    lettered, stake, group, until,
+                )  # fmt: skip
             except RowError as error:
                 if table.stacked:
                     column = quoted(table.cells(table.stacked)[i])
@@ -142,17 +141,21 @@ class Layout:
         if group:
             yield [*group.values()]
 
-    def _yes(self, question: Question, positions: Sequence[int]) -> Estimate:
+    def _yes(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         if not _is_yes_or_no(question):
             known = quoted(list(question.outcomes.values()))
             cause = f"one probability means yes or no, but {quoted(question.id)} has {known}"
             raise RowError("too few probabilities", cause)
-        return YES_NO, _and_the_rest(self._numbers.lone(self._probability[positions[0]]))
+        return YES_NO, self._and_the_rest(self._probability[positions[0]])
 
-    def _pick(self, question: Question, positions: Sequence[int]) -> Estimate:
+    def _with_its_opposite(self, cell: str) -> tuple[float, float]:
+        probability = self._numbers.lone(cell)
+        return probability, round(1 - probability, 15)
+
+    def _pick(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         return (check_name(self._option[positions[0]], "outcome"),), (1.0,)
 
-    def _list(self, question: Question, positions: Sequence[int]) -> Estimate:
+    def _list(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         cell = self._lists[positions[0]]
         if cell in BLANKS:
             return self._yes(question, positions)
@@ -168,7 +171,7 @@ class Layout:
             raise RowError("too few or too many probabilities", cause)
         return self._filled(names, cells)
 
-    def _columns(self, question: Question, positions: Sequence[int]) -> Estimate:
+    def _columns(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         cells = [column.cells[positions[0]] for column in self._numeric]
         return self._filled(tuple(self._by_outcome), cells)
 
@@ -181,7 +184,7 @@ class Layout:
             raise RowError("no probability", "the probabilities are empty")
         return names, self._numbers.whole(cells)
 
-    def _options(self, question: Question, positions: Sequence[int]) -> Estimate:
+    def _options(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         if any(self._withdrawn[i] for i in positions):
             return WITHDRAWN
         names = tuple([self._option[i] for i in positions])
@@ -192,35 +195,33 @@ class Layout:
             return self._filled(names, cells)
         if question.id not in self._with_options:  # a yes-or-no question among the others
             return self._yes(question, positions)
-        name = check_name(names[0], "outcome")
+        return self._answer(question, positions)
+
+    def _answer(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
+        """One outcome and its probability, which is enough if there is only one other."""
+        name = check_name(self._option[positions[0]], "outcome")
+        cell = self._probability[positions[0]]
         if name.casefold() in YES_NO and _is_yes_or_no(question):
-            numbers = _and_the_rest(self._numbers.lone(cells[0]))
+            numbers = self._and_the_rest(cell)
             return YES_NO, numbers if name.casefold() == "yes" else numbers[::-1]
         if question.listed and len(question.outcomes) == 2 and (own := question.find(name)):
             (other,) = set(question.outcomes.values()) - {own}
-            return (own, other), _and_the_rest(self._numbers.lone(cells[0]))
-        if not sums_to(1, [self._numbers.lone(cells[0])]):
+            return (own, other), self._and_the_rest(cell)
+        if not sums_to(1, [self._numbers.lone(cell)]):
             raise RowError(
                 "a wrong sum",
-                f"{quoted(name)} has {quoted(cells[0])} and nothing has the rest; give each "
+                f"{quoted(name)} has {quoted(cell)} and nothing has the rest; give each "
                 "outcome a row, or if there are two, list them in a column of outcomes",
             )
-        return names, self._numbers.whole(cells)
+        return (name,), self._numbers.whole([cell])
 
 
-@functools.lru_cache(maxsize=1 << 14)
-def _and_the_rest(probability: float) -> tuple[float, float]:
-    return probability, round(1 - probability, 15)
-
-
-def _is_yes_or_no(question: Question) -> bool:
+def _is_yes_or_no(question: TableQuestion) -> bool:
     outcomes = question.outcomes
-    return outcomes.keys() <= set(YES_NO) or (
-        len(outcomes) == 2 and all(map(question.find, YES_NO))
-    )
+    return _YES_NO.issuperset(outcomes) or (len(outcomes) == 2 and all(map(question.find, YES_NO)))
 
 
-def _by_letter(question: Question, letters: tuple[str, ...]) -> tuple[str, ...]:
+def _by_letter(question: TableQuestion, letters: tuple[str, ...]) -> tuple[str, ...]:
     count = max(len(question.outcomes) or len(letters), 2)
     expected = [chr(ord("a") + j) for j in range(count)]
     if sorted(letters) != expected:

@@ -67,6 +67,11 @@ def _prepare_metaculus(tables: Sequence[Table]) -> None:
             rows = zip(table.cells("forecaster"), table.cells("crowd_size"), strict=True)
             methods = [method if size else "" for method, size in rows]
             table.skip(methods, bool, "of the site's own aggregates,")
+        if due := table.columns.pop("due_at", None):  # an open question has no actual close yet
+            table.columns["closes_at"].cells = [
+                cell if actual in BLANKS else actual
+                for actual, cell in zip(table.cells("closes_at"), due.cells, strict=True)
+            ]
         kinds = zip(table.cells("type"), table.cells("cdf"), strict=True)
         table.skip(
             [kind or ("continuous" if cdf not in BLANKS else "") for kind, cdf in kinds],
@@ -89,6 +94,7 @@ _METACULUS_QUESTIONS = {
     "resolution": "resolution",
     "resolved_at": "actualresolvetime resolutionknowntime",
     "closes_at": "actualclosetime scheduledclosetime",
+    "due_at": "scheduledclosetime",
 }
 PLAIN = Preset(reads_others=True)
 PRESETS = {

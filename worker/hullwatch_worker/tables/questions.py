@@ -39,7 +39,7 @@ class Fact(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Question:
+class TableQuestion:
     id: str
     outcomes: dict[str, str] = field(default_factory=dict)  # in order, by their folded names
     listed: bool = False  # a table lists its outcomes, so forecasts cannot add any
@@ -88,9 +88,9 @@ class Question:
         return RowError(kind, f"{quoted(name)} is not an outcome of {quoted(self.id)}: {known}")
 
 
-class Questions(dict[str, Question]):
-    def __missing__(self, question_id: str) -> Question:
-        question = self[question_id] = Question(question_id)
+class Questions(dict[str, TableQuestion]):
+    def __missing__(self, question_id: str) -> TableQuestion:
+        question = self[question_id] = TableQuestion(question_id)
         return question
 
     def read(self, table: Table, dates: Dates, *, whole_days: bool) -> None:
@@ -141,7 +141,7 @@ def _text(role: str, cell: str) -> str:
     return cell
 
 
-def _state(question: Question, role: str, value: object, table: Table, row: int) -> None:
+def _state(question: TableQuestion, role: str, value: object, table: Table, row: int) -> None:
     known = question.facts.get(role)
     if value is None or (known and _meaning(value) is None):
         return

@@ -50,6 +50,7 @@ OF_QUESTIONS: Names = {
     "ordered": USUAL["ordered"],
 }
 FACTS = [role for role in OF_QUESTIONS if role != "question"]
+THE_FILE = "@file"  # in place of a column: the forecaster is the name of the file
 _ROLES = [role for role in USUAL if role != "clock"] + ["outcome", "ignore"]
 _AS_IN_EVENTS = {"question_id": "question", "forecaster_id": "forecaster", "ts": "time"}
 
@@ -60,7 +61,7 @@ _ASIDE = re.compile(
     r"|row|index|unnamed \d+|n|count|check|std|sd|stdev|spread|rank|points|age|usage"
     r"|progress|finished|status|duration.*|(?:\w+ )?(?:total|sum|mean|median|average|avg)"
     r"|.*\b(?:brier|log ?loss)\b.*"
-    r"|(?:\w+ )*(?:score|comments?|notes?|rationale|reasoning|explanation)"
+    r"|(?:\w+ )*(?:score|comments?|remarks?|notes?|rationale|reasoning|explanation)"
 )
 _ASKS = re.compile(
     r"\?|^\W*(?:q(?:uestion)?[\s_]?\d+|\d+[.):]\s*[^\W\d]|will\b"

@@ -1,6 +1,5 @@
 """Let an imported table be read as an event log is, and remember each line's row."""
 
-import itertools
 from array import array
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,15 +15,16 @@ class TableStream:
 
         log = import_tables(paths, hints)
         self.size = len(log) * _TYPICAL_LINE_BYTES  # with `tell`, only for showing progress
-        self._lines = iter(log)
+        self._batches = log.batches()
         self._tables: list[str] = []
         self._rows = array("q")
 
     def read1(self, size: int, /) -> bytes:
-        lines = list(itertools.islice(self._lines, size // _TYPICAL_LINE_BYTES + 1))
-        self._tables += [line.table for line in lines]
-        self._rows.extend([line.row for line in lines])
-        return b"\n".join([*(line.text for line in lines), b""])
+        """The next batch of lines, whatever `size` suggests."""
+        text, sources = next(self._batches, (b"", ()))
+        self._tables += [source.table for source in sources]
+        self._rows.extend([source.row for source in sources])
+        return text
 
     def tell(self) -> int:
         return len(self._rows) * _TYPICAL_LINE_BYTES

@@ -21,17 +21,33 @@ BLANKS = frozenset(["", "-", "–", "NA", "N/A", "n/a", "NULL", "null", "NaN", "
 _NOT_NAMES = {"NULL", "N/A", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\u2060\ufeff")
 _CHUNK_ROWS = 512
+_MANY_TEXTS = 1 << 16
 SAMPLE = 1000  # cells that are enough to tell what a column holds
+
+
+class _Tidied(dict[str, str]):
+    """Tidies each text once, and keeps one copy of it."""
+
+    def __missing__(self, cell: str) -> str:
+        text = self[cell] = cell.strip() if cell.isascii() else tidy(cell)
+        return text
 
 
 @dataclass(eq=False)
 class Column:
     name: str
     cells: list[str] = field(default_factory=list)
+    _tidied: _Tidied = field(default_factory=_Tidied, init=False, repr=False)
 
     @property
     def key(self) -> str:
         return roles.key(self.name)
+
+    def extend(self, cells: Sequence[str]) -> None:
+        if len(self._tidied) < _MANY_TEXTS:
+            self.cells += map(self._tidied.__getitem__, cells)
+        else:  # they seldom repeat, like times
+            self.cells += map(str.strip if "".join(cells).isascii() else tidy, cells)
 
     def sample(self) -> list[str]:
         """The first cells that are not blank."""
@@ -138,32 +154,31 @@ class Table:
 
     def load(self, rows: Iterator[Row], first: int, places: list[Column | None]) -> None:
         """Add rows, numbered from `first`. `places` says where each of a row's cells goes."""
-        seen: dict[str, str] = {}  # one copy of each text, as most cells repeat
         width, usual = len(places), 0
         while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
             usual = usual or max(width, Counter(map(len, chunk)).most_common(1)[0][0])
-            kept = []
-            for number, row in enumerate(chunk, first):
-                if not "".join(row).strip():
-                    continue
-                if len(row) < width:
-                    row = [*row, *[""] * (width - len(row))]
-                elif len(row) > width and self._spills(row, width, usual):
-                    cause = f"it has {len(row)} cells and the header has {width}"
-                    hint = "a cell with a separator in it, such as 0,7, needs quotes"
-                    self.refuse(number, RowError("too many cells", f"{cause}; {hint}"))
-                    continue
-                self.rows.append(number)
-                kept.append(row)
-            first += len(chunk)
-            for column, cells in zip(places, zip(*kept, strict=False), strict=False):
+            numbers: Sequence[int] = range(first, first := first + len(chunk))
+            if {*map(len, chunk)} != {width} or not all(map(str.strip, map("".join, chunk))):
+                sound = dict(self._squared(zip(numbers, chunk, strict=True), width, usual))
+                numbers, chunk = [*sound], [*sound.values()]
+            self.rows += numbers
+            for column, cells in zip(places, zip(*chunk, strict=False), strict=False):
                 if column is not None:
-                    trimmed = list(map(str.strip if "".join(cells).isascii() else tidy, cells))
-                    column.cells.extend(map(seen.setdefault, trimmed, trimmed))
+                    column.extend(cells)
 
-    def _spills(self, row: Row, width: int, usual: int) -> bool:
-        """Whether a separator within a cell has moved the rest, which only text can suffer."""
-        return not self.sheet.typed and bool(len(row) > usual or "".join(row[width:]).strip())
+    def _squared(
+        self, rows: Iterable[tuple[int, Row]], width: int, usual: int
+    ) -> Iterator[tuple[int, Row]]:
+        """Drop empty rows, fill short ones, and refuse those where a separator split a cell."""
+        for number, row in rows:
+            if not "".join(row).strip():
+                continue
+            if self.sheet.typed or not (len(row) > usual or "".join(row[width:]).strip()):
+                yield number, [*row[:width], *[""] * (width - len(row))]
+            else:
+                cause = f"it has {len(row)} cells and the header has {width}"
+                hint = "a cell with a separator in it, such as 0,7, needs quotes"
+                self.refuse(number, RowError("too many cells", f"{cause}; {hint}"))
 
 
 def combined(names: Sequence[str], values: Sequence[str]) -> str:

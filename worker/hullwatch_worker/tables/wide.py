@@ -17,6 +17,7 @@ _CHANCE = re.compile(r"probab|chance|likel|odds|credence|confiden|certain|\bsure
 _NAME = re.compile(r"\b(?:(?:user|nick|sur)?name|pseudonym|alias|handle|initials)\b")
 _COUNTERS = {"week", "round", "year", "season", "month", "level", "difficulty", "volume"}
 _OF_A_ROW = ("forecaster", "time", "clock", "weight", "group")
+_SUMMARY = re.compile(r"(?i)(?:total|sum|mean|median|average|avg|brier)(?: score)?:?")
 _ANSWER_ROWS = {*roles.OF_QUESTIONS["resolution"].split(), "answers", "answerkey", "results"}
 # One of several parts of a question: "Who wins? [Home]" in Google Forms, or "Who wins? - Home".
 _GRID = re.compile(r"(.+?)\s*(?:\[(.+)\]|(?<=\?)\s*(?:\((.+)\)|[-:] (.+)))")
@@ -107,7 +108,7 @@ def stack_questions(table: Table) -> bool:
 
 def stack_forecasters(table: Table, told: Sequence[Column] = ()) -> None:
     role = "option" if len(table.told("option")) > 1 else "probability"
-    table.skip(table.cells("question"), _is_summary, "of summaries,")
+    skip_summaries(table, table.columns["question"])
     shapes.find_resolution(table)
     columns = told or forecasters(table)
     unlike = [column for column in columns if not numbers.has_fractions(column)]
@@ -141,8 +142,9 @@ def _doubt(table: Table, columns: Sequence[Column], noun: str) -> Exception:
 
 def _take_results(table: Table) -> dict[Column, str]:
     """Take out the rows that are nobody's: averages, and the one that says what happened."""
-    table.skip(table.cells("forecaster"), _is_summary, "of summaries,")
-    is_result = [roles.key(name) in _ANSWER_ROWS for name in table.cells("forecaster")]
+    labels = table.columns.get("forecaster", table.header[0])
+    skip_summaries(table, labels)
+    is_result = [roles.key(name) in _ANSWER_ROWS for name in labels.cells]
     if sum(is_result) != 1:
         return {}
     i = is_result.index(True)
@@ -152,8 +154,8 @@ def _take_results(table: Table) -> dict[Column, str]:
     return results
 
 
-def _is_summary(name: str) -> bool:
-    return bool(re.search(r"(?i)^(?:total|sum|mean|median|average|avg|brier)(?: score)?:?$", name))
+def skip_summaries(table: Table, labels: Column) -> None:
+    table.skip(labels.cells, lambda name: bool(_SUMMARY.fullmatch(name)), "of summaries,")
 
 
 def _result(cell: str) -> str:
