@@ -97,9 +97,7 @@ def test_a_declaration_takes_over_without_changing_what_a_forecast_means():
     listed = forecast("ana", probabilities=[0.9, 0.1])
     engine = fed(listed, question(["Yes", "No"]), forecast("bo", 0.8))
     assert [one.probabilities["Yes"] for one in engine.standing("q")] == [0.9, 0.8]
-    engine = fed(
-        forecast("ana", 0.8), listed | {"forecaster_id": "bo"}, question(["no", "yes", "x"])
-    )
+    engine = fed(forecast("ana", 0.8), forecast("bo", 0.9), question(["no", "yes", "x"]))
     assert latest(engine).average == [0.15, 0.85, 0]
 
 
