@@ -100,7 +100,7 @@ def test_the_same_log_gives_the_same_bytes(awkward):
         (crowd("q", 0, *[THREE[0]] * 5) + resolve("q", 4, "0"), "1 question, no interval"),
         (
             crowd("q", 0, *([x, 1 - x, 0] for x in (0, 0.2, 0.4, 0.8, 1))) + resolve("q", 0, "2"),
-            "does not show whether the vote or the average",
+            "too few to show whether the vote or the average",
         ),
         (
             declare("q") + crowd("q", 0, *[0.7] * 5) + declare("q", ["yes", "no", "tie"], day=3),

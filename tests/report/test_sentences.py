@@ -5,7 +5,6 @@ import pytest
 
 from hullwatch.crowds import event_lines, generated_crowd, interpreted_crowd
 from hullwatch_worker.report.blocks import Figure
-from hullwatch_worker.report.replayed import replayed_twin
 from hullwatch_worker.report.sections import (
     alerts,
     gaps,
@@ -17,6 +16,7 @@ from hullwatch_worker.report.sections import (
     scores,
 )
 from hullwatch_worker.report.study import Pair, Study
+from hullwatch_worker.report.twin import replayed_twin
 from tests.report.logs import crowd, declare, resolve, run
 
 ESCAPING, SPLIT = [0.6] * 5, [0.0, 0.4, 0.6, 0.7, 1.0]
@@ -52,8 +52,8 @@ def test_a_few_questions_earn_no_verdict_anywhere(count, outcome):
     ]
     pair = pair_of(events)
     assert "too few for a verdict" in words(regime.section(pair))
-    assert "does not show that an escape adds" in words(overview.section(pair))
-    assert "does not show whether the vote or the average" in words(scores.section(pair))
+    assert "too few questions to judge by" in words(overview.section(pair))
+    assert "too few to show whether the vote or the average" in words(scores.section(pair))
     assert short(scores.section(pair)) == "Too few questions to say."
     assert short(alerts.section(pair)) == "Too few to judge by."
     assert "too few to tell skill from luck" in leaderboard.section(pair).answer.reason
@@ -85,7 +85,10 @@ def test_alerts_are_judged_against_what_the_average_said(right, wrong, verdict):
     events = questions("a", right, ESCAPING, "yes") + questions("b", wrong, ESCAPING, "no")
     found = alerts.section(pair_of(events))
     assert short(found).startswith(verdict)
-    assert f"on {right} of 30 resolved questions" in found.answer.reason
+    assert (
+        f"30 resolved questions that had an alert, the first alert came true on {right},"
+        in found.answer.reason
+    )
     assert "had given those outcomes 60%" in found.answer.reason
 
 

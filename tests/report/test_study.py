@@ -1,14 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hullwatch import Weights, average, brier
 from hullwatch.crowds import event_lines, mixed_crowd
-from hullwatch_worker.report.replayed import replayed_twin, twin_lines
 from hullwatch_worker.report.sections import geometry, kinds, life, overview, scores
 from hullwatch_worker.report.study import Pair, Study
+from hullwatch_worker.report.twin import replayed_twin, twin_lines
 from tests.report.logs import at, crowd, declare, event, resolve, run
+from tests.streams import SHAPES, log_lines
 
 # "a" escapes, rightly, for 4 of its 10 days. On "b" the vote and the average disagree for all 5,
 # and the average is right. "c" never has a crowd. "d" escapes for 2 days and is still open.
@@ -122,8 +124,9 @@ def test_the_count_of_escapes_follows_delta():
 )
 def test_the_days_and_crowds_are_those_that_the_engine_scored(events):
     study = Study(run(events, **NO_BOTS))
+    crowds = study.standing(range(len(study.runs)))
     for row, (_, _, numbers) in enumerate(study.runs):
-        assert average(study.standing(row)) == pytest.approx(numbers.average)
+        assert average(crowds[row]) == pytest.approx(numbers.average)
     for question in study.ranking:
         rows, final = np.flatnonzero(study.question == question), study.finals[question]
         daily = brier([study.runs[row].numbers.vote for row in rows], study.outcome[question])
@@ -133,16 +136,47 @@ def test_the_days_and_crowds_are_those_that_the_engine_scored(events):
         )
 
 
-def test_a_day_that_was_sealed_before_a_late_forecast_is_not_drawn():
+def test_a_late_forecast_is_not_drawn_on_a_day_that_was_sealed_without_it():
     events = [*crowd("q", 0, 0.6), *crowd("q", 2, 0.7), *crowd("q", 0, 0.1, first=1)]
-    study = Study(run(events, min_crowd=1))
-    assert study.standing(0) is None
-    assert len(study.standing(1)) == 2
+    crowds = Study(run(events, min_crowd=1)).standing([0, 1])
+    assert [sorted(crowds[row][:, 0]) for row in (0, 1)] == [[0.6], [0.1, 0.7]]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        [100, 10],  # the second is stale, and the first is rolled back
+        [10, *range(60, 68)],  # the engine keeps only the last eight
+    ],
+)
+def test_someone_whom_a_rollback_removes_is_in_neither_the_crowd_nor_the_twin(days):
+    rolled_back = [e for day in days for e in crowd("q", day / 1000, 0.9, first=1)]
+    log = run([*crowd("q", 0, 0.3), *rolled_back, *resolve("q", 0.05, "0")], min_crowd=1)
+    assert log.courses[0].final.forecasters == 1
+    assert Study(log).standing([0])[0].tolist() == [[0.3, 0.7]]
+    assert Study(replayed_twin(log, 0)).forecasters.tolist() == [1]
+
+
+def test_an_erased_forecast_is_not_drawn_on_the_days_when_it_stood():
+    erasure = {"type": "erase", "forecaster_id": "person-1", "ts": at(3)}
+    study = Study(run([*crowd("q", 0, 0.2, 0.5, 0.8), erasure], min_crowd=1))
+    assert {row: len(crowd) for row, crowd in study.standing([0, 1]).items()} == {1: 2}
+
+
+@pytest.mark.parametrize("name", ["mixed", "revisions", "lifecycle"])
+@pytest.mark.parametrize("seed", [5, 24, 31])
+def test_random_streams_get_the_engines_crowds_and_a_twin(name, seed):
+    study = Study(run(log_lines(seed, replace(SHAPES[name], erasures=0)), min_crowd=1))
+    assert len(study.standing(range(len(study.runs)))) == len(study.runs)
+    log = run(log_lines(seed, SHAPES[name]), min_crowd=1)
+    for study in Study(log), Study(replayed_twin(log, 0)):
+        last = [row for row, one in enumerate(study.runs) if one.numbers in study.finals]
+        assert list(study.standing(last)) == last
 
 
 def test_an_erasure_takes_what_arrived_before_it_whatever_its_time():
     events = [*crowd("q", 5, [0.2, 0.3, 0.5]), event("erase", "q", 1), *crowd("q", 2, 0.7, first=1)]
-    assert Study(run(events, min_crowd=1)).standing(0) == pytest.approx(np.array([[0.7, 0.3]]))
+    assert Study(run(events, min_crowd=1)).standing([0])[0] == pytest.approx(np.array([[0.7, 0.3]]))
 
 
 def test_a_withheld_crowd_is_not_counted():

@@ -93,11 +93,12 @@ def _twin_lines(
 ) -> Iterator[bytes]:
     from hullwatch_worker.commands.logfiles import Logs
     from hullwatch_worker.common import settings
-    from hullwatch_worker.report.replayed import read, twin_lines
+    from hullwatch_worker.report.replayed import read
+    from hullwatch_worker.report.twin import twin_lines
 
     for name in sorted(flags.keys() - {"noise"}):
         raise UsageError(f"--{name} does not apply with --like: the log decides it")
     real = read(Logs([log]), settings.load(config))
-    if not any(len(course.answers.since) for course in real.courses):
+    if not any(run.numbers.average for course in real.courses for run in course.runs):
         raise HullwatchError(f"{log} has no forecasts to make a twin of")
     return twin_lines(real, seed=seed, **flags)

@@ -13,7 +13,7 @@ from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.common.outputs import STANDARD, Output
 from hullwatch_worker.common.terminal import counted, progress, safe, say
 from hullwatch_worker.report.blocks import Section
-from hullwatch_worker.report.replayed import Replayed, read, replayed_twin
+from hullwatch_worker.report.replayed import Replayed, read
 from hullwatch_worker.report.sections import (
     alerts,
     calibration,
@@ -27,6 +27,7 @@ from hullwatch_worker.report.sections import (
     scores,
 )
 from hullwatch_worker.report.study import Pair, Study
+from hullwatch_worker.report.twin import replayed_twin
 
 SECTIONS: list[Callable[[Pair], Section]] = [
     leaderboard.section,
@@ -107,7 +108,7 @@ def analyse(log: Replayed, *, name: str, refused_lines: int = 0, seed: int = 0) 
         counted_questions=len(pair.real.finals),
         resolved_questions=int((pair.real.outcome >= 0).sum()),
         all_resolved_questions=log.resolved,
-        forecasts=sum(len(course.answers.since) for course in log.courses),
+        forecasts=log.forecasts,
         refused_lines=refused_lines,
         min_crowd=log.rules.alert_crowd,
         settings=log.rules.fingerprint,

@@ -1,7 +1,7 @@
 """A replayed log as columns: one row a question, and one a run of days with the same crowd."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,20 +10,11 @@ import numpy as np
 from hullwatch._native.arrays import Flags, Floats, Integers
 from hullwatch.events import TOLERANCE
 from hullwatch.pools import favourites
-from hullwatch.records import Aggregate, Day
-from hullwatch.times import DAY, EPOCH
+from hullwatch.records import StandingForecast
+from hullwatch.times import NEVER
 from hullwatch_worker.report.intervals import Estimate, Sample
-from hullwatch_worker.report.replayed import Course, Replayed
-
-_FIRST_DAY = EPOCH.toordinal()
-
-
-class Run(NamedTuple):
-    """A day with events, and the quiet days after it."""
-
-    day: int
-    span: int
-    numbers: Day | Aggregate
+from hullwatch_worker.report.journal import QuestionDay
+from hullwatch_worker.report.replayed import Course, Replayed, Run
 
 
 class Study:
@@ -38,7 +29,7 @@ class Study:
         self.runs: list[Run] = []
         sizes, first_days = [], []
         for course in log.courses:
-            runs = [run for run in _runs(course) if run.numbers.forecasters]
+            runs = [run for run in course.runs if run.numbers.forecasters]
             if counted := [run for run in runs if run.numbers.forecasters >= log.rules.alert_crowd]:
                 self.courses.append(course)
                 self.runs += counted
@@ -120,14 +111,25 @@ class Study:
         gains = self.scores(over, when, "brier") - self.scores(pool, when, "brier")
         return self.questions.where(np.isfinite(gains) & chosen).mean(gains, (-2, 2))
 
-    def standing(self, row: int) -> Floats | None:
-        """A run's forecasts; None if events that came late or were erased leave them in doubt."""
-        run = self.runs[row]
-        crowd, hull = self.courses[self.question[row]].answers.standing(run.day), run.numbers.hull
-        if hull is None or crowd.shape != (run.numbers.forecasters, len(hull.low)):
-            return None
-        error = np.abs(crowd.min(axis=0) - hull.low) + np.abs(crowd.max(axis=0) - hull.high)
-        return crowd if error.max() < TOLERANCE else None
+    def standing(self, rows: Sequence[int]) -> dict[int, Floats]:
+        """The forecasts of these runs, where they still have the size and hull on record.
+
+        They do not once a member has been erased.
+        """
+        wanted = {row: self._question_day(row) for row in rows}
+        found, crowds = self.log.journal.crowds(wanted.values()), {}
+        for row, question_day in wanted.items():
+            numbers, standing = self.runs[row].numbers, found[question_day]
+            if numbers.hull and len(standing) == numbers.forecasters:
+                crowd = _as_array(standing, self.finals[self.question[row]].outcomes)
+                recorded = np.array([numbers.hull.low, numbers.hull.high])
+                if np.abs([crowd.min(axis=0), crowd.max(axis=0)] - recorded).max() < TOLERANCE:
+                    crowds[row] = crowd
+        return crowds
+
+    def _question_day(self, row: int) -> QuestionDay:
+        final, run = self.finals[self.question[row]], self.runs[row]
+        return final.question_id, NEVER if run.numbers is final else run.day
 
     def _judge(self) -> Floats:
         """Did the vote's favourite happen? The average's? What did the average give the first?
@@ -158,12 +160,11 @@ class Pair(NamedTuple):
 SIDES = "This log", "Generated twin"
 
 
-def _runs(course: Course) -> Iterator[Run]:
-    """The days that the engine scores: from the cutoff's day on, the final numbers stand."""
-    if course.history:
-        days = [day.day.toordinal() - _FIRST_DAY for day in course.history]
-        settled = min(days[-1], course.cutoff // DAY, course.last_day)
-        for numbers, day, following in zip(course.history, days, days[1:], strict=False):
-            if day < settled:
-                yield Run(day, min(following, settled) - day, numbers)
-        yield Run(settled, course.last_day - settled + 1, course.final)
+def _as_array(standing: list[StandingForecast], outcomes: Sequence[str]) -> Floats:
+    """Under a question's last outcomes, which may since have been named, moved or added to."""
+    given = np.array([list(one.probabilities.values()) for one in standing])
+    names = standing[0].probabilities
+    named = names.keys() <= set(outcomes)
+    crowd = np.zeros((len(standing), len(outcomes)))
+    crowd[:, [outcomes.index(name) if named else at for at, name in enumerate(names)]] = given
+    return crowd

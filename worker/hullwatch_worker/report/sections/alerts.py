@@ -91,9 +91,9 @@ def _answer(firsts: Outcomes) -> Answer:
         reason = "No question has both had an alert while it was open and since resolved."
         return Answer(QUESTION, "It is too early to say.", reason)
     reason = (
-        f"A question’s first alert came true on {round(right * firsts.resolved):,} of "
-        f"{counted(firsts.resolved, 'resolved question')}, or {fine_percent(right)}. The average "
-        f"had given those outcomes {fine_percent(said)}."
+        f"Of the {counted(firsts.resolved, 'resolved question')} that had an alert, the first "
+        f"alert came true on {round(right * firsts.resolved):,}, or {fine_percent(right)}. "
+        f"The average had given those outcomes {fine_percent(said)}."
     )
     if firsts.resolved < FEWEST_FOR_VERDICT:
         return Answer(QUESTION, "Too few to judge by.", reason)

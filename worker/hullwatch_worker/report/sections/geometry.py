@@ -83,8 +83,7 @@ def section(pair: Pair) -> Section:
 def _crowds(study: Study) -> dict[int, Floats]:
     """The forecasts of runs with three outcomes or more: all, or a fixed random sample."""
     rows = np.flatnonzero(study.width[study.question] > 2)
-    sample = np.random.default_rng(0).permutation(rows)[:MOST_TESTED].tolist()
-    return {row: crowd for row in sample if (crowd := study.standing(row)) is not None}
+    return study.standing(np.random.default_rng(0).permutation(rows)[:MOST_TESTED].tolist())
 
 
 def _table(data: dict[str, Escapes]) -> Table:
@@ -165,7 +164,7 @@ def _panels(pair: Pair, row: int, draw: Callable[[Axes, Study, int, Floats], Non
     twins = np.flatnonzero(same[twin.question] & (twin.day <= real.day[row]))[-1:].tolist()
     panels = []
     for side, study, at in zip(SIDES, pair, [row, *twins], strict=False):
-        if (crowd := study.standing(at)) is not None:
+        if (crowd := study.standing([at]).get(at)) is not None:
             distance = study.distance[at]
             where = f"{decimal(distance)} outside" if distance else "inside"
             detail = f"{counted(len(crowd), 'forecaster')}; the vote is {where} the ordinary hull"

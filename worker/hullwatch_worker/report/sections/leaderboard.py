@@ -79,7 +79,7 @@ def _answer(rankings: list[Ranking], ranks: list[int]) -> Answer:
         reason += f", where they {against} the crowd’s average."
         if rest := rankings[tied:]:
             reason += (
-                " They are clearly ahead of everyone else."
+                " They are clearly ahead of everyone else, unless many questions shared one cause."
                 if leader.low > max(one.high for one in rest)
                 else " Their lead over the others could be luck."
             )

@@ -60,7 +60,7 @@ def openings(study: Study) -> Openings:
     for alert in alerts:
         course = study.courses[places[alert.question_id]]
         end = microseconds(course.final.resolved_at or course.final.ts, "ts")
-        start = int(course.answers.since.min(initial=end))
+        start = min(study.log.journal.first_times[alert.question_id].values(), default=end)
         if start < end:
             questions.append(places[alert.question_id])
             stages.append(min(max((microseconds(alert.ts, "ts") - start) / (end - start), 0), 1))

@@ -3,6 +3,7 @@
 import msgspec
 
 from hullwatch.events import TOLERANCE
+from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.common.wording import fine_percent
 from hullwatch_worker.report import coverage
@@ -132,6 +133,8 @@ def _summary(real: Overview) -> str:
             0: "This log does not show that an escape adds anything to the average.",
             -1: "That is less often than the average allowed for.",
         }[real.escape_surprise.sign]
+        if real.escape_right.questions < FEWEST_FOR_VERDICT:
+            verdict = "That is too few questions to judge by."
         summary += (
             f" When it escaped, on {counted(real.escape_right.questions, 'resolved question')}, "
             f"its favourite happened {phrase(real.escape_right)} of the time, where the average "

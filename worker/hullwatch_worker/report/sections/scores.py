@@ -80,6 +80,8 @@ def section(pair: Pair) -> Section:
         0: "This log does not show whether the vote or the average scores better.",
         -1: "Over their days, the average scored better than the vote.",
     }[vote.gain.sign]
+    if vote.gain.questions < FEWEST_FOR_VERDICT:
+        verdict = "These questions are too few to show whether the vote or the average is better."
     blocks: list[Block] = [Text(note), Table(columns, rows), Text(verdict)]
     daily = {pool: found["daily"] for pool, found in data["real"].items()}
     covers = coverage.scored(pair.real)
@@ -90,7 +92,7 @@ def _answer(study: Study, daily: dict[str, Scored]) -> Answer:
     """Another pool displaces the average only by beating it clearly."""
     questions = coverage.scored(study)
     if len(study.ranking) < FEWEST_FOR_VERDICT:
-        reason = f"Pools are compared on {questions}, and it takes {FEWEST_FOR_VERDICT}."
+        reason = f"A verdict takes {FEWEST_FOR_VERDICT}, and the scores cover only {questions}."
         return Answer(QUESTION, "Too few questions to say.", reason)
     better = [pool for pool in POOLS if daily[pool].gain.sign > 0]
     if not better:
