@@ -106,16 +106,21 @@ services:
   notify:
     <<: *hullwatch
     profiles: [notify]
-    command: [notify]
+    command: [notify, --http, "0.0.0.0:6067"]
     environment:
       HULLWATCH_KAFKA: kafka:19092
       HULLWATCH_CONFIG: /etc/hullwatch/hullwatch.toml
       HULLWATCH_NOTIFY_URL: ${HULLWATCH_NOTIFY_URL:-}
       HULLWATCH_NOTIFY_SECRET: ${HULLWATCH_NOTIFY_SECRET:-}
+      HULLWATCH_NOTIFY_PAGE_URL: ${HULLWATCH_NOTIFY_PAGE_URL:-}
     volumes:
       - ./deploy/hullwatch.toml:/etc/hullwatch/hullwatch.toml:ro
       - notify:/var/cache/hullwatch
-    healthcheck: { disable: true } # it serves nothing to probe
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:6067/healthz')"]
+      interval: 10s
+      timeout: 5s
+      start_period: 1m
     depends_on:
       kafka: { condition: service_healthy }
 

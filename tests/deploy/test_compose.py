@@ -19,6 +19,8 @@ from tests.deploy.tools import DEPLOY, ROOT, output
 from tests.notify.receiver import SECRET
 
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
+PROMETHEUS = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
+JOBS = {job["job_name"]: job for job in PROMETHEUS["scrape_configs"]}
 
 
 def configured(*flags):
@@ -75,8 +77,7 @@ def test_the_services_point_at_each_other(services, monkeypatch):
     published = "{host_ip}:{published}".format(**services["kafka"]["ports"][0])
     assert [urlsplit(listener).netloc for listener in advertised] == [loaded.kafka, published]
     assert loaded.redis_address == address("redis")
-    (job,) = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())["scrape_configs"]
-    assert job["static_configs"] == [{"targets": [address("worker")]}]
+    assert JOBS["hullwatch"]["static_configs"] == [{"targets": [address("worker")]}]
     sources = (DEPLOY / "grafana/provisioning/datasources/prometheus.yml").read_text()
     assert yaml.safe_load(sources)["datasources"][0]["url"] == f"http://{address('prometheus')}"
 
@@ -104,7 +105,10 @@ def test_notify_is_in_a_profile_and_takes_its_receiver_from_the_shell(services, 
         shell.setenv("HULLWATCH_NOTIFY_SECRET", SECRET)
         notify = configured("--profile", "notify")["notify"]
     assert "notify" not in services
-    assert (notify["command"], notify["healthcheck"]) == (["notify"], {"disable": True})
+    (scraped,) = JOBS["hullwatch-notify"]["dns_sd_configs"]
+    assert scraped["names"] == ["notify"]
+    assert notify["command"] == ["notify", "--http", f"0.0.0.0:{scraped['port']}"]
+    assert f":{scraped['port']}/healthz" in notify["healthcheck"]["test"][-1]
     loaded = settings_of(notify, monkeypatch)
     assert loaded.kafka == services["worker"]["environment"]["HULLWATCH_KAFKA"]
     assert [str(receiver.url) for receiver in receivers_of(loaded)] == ["http://127.0.0.1/hook"]

@@ -5,28 +5,8 @@ import pytest
 import yaml
 
 from hullwatch_worker.common import settings
-from tests.deploy.tools import DEPLOY, ROOT, RULES, output, run, tool
-
-CHART = DEPLOY / "helm/hullwatch"
-LEAST = {
-    "image": {"repository": "registry.example/hullwatch"},
-    "settings": {"kafka": "kafka:9092", "redis": "redis://redis:6379/0"},
-}
-MOST = LEAST | {
-    "settings": {
-        "kafka": "a:9093,b:9093",
-        "redis": "rediss://worker@redis:6379/0",
-        "min_crowd": 2_000_000,  # Helm reads numbers as floats, and writes this one as 2e+06
-        "kafka_sasl_mechanism": "SCRAM-SHA-512",
-        "kafka_username": "hullwatch",
-        "weights": {"recency": True, "forecasters": {'bot "7".é\n': 0.25, "42": 0}},
-    },
-    "secrets": {"existing": "mine", "kafkaPassword": "hunter2: {é}", "redisPassword": "hunter3"},
-    "tls": {"kafkaCa": "ca", "kafkaClient": "client", "redisCa": "ca", "redisClient": "client"},
-    "monitoring": {"enabled": True, "labels": {"release": "prometheus"}},
-}
-PAGE = LEAST | {"page": {"enabled": True}, "secrets": {"serveToken": "a-token-for-the-page"}}
-NOTIFY = LEAST | {"notify": {"enabled": True}, "secrets": {"existing": "mine"}}
+from tests.deploy.tools import ROOT, RULES, output, run, tool
+from tests.deploy.values import CHART, EVERYTHING, LEAST, MOST, NOTIFY, PAGE
 
 
 @pytest.fixture
@@ -136,9 +116,10 @@ def test_notify_runs_only_if_asked_and_apart_from_the_workers(helm, render):
     selector = worker["spec"]["selector"]["matchLabels"]
     assert not selector.items() <= template["metadata"]["labels"].items()
     (container,) = template["spec"]["containers"]
-    assert container["args"] == ["notify"]
+    port = container["ports"][0]["containerPort"]
+    assert container["args"] == ["notify", "--http", f"0.0.0.0:{port}"]
     assert container["envFrom"] == [{"secretRef": {"name": "mine"}}]
-    assert not [key for key in container if key == "ports" or key.endswith("Probe")]
+    assert container["livenessProbe"]["httpGet"] == {"path": "/healthz", "port": "http"}
     assert pod(render(LEAST))["spec"]["containers"][0]["args"] == ["worker"]
     assert "needs a receiver" in run(*helm("template", values=NOTIFY | {"secrets": {}})).stderr
 
@@ -148,13 +129,20 @@ def test_changed_settings_replace_the_pods(render):
     assert pod(render(LEAST)) == pod(render(LEAST)) != pod(render(changed))
 
 
-def test_a_release_alerts_on_its_own_job(render):
-    manifests = render(MOST)
-    (endpoint,) = manifests["PodMonitor"]["spec"]["podMetricsEndpoints"]
-    assert endpoint["relabelings"][0]["replacement"] == "prod/crowd-hullwatch"
-    (group,) = manifests["PrometheusRule"]["spec"]["groups"]
+def test_a_release_alerts_on_its_own_jobs(helm):
+    found = list(yaml.safe_load_all(output(*helm("template", "crowd", values=EVERYTHING))))
+    jobs = {
+        spec["podMetricsEndpoints"][0]["relabelings"][0]["replacement"]: [
+            d["spec"]["template"]["spec"]["containers"][0]["name"]
+            for d in found
+            if d["kind"] == "Deployment" and d["spec"]["selector"] == spec["selector"]
+        ]
+        for spec in (manifest["spec"] for manifest in found if manifest["kind"] == "PodMonitor")
+    }
+    assert jobs == {"prod/crowd-hullwatch": ["worker"], "prod/crowd-hullwatch-notify": ["notify"]}
+    ((group,),) = (m["spec"]["groups"] for m in found if m["kind"] == "PrometheusRule")
     assert group["rules"] == [
-        rule | {"expr": rule["expr"].replace('"hullwatch"', '"prod/crowd-hullwatch"')}
+        rule | {"expr": rule["expr"].replace('"hullwatch', '"prod/crowd-hullwatch')}
         for rule in RULES
     ]
 

@@ -30,4 +30,4 @@ def test_every_alert_has_a_runbook_entry():
 
 def test_every_selector_names_the_job_as_the_chart_expects():
     for rule in RULES:
-        assert not re.search(r'\b(up|hullwatch_\w+)\b(?!\{job="hullwatch")', rule["expr"])
+        assert not re.search(r'\b(up|hullwatch_\w+)\b(?!\{job="hullwatch(-notify)?")', rule["expr"])

@@ -2,8 +2,8 @@
 {{- if and .Values.notify.enabled (not .Values.secrets.existing) }}
 {{- fail "notify needs a receiver: set HULLWATCH_NOTIFY_URL in secrets.existing" }}
 {{- end }}
-{{- $args := dict "worker" (list "worker") "page" (list "serve" "--listen" "0.0.0.0:8066") "notify" (list "notify") }}
-{{- $ports := dict "worker" 6066 "page" 8066 }}
+{{- $args := dict "worker" (list "worker") "page" (list "serve" "--listen" "0.0.0.0:8066") "notify" (list "notify" "--http" "0.0.0.0:6067") }}
+{{- $ports := dict "worker" 6066 "page" 8066 "notify" 6067 }}
 {{- range $role := compact (list "worker" (ternary "page" "" .Values.page.enabled) (ternary "notify" "" .Values.notify.enabled)) }}
 {{- with $ }}
 {{- $part := list . $role }}
@@ -75,9 +75,9 @@ spec:
             - secretRef: { name: {{ include "hullwatch.name" . | quote }} }
             {{- end }}
           {{- end }}
-          {{- if hasKey $ports $role }}
           ports:
             - { name: http, containerPort: {{ get $ports $role }} }
+          # /healthz passes while Kafka is away, so an outage restarts no pod.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             {{- toYaml .Values.startupProbe | nindent 12 }}
@@ -87,7 +87,6 @@ spec:
           readinessProbe:
             httpGet: { path: /readyz, port: http }
             {{- toYaml .Values.readinessProbe | nindent 12 }}
-          {{- end }}
           securityContext: {{ toJson .Values.securityContext }}
           resources: {{ toJson $own.resources }}
           volumeMounts:
