@@ -13,7 +13,6 @@ import msgspec
 import pytest
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -189,13 +188,11 @@ class Stack:
         return records
 
     def group_offsets(self, timeout=30):
-        if not (
-            events := [TopicPartition(p.topic, p.partition) for p in self.partitions("events")]
-        ):
+        """Through a consumer: librdkafka's admin client crashes if a coordinator is not ready."""
+        if not (events := self.partitions("events")):
             return None
-        wanted = ConsumerGroupTopicPartitions(self.namespace, events)
-        found = self.admin.list_consumer_group_offsets([wanted], request_timeout=timeout)
-        reported = found[self.namespace].result().topic_partitions
+        with self._consumer({"isolation.level": "read_uncommitted"}) as consumer:
+            reported = consumer.committed(events, timeout)
         return [max(p.offset, 0) for p in sorted(reported, key=lambda p: p.partition)]
 
     def wait_drained(self, timeout=120):
@@ -212,7 +209,7 @@ class Stack:
                 if not all(map(self._settled, ("aggregates", "alerts", "dead-letters", "lessons"))):
                     return "a transaction to end"
             except KafkaException as error:  # a broker is on its way back
-                self.admin = AdminClient(self.client)  # it never forgets a group's coordinator
+                self.admin = AdminClient(self.client)
                 return f"Kafka to answer: {error}"
             return None
 
