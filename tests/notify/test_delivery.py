@@ -18,7 +18,7 @@ from tests.stack import wait_until
 def test_a_real_workers_alert_arrives_signed_and_unchanged(notifier, stack, hooks):
     copy = notifier.start(ops={})
     notifier.wait_for_log(copy, "waiting for")
-    stack.worker()
+    stack.worker().wait_ready()
     events = [{"forecaster_id": f"f{n}", "probability": 0.6 + n / 50} for n in range(5)]
     events.append({"type": "resolve", "outcome": "yes"})
     stack.send([json.dumps({"question_id": "größe/1\n"} | event).encode() for event in events])

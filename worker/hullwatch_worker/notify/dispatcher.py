@@ -40,10 +40,12 @@ class Dispatcher:
     from_start: bool  # if it has no position yet
     report: Callable[[TopicPartition, int], Awaitable[None]]  # for those who watch lag
     position: int = field(default=-1, init=False)  # until the journal is read
+    following: bool = field(default=False, init=False)
     questions: dict[str, QuestionState] = field(default_factory=dict, init=False)
 
     async def run(self) -> None:
         """It may be run again after a failure, and goes on from the journal."""
+        self.following = False
         entries = await self.journal.load()
         self.questions = {key: entry.question for key, entry in entries.items() if entry.question}
         self._receiver = self.delivery.receiver
@@ -58,8 +60,9 @@ class Dispatcher:
                 self.position = await (reader.start() if self.from_start else reader.end())
             reader.seek(self.position)
             await self._checkpoint()
-            following = f"following partition {self.alerts.partition} from {self.position}"
-            self.delivery.log(logging.INFO, following)
+            self.following = True
+            where = f"partition {self.alerts.partition} from {self.position}"
+            self.delivery.log(logging.INFO, f"following {where}")
             while True:
                 await self._take(await self._next_reading(reader))
 

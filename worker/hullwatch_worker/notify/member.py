@@ -14,7 +14,8 @@ from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, kafka_options
+from hullwatch_worker.kafka.connections import kafka_options
+from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, describe, treatment
 from hullwatch_worker.kafka.topics import Topics
 from hullwatch_worker.notify.delivery import Delivery, GoneError
 from hullwatch_worker.notify.digest import Digest
@@ -60,7 +61,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._ends: dict[TopicPartition, int] = {}
         self._answered = self._complained = -math.inf
-        self.joined = False
+        self.joined = self.gone = False
 
     async def run(self, producer: AIOKafkaProducer, from_start: bool) -> None:
         """Return if the receiver is gone."""
@@ -69,6 +70,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             try:
                 await self._until_done(self._take_part)
             except GoneError:
+                self.gone = True
                 self._delivery.log(logging.ERROR, "HTTP 410; it gets nothing until a restart")
 
     async def _take_part(self) -> None:
@@ -104,7 +106,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     @property
     def kafka_answers(self) -> bool:
-        return time.monotonic() < self._answered + SILENCE
+        """For writes too: a dispatcher stops following when it cannot write to the journal."""
+        following = all(each.following for each in self._dispatchers)
+        return following and time.monotonic() < self._answered + SILENCE
 
     async def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         await self._stop_delivering()
@@ -168,9 +172,9 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     def _riding_out_failures(self) -> Iterator[None]:
         try:
             yield
-        except KAFKA_REFUSALS:
-            raise
         except KAFKA_ERRORS as error:
+            if treatment(error) is EXIT:
+                raise
             if (now := time.monotonic()) > self._complained + COMPLAINT_INTERVAL:
                 self._complained = now
                 complaint = f"Kafka failed: {describe(error)}; trying until it is back"

@@ -13,7 +13,7 @@ from hullwatch_worker.common.probes import Check, serving_probes
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import say
 from hullwatch_worker.kafka import topics
-from hullwatch_worker.kafka.connections import kafka_options
+from hullwatch_worker.kafka.connections import kafka_options, outlasting
 from hullwatch_worker.kafka.lookups import ensure_compacted, kafka_failures
 from hullwatch_worker.notify.journal import journal_topic
 from hullwatch_worker.notify.member import Member
@@ -57,8 +57,8 @@ async def _serve(settings: Settings, receivers: list[Receiver]) -> None:
     metrics = NotifyMetrics()
     members = [Member(settings, receiver, metrics) for receiver in receivers]
     async with _probes(settings, metrics, members):
-        from_start = await _prepare(settings)
-        producer = AIOKafkaProducer(**kafka_options(settings), acks="all")
+        from_start = await _wait_for_topics(settings)
+        producer = await outlasting(lambda: _start_producer(settings))
         async with producer, asyncio.TaskGroup() as tasks:
             for member in members:
                 tasks.create_task(member.run(producer, from_start))
@@ -69,7 +69,7 @@ def _probes(
     settings: Settings, metrics: NotifyMetrics, members: list[Member]
 ) -> contextlib.AbstractAsyncContextManager[None]:
     def kafka_answers() -> bool:
-        return any(member.kafka_answers for member in members)
+        return all(member.kafka_answers for member in members if not member.gone)
 
     def measure() -> CollectorRegistry:
         metrics.kafka_up.set(kafka_answers())
@@ -88,13 +88,31 @@ def _probes(
     return serving_probes(address, measure, checks) if address else contextlib.nullcontext()
 
 
-async def _prepare(settings: Settings) -> bool:
+async def _wait_for_topics(settings: Settings) -> bool:
     """Return whether the alerts topic is newer than this process, and so holds only news."""
-    alerts = topics.Topics.of(settings.namespace).alerts
-    async with topics.administering(settings) as admin:
-        if missing := alerts not in await topics.partition_counts(admin):
-            log.warning("waiting for %s: no worker has made it yet, or we may not see it", alerts)
+    alerts, missing = topics.Topics.of(settings.namespace).alerts, False
+
+    async def attempt() -> None:
+        nonlocal missing
+        async with topics.administering(settings) as admin:
             while alerts not in await topics.partition_counts(admin):
+                if not missing:
+                    missing = True
+                    log.warning(
+                        "waiting for %s: no worker has made it, or we may not see it", alerts
+                    )
                 await asyncio.sleep(1)
-    await ensure_compacted(settings, journal_topic(settings.namespace))
+        await ensure_compacted(settings, journal_topic(settings.namespace))
+
+    await outlasting(attempt)
     return missing
+
+
+async def _start_producer(settings: Settings) -> AIOKafkaProducer:
+    producer = AIOKafkaProducer(**kafka_options(settings), acks="all")
+    async with contextlib.AsyncExitStack() as unless_started:
+        unless_started.push_async_callback(producer.stop)
+        with kafka_failures(settings):
+            await producer.start()
+        unless_started.pop_all()
+    return producer
