@@ -1,12 +1,19 @@
+import io
 import json
 import re
 import signal
 import urllib.error
 import urllib.request
+from datetime import UTC, datetime
+from itertools import islice
 
 import psutil
 import pytest
 
+from hullwatch.engine import Engine
+from hullwatch.ingest.logs import read_log
+from hullwatch.replays import replay_chunks
+from hullwatch_worker.demo.crowd import LivingCrowd
 from tests.cli.running import HOSTILE, HOSTILE_SHOWN, escape, event, forecast, on_terminal, started
 from tests.stack import wait_until
 
@@ -24,12 +31,16 @@ def family_of(process):
     return family
 
 
-def titles_at(page):
+def ask(page, path):
     try:
-        with urllib.request.urlopen(f"{page}api/questions") as reply:
-            return [question["title"] for question in json.load(reply)["questions"]]
+        with urllib.request.urlopen(f"{page}api/{path}") as reply:
+            return json.load(reply)
     except urllib.error.HTTPError:  # it is still loading
-        return []
+        return {}
+
+
+def titles_at(page):
+    return [one["title"] for one in ask(page, "questions?limit=200").get("questions", ())]
 
 
 def assert_nothing_is_left(family, scratch):
@@ -48,8 +59,38 @@ def test_without_a_terminal_it_feeds_a_simulated_crowd_and_exits(scratch, monkey
     with started("demo", text=True) as process:
         out, err = process.communicate()
     assert process.returncode == 0, err
-    assert re.match(r"Events +280 accepted\nQuestions +20 resolved\n.*\nAlerts +[1-9]", out)
+    assert re.match(
+        r"Events +2,323 accepted\nQuestions +13 open, 60 resolved\n.*\nAlerts +[1-9]", out
+    )
     assert_nothing_is_left([], scratch)
+
+
+@pytest.mark.slow
+def test_it_comes_to_rest_on_a_living_crowd(scratch):
+    def versions():
+        return sum(one["version"] for one in ask(page, "questions?status=open")["questions"])
+
+    with started("demo", "--stay", text=True) as process:
+        page = next(line for line in process.stderr if "in a browser" in line).split()[-1]
+        next(line for line in process.stdout if line.startswith("Alerts"))
+        wait_until(lambda: len(set(titles_at(page))) == 73, "every question, under its own title")
+        wait_until(lambda: ask(page, "learned")["track_record"]["resolved"] >= 20, "a track record")
+        before = versions()
+        wait_until(lambda: versions() > before + 3, "more forecasts")
+        assert ask(page, "alerts?state=open&level=warning")["total"] >= 2
+        family = family_of(process)
+        process.terminate()
+    assert_nothing_is_left(family, scratch)
+
+
+def test_the_simulated_crowd_keeps_a_warning_open_for_hours():
+    crowd, engine, levels = LivingCrowd(datetime.now(UTC)), Engine(), {}
+    revisions = crowd.revisions()
+    for lines in crowd.history(), *(islice(revisions, 50) for _ in range(200)):
+        for part in replay_chunks(engine, read_log(io.BytesIO(b"\n".join(lines)))):
+            assert not part.dead_letters
+            levels |= {a.alert_id: a.state == "opened" and a.level for a in part.alerts}
+        assert list(levels.values()).count("warning") >= 1
 
 
 def test_a_terminal_shows_the_board_until_ctrl_c_which_leaves_nothing(scratch, hullwatch, log):

@@ -1,39 +1,31 @@
 """Feed the demo its events, slowly enough to be watched."""
 
+import io
 import threading
 import time
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
-from pathlib import Path
 
 import numpy as np
 
-from hullwatch.crowds import event_lines, interpreted_crowd
-from hullwatch.ingest.logs import Chunk
+from hullwatch.ingest.logs import Chunk, read_log
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.commands.sending import Sender
 from hullwatch_worker.common.settings import Settings
 
 Pace = Callable[[float], float]  # how many lines are due after so many seconds
 
-QUESTIONS, FORECASTERS, DAYS = 20, 12, 10
 TICK = 0.1
+TRICKLE_SECONDS = 0.7  # between two lines
 
 
 def steady(seconds: float) -> float:
-    return 8 * seconds
+    """For the simulated crowd's history, which then takes about ten seconds."""
+    return 250 * seconds
 
 
 def quickening(seconds: float) -> float:
     """For a log of unknown length: a thousand lines take 15 seconds, and a million 45."""
     return float(32 * (2 ** min(seconds / 3, 40) - 1))
-
-
-def simulate_into(path: Path) -> Path:
-    crowd = interpreted_crowd(QUESTIONS, FORECASTERS, seed=0)
-    lines = event_lines(crowd, days=DAYS, end=datetime.now(UTC))
-    path.write_bytes(b"\n".join(lines))
-    return path
 
 
 def feed(logs: Logs, settings: Settings, pace: Pace | None, stop: threading.Event) -> int:
@@ -45,6 +37,13 @@ def feed(logs: Logs, settings: Settings, pace: Pace | None, stop: threading.Even
                 break
             logs.refuse(sender.send(chunk))
     return sender.records
+
+
+def trickle(lines: Iterator[bytes], settings: Settings, stop: threading.Event) -> None:
+    """Send a line now and then, until stopped."""
+    with Sender(settings) as sender:
+        while not stop.wait(TRICKLE_SECONDS):
+            sender.send(next(read_log(io.BytesIO(next(lines)))))
 
 
 def _paced(chunks: Iterator[Chunk], pace: Pace) -> Iterator[Chunk]:

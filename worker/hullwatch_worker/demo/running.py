@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
 import sys
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,8 +23,9 @@ from hullwatch_worker.common.outputs import STANDARD
 from hullwatch_worker.common.summary import small_crowd_warning, summary
 from hullwatch_worker.common.terminal import console, counted, progress, say
 from hullwatch_worker.demo import feeding, screen
-from hullwatch_worker.demo.board import Board
-from hullwatch_worker.demo.stage import Figures, Stage, staged
+from hullwatch_worker.demo.crowd import LivingCrowd
+from hullwatch_worker.demo.servers import Figures, Servers, started
+from hullwatch_worker.demo.subscriber import Subscriber
 from hullwatch_worker.local import exit_on_signals, scratch_directory
 from hullwatch_worker.tables.hints import Hints
 
@@ -34,14 +37,18 @@ FRAME_SECONDS = 0.2
 def run_demo(paths: Sequence[Path], hints: Hints, rules: Rules, *, stay: bool) -> None:
     logs = Logs(paths, hints)  # a wrong name fails before anything is started
     watched = sys.stdout.isatty() and not console().is_dumb_terminal
-    with exit_on_signals(), scratch_directory() as directory, staged(directory, rules) as stage:
-        for line in screen.directions(stage.settings):
+    with exit_on_signals(), scratch_directory() as directory, started(directory, rules) as servers:
+        for line in screen.directions(servers.settings):
             say(line)
-        logs = logs if paths else Logs([feeding.simulate_into(directory / "simulated.jsonl")])
+        afterwards = None
+        if not paths:
+            crowd, history = LivingCrowd(datetime.now(UTC)), directory / "simulated.jsonl"
+            history.write_bytes(b"\n".join(crowd.history()))
+            logs, afterwards = Logs([history]), crowd.revisions() if watched or stay else None
         pace: feeding.Pace | None = None
         if watched and STANDARD not in paths:  # a pipe sets its own pace
             pace = feeding.quickening if paths else feeding.steady
-        with contextlib.closing(Session(stage, logs, pace)) as session:
+        with contextlib.closing(Session(servers, logs, pace, afterwards)) as session:
             if watched:
                 _watch(session, ", ".join(path.name for path in paths) or "a simulated crowd")
             else:
@@ -49,15 +56,27 @@ def run_demo(paths: Sequence[Path], hints: Hints, rules: Rules, *, stay: bool) -
 
 
 class Session:
-    """A feeder and a subscriber, each in a thread, and how far the worker has got."""
+    """A feeder and a subscriber, each in a thread, and how far the worker has got.
 
-    def __init__(self, stage: Stage, logs: Logs, pace: feeding.Pace | None) -> None:
-        self.stage, self.board, self._logs = stage, Board(), logs
-        self.figures = stage.figures() or Figures(Counter)
+    It has `finished` once the logs are dealt with. Any lines for `afterwards` then trickle in.
+    """
+
+    def __init__(
+        self,
+        servers: Servers,
+        logs: Logs,
+        pace: feeding.Pace | None,
+        afterwards: Iterator[bytes] | None,
+    ) -> None:
+        self.afterwards = afterwards
+        self.servers, self.seen, self._logs = servers, Subscriber(), logs
+        self.figures = servers.figures() or Figures(Counter)
         self.finished = False
         self._stop = threading.Event()
-        self._subscriber = _in_background(lambda: asyncio.run(self.board.subscribe(stage.settings)))
-        self._feeder = _in_background(lambda: feeding.feed(logs, stage.settings, pace, self._stop))
+        self._endless = [_in_background(lambda: asyncio.run(self.seen.subscribe(servers.settings)))]
+        self._feeder = _in_background(
+            lambda: feeding.feed(logs, servers.settings, pace, self._stop)
+        )
 
     def close(self) -> None:
         self._stop.set()
@@ -70,35 +89,41 @@ class Session:
     def step(self) -> None:
         """Wait a frame, and fail if any part has."""
         time.sleep(FRAME_SECONDS)
-        self.stage.check()
-        if self._subscriber.done():
-            self._subscriber.result()
-        self.figures = self.stage.figures() or self.figures
+        self.servers.check()
+        for work in self._endless:
+            if work.done():
+                work.result()
+        self.figures = self.servers.figures() or self.figures
         if self._feeder.done() and not self.finished:
             self.finished = self.handled >= self._feeder.result() and self._has_heard_all()
+            if self.finished and (lines := self.afterwards):
+                trickle = functools.partial(
+                    feeding.trickle, lines, self.servers.settings, self._stop
+                )
+                self._endless.append(_in_background(trickle))
 
     def _has_heard_all(self) -> bool:
         written = "alerts_opened_total", "alerts_closed_total", "refusals_total"
-        with self.board.lock:
-            heard = self.board.tally.opened + self.board.tally.closed + self.board.refused.total()
+        with self.seen.lock:
+            heard = self.seen.tally.opened + self.seen.tally.closed + self.seen.refused.total()
         return heard >= sum(self.figures[name].total() for name in written)
 
     def warning(self) -> str | None:
         largest = self.figures["largest_crowd"].total()
-        return small_crowd_warning(largest, self.stage.settings) if self.finished else None
+        return small_crowd_warning(largest, self.servers.settings) if self.finished else None
 
     def accepted_any(self) -> bool:
         return self.figures["events_total"]["accepted"] > 0
 
     def report(self) -> None:
-        figures, board = self.figures, self.board
-        with board.lock:
+        figures, seen = self.figures, self.seen
+        with seen.lock:
             events = {name: figures["events_total"][name] for name in ("accepted", "stale")}
             events["refused"] = self._logs.refused.total() + figures["events_total"]["refused"]
-            for reason, first in board.first_refused.items():
-                self._logs.note(reason, f"{first.source}: {first.detail}", board.refused[reason])
+            for reason, first in seen.first_refused.items():
+                self._logs.note(reason, f"{first.source}: {first.detail}", seen.refused[reason])
             standing = figures["standing_forecasts"].total()
-            text = summary(events, figures["questions"], standing, board.tally)
+            text = summary(events, figures["questions"], standing, seen.tally)
         if self.finished:
             self._logs.report()
         print(text, flush=True)
@@ -107,13 +132,14 @@ class Session:
 
 
 def _watch(session: Session, source: str) -> None:
-    """Show the board until Ctrl-C, or until it is clear that there will be nothing to show."""
+    """Show the screen until Ctrl-C, or until it is clear that there will be nothing to show."""
     with contextlib.suppress(SystemExit), _frames() as show:
         while not session.finished or session.accepted_any():
-            doing = "all fed" if session.finished else "feeding"
+            at_rest = "more coming" if session.afterwards else "all fed"
+            doing = at_rest if session.finished else "feeding"
             status = f"{counted(session.handled, 'event')}, {doing} · Ctrl-C stops"
             about = session.warning() or source
-            show(screen.draw(session.board, session.stage.settings, about, status, console().size))
+            show(screen.draw(session.seen, session.servers.settings, about, status, console().size))
             session.step()
     session.report()
 

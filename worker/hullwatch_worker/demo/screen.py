@@ -1,4 +1,4 @@
-"""Draw the board to fit a terminal."""
+"""Draw what has been seen, to fit a terminal."""
 
 import os
 
@@ -11,7 +11,7 @@ from hullwatch_worker.commands.views import alert_news
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import safe
 from hullwatch_worker.common.wording import headline, percent
-from hullwatch_worker.demo.board import Board
+from hullwatch_worker.demo.subscriber import Subscriber
 
 RANGE, AVERAGE, VOTE = "━", "●", "◆"
 FIXED_ROWS = 10  # all but the questions and the alerts
@@ -38,14 +38,14 @@ def directions(settings: Settings) -> list[str]:
 
 
 def draw(
-    board: Board, settings: Settings, source: str, status: str, size: tuple[int, int]
+    seen: Subscriber, settings: Settings, source: str, status: str, size: tuple[int, int]
 ) -> Group:
     width, height = size
     alert_rows = max((height - FIXED_ROWS) // 3, 1)
     question_rows = max(height - FIXED_ROWS - alert_rows, 1)
-    with board.lock:
-        aggregates = board.liveliest(question_rows)
-        alerts, tally = list(board.alerts)[-alert_rows:], str(board.tally)
+    with seen.lock:
+        aggregates = seen.liveliest(question_rows)
+        alerts, tally = list(seen.alerts)[-alert_rows:], str(seen.tally)
     top = Table.grid(expand=True, padding=(0, 1))
     top.add_column(ratio=1, no_wrap=True)
     top.add_column(no_wrap=True)

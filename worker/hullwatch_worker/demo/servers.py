@@ -31,7 +31,7 @@ Figures = defaultdict[str, Counter[str]]
 
 
 @dataclass(frozen=True)
-class Stage:
+class Servers:
     settings: Settings
     processes: dict[str, Child]
 
@@ -65,7 +65,7 @@ class Stage:
 
 
 @contextlib.contextmanager
-def staged(directory: Path, rules: Rules) -> Iterator[Stage]:
+def started(directory: Path, rules: Rules) -> Iterator[Servers]:
     """Of the user's settings only the rules count: the rest may be those of a real cluster."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(PREFIX)}
     with contextlib.ExitStack() as stack:
@@ -89,10 +89,10 @@ def staged(directory: Path, rules: Rules) -> Iterator[Stage]:
         page = start("page", "-m", "hullwatch_worker", "serve", "--config", config)
         assert redis.process
         processes = {"Kafka": kafka.processes[0], "Redis": redis.process, "the worker": worker}
-        stage = Stage(Settings(**chosen), processes | {"the page": page})
-        _wait_for_worker(stage)
-        page.wait_for_output(stage.settings.serve_listen, "the page")
-        yield stage
+        servers = Servers(Settings(**chosen), processes | {"the page": page})
+        _wait_for_worker(servers)
+        page.wait_for_output(servers.settings.serve_listen, "the page")
+        yield servers
 
 
 def _wait_for_compiler(compiler: Child) -> None:
@@ -105,13 +105,13 @@ def _wait_for_compiler(compiler: Child) -> None:
             compiler.wait()
 
 
-def _wait_for_worker(stage: Stage) -> None:
+def _wait_for_worker(servers: Servers) -> None:
     deadline = time.monotonic() + READY_SECONDS
     with progress("Starting the worker", None):
-        while stage.ask_worker("/readyz") is None:
-            stage.check()
+        while servers.ask_worker("/readyz") is None:
+            servers.check()
             if time.monotonic() > deadline:
-                cause = stage.processes["the worker"].complaint()
+                cause = servers.processes["the worker"].complaint()
                 raise HullwatchError(f"the worker was not ready in {READY_SECONDS} s: {cause}")
             time.sleep(0.1)
 

@@ -20,7 +20,7 @@ _decode_aggregate = msgspec.json.Decoder(Aggregate).decode
 _decode_alert = msgspec.json.Decoder(Alert).decode
 
 
-class Board:
+class Subscriber:
     """One thread runs `subscribe`; any other reads under `lock`."""
 
     def __init__(self) -> None:
