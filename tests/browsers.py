@@ -15,7 +15,7 @@ PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-e
 CHANNELS = {"firefox": "moz-firefox"}  # a stock Firefox, driven over WebDriver BiDi
 OWN_ADDRESS = re.compile(r"(blob:)?http://127\.0\.0\.1:|file:|data:")
 
-# Playwright cannot switch Firefox to print or to dark.
+# Playwright cannot switch Firefox to print or to dark, and its taps there click nothing.
 chromium_only = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 
@@ -51,4 +51,4 @@ def page(browser):
         opened.on("console", note)
         opened.on("request", lambda r: OWN_ADDRESS.match(r.url) or faults.append(r.url))
         yield opened
-    assert faults == []
+    assert not faults, faults

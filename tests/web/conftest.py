@@ -49,9 +49,12 @@ def guarded(live):
 
 @pytest.fixture
 def send(live, server):
-    """Send events, and wait until the server has what comes of them."""
+    """Send events, and wait until the server has what comes of them. Their questions go after."""
+    sent = set()
 
     def deliver(events):
+        events = list(events)
+        sent.update(event["question_id"] for event in events)
         live.send(lines(events))
         live.wait_drained()
         expected = live.aggregates()
@@ -63,4 +66,5 @@ def send(live, server):
             "serve to hear",
         )
 
-    return deliver
+    yield deliver
+    deliver({"type": "erase", "question_id": name, "ts": 1} for name in sent)

@@ -3,12 +3,14 @@
 import re
 from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import expect
 
+from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch_worker.local import free_port
 from tests.browsers import chromium_only
 from tests.web.conftest import ODD_IDS, TOKEN
-from tests.web.serving import HOSTILE, Server, escape
+from tests.web.serving import HOSTILE, Server, drifting, escape, lines
 
 # How many of the chart's pixels have exactly the colour of one of its lines.
 PIXELS = """name => {
@@ -22,6 +24,13 @@ PIXELS = """name => {
 }"""
 
 
+# The text of whatever is too large for its box.
+CUT_TEXT = """() => [...document.querySelectorAll("main *:not(.unseen, #chart, select)")]
+  .filter(one => getComputedStyle(one).overflow !== "visible" && one.textContent)
+  .filter(one => one.scrollWidth > one.clientWidth + 1 || one.scrollHeight > one.clientHeight + 4)
+  .map(one => one.textContent)"""
+
+
 def visit(page, server, question_id):
     page.goto(f"{server.url}#{urlencode({'question': question_id})}")
 
@@ -29,11 +38,13 @@ def visit(page, server, question_id):
 def test_a_warning_appears_with_its_evidence_and_goes_with_its_question(page, server, send):
     page.goto(server.url)
     expect(page.get_by_role("status")).to_have_text("Live")
-    expect(page.locator("#warnings")).to_contain_text("right on 1 of 1 resolved question")
-    expect(page.locator("#warnings")).to_contain_text("too few to judge by")
+    expect(page.locator("#warnings")).to_contain_text("Of 1 resolved question that had an alert")
+    expect(page.locator("#warnings")).to_contain_text("too few to say whether alerts can")
+    expect(page.locator("#crowd")).to_contain_text(f"at least {FEWEST_FOR_VERDICT} resolved")
     send(escape("tram", "Will the tram run?"))
     card = page.locator(".card", has_text="Will the tram run?")
     expect(card).to_contain_text("has 100% of the vote, yet no forecaster gives it more than 80%")
+    expect(page.locator(".questions tr", has_text="tram").locator(".warning")).to_be_visible()
     card.click()
     expect(page.locator("#readout")).to_contain_text("72–80%")
     send([{"question_id": "tram", "forecaster_id": "bold", "probability": 0.9}])
@@ -74,6 +85,114 @@ def test_the_list_turns_pages_filters_and_downloads(page, server):
     assert len(download.value.path().read_text().splitlines()) == 3
     page.get_by_role("link", name="Was it done?").click()
     expect(page.locator("#details")).to_contain_text("Resolved: it was right")
+
+
+def test_a_view_is_in_its_address(page, server):
+    rows = page.locator(".questions tbody tr")
+    page.goto(server.url)
+    page.get_by_label("Show", exact=True).select_option("Open")
+    page.get_by_label("Order").select_option("Farthest outside")
+    expect(rows.first).to_contain_text(re.compile(r"14 forecasters|5 forecasters"))
+    expect(rows.first).to_contain_text(re.compile(r"Outside by: \d+ points"))
+    page.get_by_role("searchbox").press_sequentially("small")
+    expect(page.locator("#question-count")).to_have_text("30")
+    page.locator("#questions").get_by_role("button", name="Next").press("Enter")
+    expect(rows).to_have_count(5)
+    expect(page.locator(".questions a:focus")).to_be_in_viewport()
+    assert page.url.endswith("#show=open&sort=escape&search=small&page=2")
+    page.reload()
+    expect(rows).to_have_count(5)
+    expect(page.get_by_role("searchbox")).to_have_value("small")
+    rows.first.get_by_role("link").click()
+    page.get_by_label("Outcome to chart").select_option("no")
+    page.reload()
+    expect(page.locator("#chart-heading")).to_contain_text("“no”")
+    page.goto(f"{server.url}#sort=nonsense&show=%00&page=99999999999999&search=small")
+    expect(page.locator("#questions .pager")).to_contain_text("26–30")
+
+
+def test_past_alerts_can_be_reached_and_filtered(page, server):
+    page.goto(server.url)
+    page.get_by_role("link", name="See all alerts").click()
+    page.get_by_label("Open or closed").select_option("Closed")
+    page.reload()
+    expect(page.locator(".alerts tr", has_text="Was it done?")).to_contain_text("it was right")
+    expect(page.locator(".alerts")).not_to_contain_text("Still open")
+
+
+def test_a_day_is_drawn_over_itself_and_an_alert_only_where_the_vote_is_outside(page, server):
+    def numbers(version, outside, **when):
+        return {"version": version, "hull": {"outside": outside}, **when}
+
+    def alert(opened, closed):
+        return {"opened": {"ts": opened, "vote": [1, 0]}, "closed": {"ts": closed}}
+
+    history = {
+        "outcomes": ["yes", "no"],
+        "days": [numbers(n, n == 2, day=f"1970-01-0{n}") for n in (1, 2, 3, 4)],
+        "moments": [
+            numbers(4, False, ts="1970-01-04T12:00Z"),
+            numbers(9, False, ts="1970-01-05T12:00Z"),
+        ],
+    }
+    newest_first = [
+        alert("1970-01-03T18:00Z", "1970-01-03T18:00Z"),
+        alert("1970-01-03T06:00Z", "1970-01-03T12:00Z"),  # gone by the day's end
+        alert("1970-01-02T12:00Z", "1970-01-03T01:00Z"),
+    ]
+    page.goto(server.url)
+    script = 'async (given) => (await import("./static/timeline.js")).timeline(...given)'
+    drawn = page.evaluate(script, [history, newest_first])
+    by_hour = {point["x"] / 3600: point["outside"] for point in drawn["points"]}
+    assert by_hour == {0: False, 24: True, 48: False, 54: True, 60: False, 84: False, 108: False}
+    assert [x / 3600 for x in drawn["flags"]] == [36, 54]
+
+
+def test_on_a_phone_no_name_is_cut(page, server, send):
+    names = [
+        f"The Harbourside Independent Ratepayers’ Alliance (ward number {n})" for n in range(3)
+    ]
+    resolution = {"type": "resolve", "question_id": "wards", "outcome": names[0]}
+    send([*drifting("wards", "Who will run the café?", names), resolution])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{server.url}#search=cafe")
+    expect(page.locator(".questions .chance", has_text=names[0])).to_be_visible()
+    assert page.evaluate(CUT_TEXT) == []
+    page.get_by_role("link", name="café").click()
+    expect(page.locator(".outcomes bdi").first).to_have_text(names[0])
+    assert page.evaluate(CUT_TEXT) == []
+    assert page.locator(".outcomes bdi").first.bounding_box()["width"] > 200
+    page.get_by_role("link", name="All questions").click()
+    expect(page.get_by_role("searchbox")).to_have_value("cafe")
+
+
+@chromium_only
+def test_a_tap_on_the_chart_can_be_undone(page, server):
+    page.set_viewport_size({"width": 360, "height": 740})
+    visit(page, server, "ferry")
+    page.locator("#chart").tap()
+    expect(page.locator("#readout")).not_to_contain_text("Latest")
+    page.get_by_role("button", name="Back to latest").tap()
+    expect(page.locator("#readout")).to_contain_text("Latest")
+
+
+@pytest.mark.slow
+@chromium_only
+def test_it_says_when_no_worker_keeps_up(page, stack):
+    worker = stack.worker().wait_ready()
+    stack.send(lines(escape("before")), key=lambda _: b"forwarded, as like as not")
+    stack.wait_drained()
+    with Server(stack) as server:
+        page.goto(server.url)
+        expect(page.get_by_role("status")).to_have_text("Live")
+        worker.stop()
+        stack.send(lines(escape("meanwhile")))
+        expect(page.locator("#trouble")).to_contain_text("No worker is keeping up")
+        expect(page.get_by_role("status")).to_have_text("Not live")
+        assert server.get("status")["state"] == "stalled"
+        stack.worker().wait_ready()
+        expect(page.get_by_role("status")).to_have_text("Live")
+        expect(page.locator(".questions")).to_contain_text("meanwhile")
 
 
 @chromium_only
@@ -134,6 +253,7 @@ def test_it_says_when_it_is_waiting_empty_and_disconnected_and_then_recovers(pag
         for topic in "aggregates", "alerts", "changelog", "lessons":
             stack.create(topic, 1)
         expect(page.locator("#notice")).to_contain_text("No questions yet")
+        expect(page.get_by_role("status")).to_have_text("Connected")  # it sees no forwarded topic
     expect(page.locator("#trouble")).to_contain_text("The server is not answering")
     with Server(live, port=port):
         expect(page.locator(".questions")).to_contain_text("ferry")

@@ -2,9 +2,10 @@
 
 const SILENCE_MS = 12_000; // the server speaks at least every five seconds
 
-export class Refused extends Error {
+/** It has no `status` if no whole reply came. */
+export class RequestFailed extends Error {
   constructor(status) {
-    super(`HTTP ${status}`);
+    super(status ? `HTTP ${status}` : "no reply");
     this.status = status;
   }
 }
@@ -26,12 +27,16 @@ export function keepToken(given) {
 async function request(path, query, signal) {
   const headers = token ? { Authorization: `Bearer ${token}` } : {};
   const response = await fetch(`api/${path}?${new URLSearchParams(query)}`, { headers, signal });
-  if (!response.ok) throw new Refused(response.status);
+  if (!response.ok) throw new RequestFailed(response.status);
   return response;
 }
 
 export async function get(path, query = {}) {
-  return (await request(path, query, AbortSignal.timeout(SILENCE_MS))).json();
+  try {
+    return await (await request(path, query, AbortSignal.timeout(SILENCE_MS))).json();
+  } catch (error) {
+    throw new RequestFailed(error.status);
+  }
 }
 
 export async function download(path, query) {

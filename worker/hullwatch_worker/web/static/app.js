@@ -1,14 +1,19 @@
 // Keep the right view on screen and up to date, and say so when it is not.
 
-import { Refused, get, hasToken, keepToken, listen } from "./api.js";
+import { chosen } from "./address.js";
+import * as alerts from "./alerts.js";
+import { RequestFailed, get, hasToken, keepToken, listen } from "./api.js";
 import { $, h, show } from "./dom.js";
 import * as home from "./home.js";
+import { placeReader } from "./lists.js";
 import * as question from "./question.js";
 
 const REFRESH_MS = 700;
 const RETRY_MS = 1500;
+const VIEWS = { home, question, alerts };
 const STATES = {
   live: ["Live"],
+  connected: ["Connected"], // up to date with Kafka, but it cannot tell whether the workers are
   waiting: ["Waiting"],
   loading: ["Loading"],
   stalled: ["Not live", "No worker is keeping up: forecasts are waiting, so these numbers are out of date."],
@@ -26,28 +31,26 @@ const NOTICES = {
 
 let status = { state: "loading" };
 let due = false; // what is on screen may be out of date
+let onScreen = null; // which view, or which question
 let wake = () => {};
 let connection = new AbortController();
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const questionId = () => new URLSearchParams(location.hash.slice(1)).get("question");
 
 function reveal(name) {
-  for (const id of ["home", "question", "sign-in"]) $(id).hidden = id !== name;
+  for (const id of [...Object.keys(VIEWS), "sign-in"]) $(id).hidden = id !== name;
   $("notice").hidden = !(name in NOTICES);
   $("glossary").hidden = name === "sign-in";
   if (name in NOTICES) {
     const [heading, ...words] = NOTICES[name];
     show($("notice"), h("h1", heading), h("p", words.map((word) => word.cloneNode?.(true) ?? word)));
   }
-  if (name !== "question") {
-    document.title = "hullwatch";
-    question.leave();
-  }
-  if (name !== "home") home.leave();
+  if (name === "home" || !(name in VIEWS)) document.title = "hullwatch";
+  for (const [other, view] of Object.entries(VIEWS)) if (other !== name) view.leave();
 }
 
-function showState(state) {
+function showState(given) {
+  const state = given === "live" && !status.sees_input ? "connected" : given;
   const [label, trouble] = STATES[state];
   document.body.dataset.state = state;
   show($("state"), label);
@@ -59,7 +62,7 @@ function hear(next) {
   const changed = next.revision !== status.revision || next.state !== status.state;
   status = next;
   show($("namespace"), status.namespace !== "hullwatch" && status.namespace);
-  if (changed || status.state === "live") refresh(); // a heartbeat too: "2 min ago" ages
+  refresh(); // a heartbeat too: "2 min ago" ages
   if (changed) showState(status.state);
 }
 
@@ -69,13 +72,18 @@ function refresh(atOnce = false) {
 }
 
 async function draw() {
-  const id = questionId();
   if (status.state in NOTICES) return status.revision && reveal(status.state);
   if (!status.revision) return;
-  const view = await (id === null ? home.load(status) : question.load(id));
-  if (id !== questionId()) return;
+  const [address, choices] = [location.hash, chosen()];
+  const wanted = choices.question ? "question" : choices.view === "alerts" ? "alerts" : "home";
+  const view = await VIEWS[wanted].load(status);
+  if (address !== location.hash) return;
   reveal(view.name);
   view.draw?.();
+  if (view.name === "home") for (const link of document.querySelectorAll(".back")) link.href = address || "#/";
+  const identity = `${view.name} ${choices.question}`;
+  placeReader(identity !== onScreen);
+  onScreen = identity;
   showState(status.state);
 }
 
@@ -86,7 +94,7 @@ async function keepDrawing() {
     if (due) {
       due = false;
       await draw().catch((error) => {
-        if (!(error instanceof Refused || error instanceof DOMException)) console.error(error);
+        if (!(error instanceof RequestFailed)) console.error(error);
         if (status.revision) showState("disconnected");
         due = true;
       });
@@ -136,6 +144,5 @@ addEventListener("submit", (event) => event.preventDefault());
 addEventListener("visibilitychange", () => document.hidden && connection.abort());
 addEventListener("hashchange", () => refresh(true));
 history.scrollRestoration = "manual";
-home.start(() => refresh(true));
 keepDrawing();
 keepListening();

@@ -1,10 +1,12 @@
 // The hull as a band over time, with the average, the consensus and the vote running through it.
 
+import { DAY, inForce } from "./timeline.js";
 import { format } from "./words.js";
 
-const DAY = 86_400;
 const TAIL = 0.05; // of the width, over which the latest numbers are drawn
 const RIBBON = 9; // pixels above the plot
+const RIGHT_MARGIN = 12;
+const WIDEST_LABEL = 64;
 const FONT = "12px system-ui, sans-serif";
 const LABELS = [
   [365 * DAY, format({ year: "numeric" })],
@@ -16,34 +18,20 @@ const LABELS = [
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
-/** Days and moments as one series in which both time (`x`, in seconds) and version rise. */
-export function pointsOf({ days, moments }) {
-  const all = [
-    ...days.map((day) => ({ ...day, x: Date.parse(day.day) / 1000 + DAY - 0.001 })),
-    ...moments.map((moment) => ({ ...moment, x: Date.parse(moment.ts) / 1000 })),
-  ].sort((a, b) => a.x - b.x || a.version - b.version);
-  const points = [];
-  for (const point of all) {
-    const last = points.at(-1);
-    if (last && point.version <= last.version) continue;
-    if (last?.x === point.x) points.pop();
-    points.push(point);
-  }
-  return points.slice(Math.max(points.findIndex((point) => point.hull), 0));
-}
-
+/** A label is centred on its tick, so one too near the right edge would be cut, and is left out. */
 function timeLabels(plot, ticks, axis, space, step) {
   const label = LABELS.find(([least]) => step >= least)[1];
   const dayOf = (tick) => LABELS[2][1](tick * 1000);
   const startsDay = (i) => step < DAY && (i === 0 || dayOf(ticks[i]) !== dayOf(ticks[i - 1]));
-  return ticks.map((tick, i) => label(tick * 1000) + (startsDay(i) ? `\n${dayOf(tick)}` : ""));
+  const fits = (tick) => ((plot.scales.x.max - tick) / step) * space + RIGHT_MARGIN >= WIDEST_LABEL / 2;
+  return ticks.map((tick, i) => (fits(tick) ? label(tick * 1000) + (startsDay(i) ? `\n${dayOf(tick)}` : "") : null));
 }
 
 export class Chart {
   #plot = null;
   #points = [];
   #outcome = 0;
-  #alerts = [];
+  #flags = [];
   #xs = [];
   #cursor = null; // the point that the reader is on
 
@@ -54,7 +42,11 @@ export class Chart {
     new ResizeObserver(() => element.clientWidth && this.#plot?.setSize(this.#size())).observe(element);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#plot?.redraw(true, true));
     element.addEventListener("keydown", (event) => this.#step(event));
-    element.addEventListener("blur", () => this.#plot?.setCursor({ left: -10, top: -10 }));
+    element.addEventListener("blur", () => this.showLatest());
+  }
+
+  showLatest() {
+    this.#plot?.setCursor({ left: -10, top: -10 });
   }
 
   clear() {
@@ -63,8 +55,8 @@ export class Chart {
     this.#points = [];
   }
 
-  draw(points, outcome, alertTimes) {
-    [this.#points, this.#outcome, this.#alerts] = [points, outcome, alertTimes];
+  draw({ points, flags }, outcome) {
+    [this.#points, this.#outcome, this.#flags] = [points, outcome, flags];
     const [first, last] = [points[0].x, points.at(-1).x];
     this.#xs = [...points.map((point) => point.x), last + (last > first ? Math.max((last - first) * TAIL, 0.01) : 60)];
     const line = (of) => [...points, points.at(-1)].map((point) => of(point)?.[outcome] ?? null);
@@ -104,12 +96,12 @@ export class Chart {
     return {
       ...this.#size(),
       tzDate: (x) => uPlot.tzDate(new Date(x * 1000), "Etc/UTC"),
-      padding: [22, 12, 0, 0],
+      padding: [22, RIGHT_MARGIN, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
       scales: { x: { range: (plot, first, last) => [first, last] }, y: { range: [-0.02, 1.02] } },
       axes: [
-        { ...axis, grid: { show: false }, values: timeLabels, space: 80, size: 42 },
+        { ...axis, grid: { show: false }, values: timeLabels, space: WIDEST_LABEL + 8, size: 42 },
         { ...axis, grid, size: 44, splits: [0, 0.25, 0.5, 0.75, 1], values: (plot, ticks) => ticks.map((t) => `${t * 100}%`) },
       ],
       series: [
@@ -129,7 +121,7 @@ export class Chart {
   #follow(plot) {
     const { left } = plot.cursor;
     const x = plot.posToVal(left, "x");
-    this.#cursor = left < 0 ? null : Math.max(this.#points.findLastIndex((point) => point.x <= x), 0);
+    this.#cursor = left < 0 ? null : Math.max(inForce(this.#points, x), 0);
     this.#tell();
   }
 
@@ -138,13 +130,14 @@ export class Chart {
     const { ctx, bbox } = plot;
     const edges = this.#xs.map((x) => Math.round(plot.valToPos(x, "x", true)));
     const shapes = { ribbon: new Path2D(), escape: new Path2D() };
-    this.#points.forEach(({ hull, vote }, i) => {
-      if (!hull?.outside) return;
+    this.#points.forEach(({ outside, hull, vote }, i) => {
+      if (!outside) return;
       const width = Math.max(edges[i + 1] - edges[i], 1);
+      shapes.ribbon.rect(edges[i], bbox.top - RIBBON * devicePixelRatio, width, 5 * devicePixelRatio);
+      if (!hull) return;
       const [y, low, high] = [vote, hull.low, hull.high].map((shares) => plot.valToPos(shares[this.#outcome], "y", true));
       const nearest = Math.min(Math.max(y, high), low);
       shapes.escape.rect(edges[i], Math.min(y, nearest), width, Math.abs(y - nearest));
-      shapes.ribbon.rect(edges[i], bbox.top - RIBBON * devicePixelRatio, width, 5 * devicePixelRatio);
     });
     ctx.save();
     for (const [name, shape] of Object.entries(shapes)) {
@@ -160,9 +153,8 @@ export class Chart {
     ctx.save();
     ctx.fillStyle = colour("flag");
     ctx.beginPath();
-    // The first day is drawn from its end, so an alert can be up to a day older than the chart.
-    for (const time of this.#alerts.filter((time) => time > this.#xs[0] - DAY)) {
-      const x = plot.valToPos(Math.max(time, this.#xs[0]), "x", true);
+    for (const time of this.#flags) {
+      const x = plot.valToPos(time, "x", true);
       ctx.moveTo(x, tip);
       ctx.lineTo(x - size, tip - 1.8 * size);
       ctx.lineTo(x + size, tip - 1.8 * size);

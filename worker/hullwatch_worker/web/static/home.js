@@ -1,83 +1,65 @@
 // The first view: warnings, the list of questions, and what is known of the crowd.
 
+import { bind, restore } from "./address.js";
 import { download, get } from "./api.js";
 import { $, h, show, theirs } from "./dom.js";
-import { STRIP_KEY, key, pager, statusBadge, strip, table, whyNoNumbers } from "./parts.js";
+import { paged } from "./lists.js";
+import { STRIP_KEY, key, levelBadge, statusBadge, strip, table, whyNoNumbers } from "./parts.js";
 import * as words from "./words.js";
 
-const SIZES = { warnings: matchMedia("(width < 760px)").matches ? 3 : 6, questions: 25, forecasters: 10 };
-const offsets = { warnings: 0, questions: 0, forecasters: 0 };
-
-let place = null; // where the reader was when they followed a link
+const WARNINGS = { name: "warnings", of: "warnings", size: matchMedia("(width < 760px)").matches ? 3 : 6 };
+const QUESTIONS = { of: "questions", size: 25 };
+const LEADERS = { name: "leaders", of: "forecasters", size: 10 };
+const FILTERS = {
+  all: {},
+  open: { status: "open" },
+  alert: { alert: true },
+  resolved: { status: "resolved" },
+  annulled: { status: "annulled" },
+};
+// The last column shows what the list is in order of: its heading, its label on a phone, and a cell.
+const UPDATED = ["Updated", "", ({ ts }) => words.ago(ts)];
+const LAST_COLUMNS = {
+  escape: ["Outside by", "Outside by: ", ({ hull }) => (hull?.outside ? words.points(hull.distance) : hull ? "inside" : "–")],
+  deadline: ["Deadline", "Deadline: ", ({ closes_at: time }) => (time ? words.day(time) : "none")],
+};
 
 /** Keep nothing out of sight, where it would outlast an erasure. */
 export function leave() {
   for (const id of ["warnings", "questions", "crowd"]) show($(id));
 }
 
-function returnToPlace() {
-  const links = [...place.section.querySelectorAll("a")];
-  links.find((link) => link.hash === place.hash)?.focus({ preventScroll: true });
-  scrollTo(0, place.top);
-  place = null;
-}
-
-export function start(refresh) {
-  $("filters").addEventListener("input", () => {
-    offsets.questions = 0;
-    refresh();
-  });
-  $("home").addEventListener("click", ({ target }) => {
-    const link = target.closest("a");
-    if (link) place = { hash: link.hash, section: link.closest("section"), top: scrollY };
-    const { turn, step } = target.dataset;
-    if (!turn || target.hasAttribute("aria-disabled")) return;
-    offsets[turn] = Math.max(offsets[turn] + step * SIZES[turn], 0);
-    target.closest("section").scrollIntoView({ block: "start" });
-    refresh();
-  });
-  $("download").addEventListener("click", async ({ target }) => {
-    if (target.hasAttribute("aria-disabled")) return;
-    target.setAttribute("aria-disabled", "true");
-    target.textContent = "Downloading…";
-    target.textContent = await download("questions.csv", filter()).then(
-      () => "Download CSV",
-      () => "Download failed: try again",
-    );
-    target.removeAttribute("aria-disabled");
-  });
-}
+bind($("filters"));
+$("download").addEventListener("click", async ({ target }) => {
+  if (target.hasAttribute("aria-disabled")) return;
+  target.setAttribute("aria-disabled", "true");
+  target.textContent = "Downloading…";
+  target.textContent = await download("questions.csv", filter()).then(
+    () => "Download CSV",
+    () => "Download failed: try again",
+  );
+  target.removeAttribute("aria-disabled");
+});
 
 function filter() {
-  const { search, show: which, sort } = Object.fromEntries(new FormData($("filters")));
-  return { search, sort, ...Object.fromEntries(new URLSearchParams(which)) };
-}
-
-/** A list can shrink under its reader, who then gets its last page. */
-async function page(list, path, query) {
-  const offset = offsets[list];
-  const reply = await get(path, { ...query, offset, limit: SIZES[list] });
-  if (!offset || offset < reply.total) return { ...reply, pager: pager(list, offset, SIZES[list], reply.total) };
-  offsets[list] = Math.max(Math.ceil(reply.total / SIZES[list]) - 1, 0) * SIZES[list];
-  return page(list, path, query);
+  const { search, show: which, sort } = restore($("filters"));
+  return { search, sort, ...FILTERS[which] };
 }
 
 export async function load(status) {
   const wanted = filter();
   const [warnings, routine, questions, learned, leaders] = await Promise.all([
-    page("warnings", "alerts", { state: "open", level: "warning" }),
+    paged(WARNINGS, "alerts", { state: "open", level: "warning" }),
     get("alerts", { state: "open", level: "routine", limit: 1 }),
-    page("questions", "questions", wanted),
+    paged(QUESTIONS, "questions", wanted),
     get("learned"),
-    status.leaderboard && page("forecasters", "leaderboard", {}),
+    status.leaderboard && paged(LEADERS, "leaderboard", {}),
   ]);
   if (!questions.total && !wanted.search && !wanted.status && !wanted.alert) return { name: "empty" };
   const draw = () => {
-    const returning = !$("questions").hasChildNodes();
     drawWarnings(warnings, routine.total, learned.track_record);
-    drawQuestions(questions);
+    drawQuestions(questions, LAST_COLUMNS[wanted.sort] ?? UPDATED);
     drawCrowd(learned.regime, leaders);
-    if (returning && place) returnToPlace();
   };
   return { name: "home", draw };
 }
@@ -91,7 +73,7 @@ function drawWarnings({ total, alerts, pager }, routine, record) {
     $("warnings"),
     h("h2", { id: "warnings-heading" }, "Warnings ", h(total ? "span.count.warning" : "span.count", words.number(total))),
     h("p.lead", lead),
-    h("p.lead", h("strong", "Track record. "), words.trackRecord(record)),
+    h("p.lead", h("strong", "Track record. "), words.trackRecord(record), " ", h("a.link", { href: "#view=alerts" }, "See all alerts, past and present")),
     h("ul.cards", alerts.map(card)),
     h("div.foot", total > 0 && key(STRIP_KEY), pager),
     routine > 0 && h("p.lead.routine-note", others, " ", words.WORTH.routine),
@@ -113,30 +95,32 @@ function card(episode) {
   );
 }
 
-function drawQuestions({ total, questions, pager }) {
+function drawQuestions({ total, questions, alerts, pager }, [heading, label, cell]) {
   const columns = [
     ["Question", "title"],
     ["Consensus", "chance"],
     [h("span.scale", h("span", "0%"), h("span", "50%"), h("span", "100%")), "picture"],
     ["Forecasters", "crowd number"],
-    ["Updated", "when number"],
+    [heading, "when number"],
   ];
+  const rows = questions.map((question) => [...row(question, alerts), [h("span.narrow", label), cell(question)]]);
   show($("question-count"), words.number(total));
   show(
     $("questions"),
-    total ? table("questions", columns, questions.map(row)) : h("p.empty", "No question matches."),
+    total ? table("questions", columns, rows) : h("p.empty", "No question matches."),
     h("div.foot", total > 0 && key(STRIP_KEY), pager),
   );
 }
 
-function row(question) {
+function row(question, alerts) {
   const at = words.headline(question.outcomes, question.consensus);
-  const badge = statusBadge(question) || (question.alert_id && h("span.badge", "Alert"));
+  const levels = alerts.filter((alert) => alert.question_id === question.question_id).map((alert) => alert.level);
+  const badge = statusBadge(question) || (levels.length > 0 && levelBadge(levels.includes("warning") ? "warning" : "routine"));
   const link = h("a.clamped", { href: words.linkTo(question) }, theirs(words.titleOf(question)));
   const chance = question.consensus && [
     h("strong", words.percent(question.consensus[at])),
     " ",
-    h("span.quiet", theirs(question.outcomes[at])),
+    h(question.outcomes[at].length > 24 ? "span.quiet.long" : "span.quiet", theirs(question.outcomes[at])),
   ];
   return [
     question.question_id,
@@ -144,7 +128,6 @@ function row(question) {
     chance || h("span.quiet", "–"),
     strip(question, at) ?? h("span.quiet.small", whyNoNumbers(question)),
     [words.number(question.forecasters), h("span.narrow", question.forecasters === 1 ? " forecaster" : " forecasters")],
-    words.ago(question.ts),
   ];
 }
 

@@ -1,7 +1,7 @@
 // The small pictures and labels that both views use.
 
 import { h, svg, theirs } from "./dom.js";
-import { percent, range, shortened } from "./words.js";
+import { percent, range } from "./words.js";
 
 const at = (share) => `${(100 * share).toFixed(2)}%`;
 
@@ -50,7 +50,7 @@ export const levelBadge = (level) =>
   level === "routine" ? h("span.badge", "Routine alert") : h("span.badge.warning", "Warning");
 
 export function statusBadge({ status, outcome }) {
-  if (status === "resolved") return h("span.badge.resolved", "Resolved: ", theirs(shortened(outcome, 24)));
+  if (status === "resolved") return h("span.badge.resolved", "Resolved: ", theirs(outcome));
   return status === "annulled" && h("span.badge", "Annulled");
 }
 
@@ -62,22 +62,8 @@ export function table(name, columns, rows) {
   const cell = (tag, i, content) => h(tag, { class: columns[i][1], scope: tag === "th" && "col" }, content);
   return h(
     `table.${name}`,
+    { tabindex: -1 }, // to take the focus when its page is turned
     h("thead", h("tr", columns.map(([heading], i) => cell("th", i, heading)))),
     h("tbody", rows.map(([id, ...cells]) => h("tr", { "data-key": id }, cells.map((c, i) => cell("td", i, c))))),
-  );
-}
-
-/** Its buttons say by `data-turn` which list to turn, and which way. */
-export function pager(list, offset, size, total) {
-  if (total <= size) return null;
-  const button = (words, step, off) =>
-    h("button", { type: "button", "data-turn": list, "data-step": step, "aria-disabled": off && "true" }, words);
-  const [first, last] = [offset + 1, Math.min(offset + size, total)].map((n) => n.toLocaleString("en"));
-  return h(
-    "nav.pager",
-    { "aria-label": `Pages of ${list}` },
-    h("span.quiet", `${first}–${last} of ${total.toLocaleString("en")}`),
-    button("Previous", -1, offset === 0),
-    button("Next", 1, offset + size >= total),
   );
 }

@@ -1,35 +1,41 @@
 // The view of one question.
 
+import { addressOf, choose, chosen } from "./address.js";
+import { alertTable } from "./alerts.js";
 import { get } from "./api.js";
-import { Chart, pointsOf } from "./chart.js";
+import { Chart } from "./chart.js";
 import { $, h, show, theirs } from "./dom.js";
 import { STRIP_KEY, key, levelBadge, statusBadge, strip, swatch, table, whyNoNumbers } from "./parts.js";
 import { simplex } from "./simplex.js";
+import { timeline } from "./timeline.js";
 import * as words from "./words.js";
 
 const FEW_OUTCOMES = 10;
+const FEW_ALERTS = 10;
+const MOST_FLAGS = 200;
 const chart = new Chart($("chart"), drawReadout);
-let shown = null; // {question, history, alerts, record, points}, with what the reader has chosen
+let shown = null; // {question, history, alerts, open, record, series, outcome}
 
 $("outcome").addEventListener("change", ({ target }) => {
-  shown.outcome = shown.question.outcomes[target.value];
-  drawPictures();
+  choose({ outcome: shown.question.outcomes[target.value] }, { replace: true });
 });
 $("details").addEventListener("click", ({ target }) => {
-  if (target.id !== "all-outcomes") return;
-  shown.everyOutcome = !shown.everyOutcome;
-  drawDetails();
+  if (target.id === "all-outcomes") choose({ outcomes: chosen().outcomes ? "" : "all" }, { replace: true });
 });
+$("latest").addEventListener("click", () => chart.showLatest());
 
-export async function load(id) {
+export async function load() {
+  const id = chosen().question;
   try {
-    const [question, history, alerts, learned] = await Promise.all([
+    const [question, history, alerts, open, learned] = await Promise.all([
       get("questions/", { id }),
       get("history/", { id }),
-      get("alerts", { question_id: id, limit: 50 }),
+      get("alerts", { question_id: id, limit: MOST_FLAGS }),
+      get("alerts", { question_id: id, state: "open" }),
       get("learned"),
     ]);
-    return { name: "question", draw: () => draw({ question, history, alerts, record: learned.track_record }) };
+    const fresh = { question, history, alerts, open: open.alerts, record: learned.track_record };
+    return { name: "question", draw: () => draw(fresh) };
   } catch (error) {
     if (error.status === 404) return { name: "missing" };
     throw error;
@@ -44,26 +50,24 @@ export function leave() {
 }
 
 function draw(fresh) {
-  const { question, alerts } = fresh;
+  const { question, history, alerts, open } = fresh;
+  const { outcomes } = question;
   const arriving = shown?.question.question_id !== question.question_id;
-  shown = { ...(arriving ? {} : shown), ...fresh, points: pointsOf(fresh.history) };
-  const open = alerts.alerts.find((episode) => !episode.closed);
-  if (!question.outcomes.includes(shown.outcome)) {
-    const named = open?.opened.outcome ?? (question.outcomes.length > 2 && question.outcome);
-    shown.outcome = question.outcomes.includes(named) ? named : question.outcomes[words.headline(question.outcomes, question.consensus)];
-  }
+  const preferred = [
+    ...[chosen().outcome, !arriving && shown.outcome, open[0]?.opened.outcome],
+    ...[outcomes.length > 2 && question.outcome, outcomes[words.headline(outcomes, question.consensus)]],
+  ];
+  if (arriving) chart.clear();
+  shown = { ...fresh, series: timeline(history, alerts.alerts), outcome: preferred.find((name) => outcomes.includes(name)) };
   document.title = `${words.shortened(words.titleOf(question))} · hullwatch`;
-  drawAbout(open);
+  drawAbout();
   drawPictures();
   drawDetails();
-  if (arriving) {
-    scrollTo(0, 0);
-    $("about").querySelector("h1").focus({ preventScroll: true });
-  }
+  if (arriving) $("about").querySelector("h1").focus({ preventScroll: true });
 }
 
-function drawAbout(open) {
-  const { question, record } = shown;
+function drawAbout() {
+  const { question, open, record } = shown;
   const closing = question.status === "open" && question.closes_at;
   const facts = [
     words.counted(question.forecasters, "forecaster"),
@@ -77,23 +81,25 @@ function drawAbout(open) {
     $("about"),
     h(title.length > 160 ? "h1.long" : "h1", { tabindex: -1 }, theirs(title)),
     h("p.facts.quiet", statusBadge(question), facts.map((fact, i) => [i > 0 && " · ", fact])),
-    open &&
+    open.map((episode) =>
       h(
-        `div.callout.${open.opened.level}`,
-        h("p", levelBadge(open.opened.level), words.evidence(open)),
-        h("p.quiet", words.WORTH[open.opened.level], " ", words.trackRecord(record)),
+        `div.callout.${episode.opened.level}`,
+        h("p", levelBadge(episode.opened.level), words.evidence(episode)),
+        h("p.quiet", words.WORTH[episode.opened.level], " ", words.trackRecord(record)),
       ),
+    ),
   );
 }
 
 function drawPictures() {
-  const { question, history, alerts, points, outcome } = shown;
+  const { question, history, alerts, series, outcome } = shown;
+  const { points } = series;
   const at = question.outcomes.indexOf(outcome);
   const drawn = points.some((point) => point.hull);
   show($("chart-heading"), "The crowd on ", words.quoted(outcome));
-  show($("outcome"), question.outcomes.map((name, i) => h("option", { value: i }, words.shortened(name, 40))));
+  show($("outcome"), question.outcomes.map((name, i) => h("option", { value: i }, name)));
   $("outcome").value = at;
-  $("chart").hidden = $("readout").hidden = !drawn;
+  $("chart").hidden = $("legend").hidden = !drawn;
   $("simplex").hidden = question.outcomes.length !== 3 || !question.hull;
   show($("simplex"), !$("simplex").hidden && simplex(question, points));
   if (!drawn) {
@@ -101,11 +107,14 @@ function drawPictures() {
     show($("chart-notes"), h("p.empty", `${whyNoNumbers(question)}.`));
     return;
   }
-  chart.draw(points, at, alerts.alerts.map(({ opened }) => Date.parse(opened.ts) / 1000));
+  chart.draw(series, at);
   const notes = [
     !question.hull && `${whyNoNumbers(question)} at present.`,
     "The band runs from the lowest forecast to the highest.",
     question.outcomes.length > 2 && "The vote can be within it and still escape along other outcomes.",
+    points.some((point) => point.day) && "A past day shows its closing numbers.",
+    points.some((point) => point.outside && !point.hull) && "The band has a gap where only an alert’s numbers were kept.",
+    alerts.total > MOST_FLAGS && `Only the latest ${MOST_FLAGS} alerts are marked.`,
     history.earlier && `Days before ${words.day(history.earlier)} are not shown.`,
     "Times are UTC.",
   ];
@@ -120,7 +129,8 @@ function drawPictures() {
 function drawReadout(point, at, latest) {
   const tile = (name, value) => h("div", h("dt", swatch(name, true), STRIP_KEY[name]), h("dd", value));
   const when = latest ? "Latest" : point.day ? `End of ${words.day(point.day)}` : words.moment(point.ts);
-  const where = point.hull && ` · the vote is ${point.hull.outside ? "outside" : "inside"} the hull`;
+  const where = point.outside != null && ` · the vote ${latest ? "is" : "was"} ${point.outside ? "outside" : "inside"} the hull`;
+  $("legend").classList.toggle("past", !latest);
   show(
     $("readout"),
     h(
@@ -128,7 +138,7 @@ function drawReadout(point, at, latest) {
       ["consensus", "average", "vote"].map((pool) => tile(pool, words.percent(point[pool]?.[at]))),
       tile("hull", point.hull ? words.range(point.hull.low[at], point.hull.high[at]) : "–"),
     ),
-    h("p.quiet.small", `${when} · ${words.counted(point.forecasters, "forecaster")}`, where),
+    h("p.quiet.small", h("strong", when), ` · ${words.counted(point.forecasters, "forecaster")}`, where),
   );
 }
 
@@ -146,41 +156,38 @@ function outcomes(question) {
   const order = question.outcomes.map((_, i) => i);
   const many = order.length > FEW_OUTCOMES + 2;
   const likeliest = [...order].sort((a, b) => question.average[b] - question.average[a]);
-  const kept = many && !shown.everyOutcome ? likeliest.slice(0, FEW_OUTCOMES) : likeliest;
+  const kept = many && !chosen().outcomes ? likeliest.slice(0, FEW_OUTCOMES) : likeliest;
+  const labelled = (name, figure) => [h("span.narrow.quiet", STRIP_KEY[name]), figure];
   const rows = (question.ordered ? order.filter((i) => kept.includes(i)) : kept).map((i) => [
     i,
     h(
       "div",
-      h("span.clamped", { title: question.outcomes[i] }, theirs(question.outcomes[i])),
+      theirs(question.outcomes[i]),
       question.outcomes[i] === question.outcome && h("span.badge.resolved", "Happened"),
     ),
-    ...["consensus", "average", "vote"].map((pool) => words.percent(question[pool]?.[i])),
-    words.range(question.hull.low[i], question.hull.high[i]),
+    ...["consensus", "average", "vote"].map((pool) => labelled(pool, words.percent(question[pool]?.[i]))),
+    labelled("hull", words.range(question.hull.low[i], question.hull.high[i])),
     strip(question, i),
   ]);
   const numbers = ["Consensus", "Average", "Vote"].map((name) => [name, "number"]);
-  const toggle = shown.everyOutcome ? `Show the likeliest ${FEW_OUTCOMES}` : `Show all ${order.length}`;
+  const toggle = chosen().outcomes ? `Show the likeliest ${FEW_OUTCOMES}` : `Show all ${order.length}`;
   return h(
     "section",
     { "data-key": "outcomes" },
     h("h2", "Outcomes ", h("span.count", order.length)),
-    table("outcomes", [["Outcome", "name"], ...numbers, ["Hull", "number wide"], [h("span.unseen", "Picture"), "picture wide"]], rows),
+    table("outcomes", [["Outcome", "name"], ...numbers, ["Hull", "number"], [h("span.unseen", "Picture"), "picture wide"]], rows),
     many && h("div.foot", h("button", { id: "all-outcomes", type: "button" }, toggle)),
   );
 }
 
 function episodes({ total, alerts }) {
-  const columns = [["Opened"], ["Level", "wide"], ["Vote for", "name"], ["Consensus then", "number wide"], ["Ending"]];
-  const rows = alerts.map((episode) => {
-    const { alert_id: id, ts, level, outcome, probability } = episode.opened;
-    return [id, words.moment(ts), levelBadge(level), h("span.clamped", theirs(outcome)), words.percent(probability), words.fate(episode)];
-  });
+  const href = addressOf({ view: "alerts", of: shown.question.question_id });
   return h(
     "section",
     { "data-key": "alerts" },
     h("h2", "Alerts ", h("span.count", words.number(total))),
-    table("alerts", columns, rows),
-    total > alerts.length && h("p.quiet.small", `These are the latest ${alerts.length}.`),
+    alertTable(alerts.slice(0, FEW_ALERTS)),
+    total > FEW_ALERTS && h("div.foot", h("a.link", { href }, `See all ${words.number(total)}`)),
   );
 }
 

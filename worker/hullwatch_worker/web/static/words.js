@@ -1,9 +1,11 @@
 // Numbers and records, in plain words. A test holds `percent`, `ending` and `headline` to wording.py.
 
+import { addressOf } from "./address.js";
 import { h, theirs } from "./dom.js";
 
 const LONGEST_NAME = 60;
 const BILLION = 1e9;
+const FEWEST_FOR_VERDICT = 20; // resolved questions
 const ENDINGS = {
   erased: "the question was erased",
   resolved: "the question was resolved",
@@ -30,6 +32,8 @@ export function percent(share) {
   return whole === 100 && billionths < BILLION ? ">99%" : `${whole}%`;
 }
 
+export const points = (gap) => percent(gap).replace("%", /^<?1%/.test(percent(gap)) ? " point" : " points");
+
 export const range = (low, high) =>
   percent(low) === percent(high) ? percent(low) : `${percent(low).slice(0, -1)}–${percent(high)}`;
 
@@ -38,9 +42,9 @@ export function shortened(text, most = LONGEST_NAME) {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 }
 
-export const quoted = (name) => ["“", theirs(shortened(name)), "”"];
+export const quoted = (name) => ["“", theirs(name), "”"];
 export const titleOf = (question) => question.title?.trim() || question.question_id;
-export const linkTo = (question) => `#${new URLSearchParams({ question: question.question_id })}`;
+export const linkTo = (question) => addressOf({ question: question.question_id });
 
 /** The position of the outcome that sums a question up: its "yes", or else the likeliest. */
 export function headline(outcomes, chances) {
@@ -78,9 +82,9 @@ export function evidence({ opened, question }) {
 
 export function trackRecord({ resolved, right, expected }) {
   if (!resolved) return "No question with an alert has resolved yet, so there is no track record.";
-  const record = `Alerts here have been right on ${number(right)} of ${counted(resolved, "resolved question")}`;
+  const record = `Of ${counted(resolved, "resolved question")} that had an alert, the first alert was right on ${number(right)}`;
   const foreseen = expected == null ? "" : ` The average alone had given those outcomes ${percent(expected)}.`;
-  const few = resolved < 20 ? " That is too few to judge by." : "";
+  const few = resolved < FEWEST_FOR_VERDICT ? " That is too few to say whether alerts can be trusted." : "";
   return `${record} (${percent(right / resolved)}).${foreseen}${few}`;
 }
 
@@ -91,16 +95,21 @@ export function fate({ opened, closed, question }) {
   if (!closed) return "Still open";
   const verdict = question.outcome == null ? "" : question.outcome === opened.outcome ? "right" : "wrong";
   if (closed.reason === "resolved") return verdict ? `Resolved: it was ${verdict}` : "Resolved, then taken back";
-  return `Closed: ${ending(closed.reason)}`;
+  const why = ending(closed.reason).replace(/^./, (first) => first.toUpperCase());
+  return verdict ? `${why}; in the end the alert was ${verdict}` : why;
 }
 
+/** It rests on other questions than the track record or the list, so it says which. */
 export function regime({ verdict, questions }) {
-  const basis = counted(questions, "resolved question");
+  const basis = `${counted(questions, "resolved question")} with three or more forecasters`;
+  if (questions < FEWEST_FOR_VERDICT) {
+    return `It is too early to say whether these forecasters hold different evidence or share the same. That takes at least ${FEWEST_FOR_VERDICT} resolved questions with three or more forecasters, and so far there ${questions === 1 ? "is" : "are"} ${questions || "none"}.`;
+  }
   if (verdict === "interpreted") {
-    return `On ${basis}, the average has been too cautious, as it is when people hold different evidence. The truth can then lie beyond all of their forecasts.`;
+    return `On the ${basis}, the average has been too cautious, as it is when people hold different evidence. The truth can then lie beyond all of their forecasts.`;
   }
   if (verdict === "generated") {
-    return `On ${basis}, the crowd has behaved as if its members share the same evidence. Escapes then add little to the average.`;
+    return `On the ${basis}, the average has needed little or no sharpening, as when people share the same evidence.`;
   }
-  return `With ${basis}, it is too early to say whether these forecasters hold different evidence or share the same.`;
+  return `The ${basis} do not settle whether these forecasters hold different evidence or share the same. It may be some of each.`;
 }

@@ -1,0 +1,53 @@
+// The view of all alerts, past and present, and their table, which a question's view has too.
+
+import { bind, chosen, restore } from "./address.js";
+import { get } from "./api.js";
+import { $, h, show, theirs } from "./dom.js";
+import { paged } from "./lists.js";
+import { levelBadge, table } from "./parts.js";
+import * as words from "./words.js";
+
+bind($("alert-filters"));
+
+export async function load() {
+  const wanted = Object.entries({ ...restore($("alert-filters")), question_id: chosen().of });
+  const [{ total, alerts, pager }, learned] = await Promise.all([
+    paged({ of: "alerts", size: 25 }, "alerts", Object.fromEntries(wanted.filter(([, value]) => value))),
+    get("learned"),
+  ]);
+  const draw = () => {
+    document.title = "Alerts · hullwatch";
+    show($("alert-count"), words.number(total));
+    show($("alert-record"), h("strong", "Track record. "), words.trackRecord(learned.track_record));
+    show(
+      $("alert-list"),
+      chosen().of && h("p.lead", "Of one question only. ", h("a.link", { href: "#view=alerts" }, "See every question’s")),
+      total ? alertTable(alerts, { titled: true }) : h("p.empty", "No alert matches."),
+      h("div.foot", pager),
+    );
+  };
+  return { name: "alerts", draw };
+}
+
+/** Keep nothing out of sight, where it would outlast an erasure. */
+export function leave() {
+  show($("alert-list"));
+}
+
+export function alertTable(episodes, { titled = false } = {}) {
+  const columns = [
+    ...(titled ? [["Question", "title"]] : []),
+    ...[["Opened", "opened"], ["Level", "level"], ["Vote for", "name"], ["Consensus then", "number"], ["Ending", "ending"]],
+  ];
+  const rows = episodes.map((episode) => {
+    const { alert_id: id, ts, level, outcome, probability } = episode.opened;
+    const link = h("a.clamped", { href: words.linkTo(episode.question) }, theirs(words.titleOf(episode.question)));
+    return [
+      ...[id, ...(titled ? [link] : []), words.moment(ts), levelBadge(level)],
+      [h("span.narrow.quiet", "Vote for "), theirs(outcome)],
+      [h("span.narrow.quiet", "Consensus then "), words.percent(probability)],
+      words.fate(episode),
+    ];
+  });
+  return table("alerts", columns, rows);
+}

@@ -1,0 +1,49 @@
+// A question's days, moments and alerts as one series of points. Each holds until the next.
+
+export const DAY = 86_400;
+
+const seconds = (time) => Date.parse(time) / 1000;
+
+/** Points in rising time (`x`, in seconds), and the times at which to mark an alert. */
+export function timeline(history, episodes) {
+  const points = pointsOf(history);
+  const oldestFirst = episodes.toReversed();
+  for (const episode of oldestFirst) addOpening(points, episode, history.outcomes.length);
+  const start = points[0]?.x;
+  const flags = oldestFirst
+    .map(({ opened }) => seconds(opened.ts))
+    .filter((x) => x > start - DAY) // a young question's first moment can be later than its alert
+    .map((x) => Math.max(x, start))
+    .filter((x) => points[inForce(points, x)].outside);
+  return { points, flags };
+}
+
+export const inForce = (points, x) => points.findLastIndex((point) => point.x <= x);
+
+/** A day's closing numbers are drawn over that day, unless it has moments, which they follow. */
+function pointsOf({ days, moments }) {
+  const detailed = new Set(moments.map(({ ts }) => ts.slice(0, 10)));
+  const all = [
+    ...days.map((day) => ({ ...day, x: seconds(day.day) + (detailed.has(day.day) ? DAY - 0.001 : 0) })),
+    ...moments.map((moment) => ({ ...moment, x: seconds(moment.ts) })),
+  ].sort((a, b) => a.x - b.x || a.version - b.version);
+  const points = [];
+  for (const point of all) {
+    const last = points.at(-1);
+    if (last && point.version <= last.version) continue;
+    if (last?.x === point.x) points.pop();
+    points.push({ ...point, outside: point.hull?.outside });
+  }
+  return points.slice(Math.max(points.findIndex((point) => point.hull), 0));
+}
+
+/** An escape can fall between points. Its alert then supplies one, with all but the hull. */
+function addOpening(points, { opened, closed }, width) {
+  const { ts, forecasters, average, vote } = opened;
+  const [x, end] = [seconds(ts), closed ? seconds(closed.ts) : Infinity];
+  const at = inForce(points, x);
+  const [before, after] = [points[at], points[at + 1]];
+  if (!before || !after || before.outside || end <= x || vote?.length !== width) return;
+  const added = [{ x, ts, forecasters, average, vote, outside: true }, ...(end < after.x ? [{ ...before, x: end }] : [])];
+  points.splice(at, 1, ...(before.x < x ? [before] : []), ...added);
+}
