@@ -1,5 +1,6 @@
 """`hullwatch serve` beside a real worker, over HTTP."""
 
+import contextlib
 import csv
 import io
 import json
@@ -193,16 +194,21 @@ def test_a_reader_that_takes_nothing_holds_up_nobody_and_foreign_records_are_ski
         assert "Traceback" not in own.output()
 
 
-def test_it_says_when_it_has_lost_kafka_and_carries_on_afterwards(kafka, server, send):
+def test_it_says_when_it_has_lost_kafka_and_carries_on_afterwards(kafka, live, server, send):
     def state_is(state):
         return lambda: server.get("status")["state"] == state
 
-    kafka.processes[0].send_signal(signal.SIGSTOP)
-    try:
-        wait_until(state_is("cut_off"), "serve to notice")
-        assert server.question("ferry")
-    finally:
-        kafka.processes[0].send_signal(signal.SIGCONT)
+    with contextlib.ExitStack() as stack:
+        kafka.processes[0].send_signal(signal.SIGSTOP)
+        try:
+            late = stack.enter_context(Server(live))
+            late.wait_for_output("waiting for it", "a server that starts meanwhile")
+            assert (late.ask("/healthz")[0], late.ask("/readyz")[0]) == (200, 503)
+            wait_until(state_is("cut_off"), "serve to notice")
+            assert server.question("ferry")
+        finally:
+            kafka.processes[0].send_signal(signal.SIGCONT)
+        assert late.wait_ready().question("ferry")
     wait_until(state_is("live"), "serve to recover")
     send(escape("afterwards", crowd=1))
 

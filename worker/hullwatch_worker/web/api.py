@@ -23,7 +23,7 @@ JSON, CSV, EVENTS = "application/json", "text/csv", "text/event-stream"
 MOST_STREAMS = 256
 CSV_STEP_BYTES = 1 << 15  # of aggregates, converted between two turns of the loop
 NOT_READY = {
-    "waiting": "waiting for a worker to create this namespace's topics",
+    "waiting": "waiting for Kafka, or for a worker to create this namespace's topics",
     "loading": "still reading the topics; try again shortly",
 }
 

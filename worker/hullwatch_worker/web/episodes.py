@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers, Records
+from hullwatch._native.arrays import Integers
 from hullwatch.records import Level
 from hullwatch.times import EPOCH, MICROSECOND, NO_TIME
 from hullwatch_worker.web.shapes import AlertsQuery
@@ -55,7 +56,7 @@ class Episodes:
         self.forgotten = 0  # the latest revision that has been trimmed away
 
     @property
-    def columns(self) -> Records:
+    def columns(self) -> NDArray[np.void]:
         return self._table.rows
 
     def open(

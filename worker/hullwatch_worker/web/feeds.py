@@ -13,7 +13,7 @@ from aiokafka import TopicPartition
 from hullwatch.engine import DamagedStateError, NewerFormatError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe
+from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, outlasting
 from hullwatch_worker.kafka.following import describe_gap
 from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.kafka.position import POSITION, Position
@@ -48,7 +48,7 @@ class Feeds:
         }
         self._feeds: dict[TopicPartition, Feed] = {}
         self._turn = asyncio.Lock()
-        self._phase: State = "loading"
+        self._phase: State = "waiting"
 
     @property
     def state(self) -> State:
@@ -62,7 +62,8 @@ class Feeds:
 
     async def run(self) -> None:
         """For ever. The view is not to be shown until it has caught up: it may hold the erased."""
-        counts = await self._wait_for(list(self._takers))
+        counts = await outlasting(self._wait_for_topics)
+        self._phase = "loading"
         async with Follower(self.settings) as self.learning, asyncio.TaskGroup() as tasks:
             self._follow(counts, tasks)
             for feed in self._feeds.values():
@@ -111,18 +112,18 @@ class Feeds:
         self.sees_input = not hidden
         return [where for topic in topics for where in _partitions(counts, topic)]
 
-    async def _wait_for(self, topics: list[str]) -> dict[str, int]:
+    async def _wait_for_topics(self) -> dict[str, int]:
+        warned = False
         async with administering(self.settings) as admin:
             while True:
                 counts = await partition_counts(admin)
-                if not (missing := [topic for topic in topics if not counts.get(topic)]):
-                    self._phase = "loading"
+                if not (missing := [topic for topic in self._takers if not counts.get(topic)]):
                     return counts
-                if self._phase != "waiting":
+                if not warned:
                     log.warning(
                         "waiting for %s: no worker has made it, or we may not see it", missing[0]
                     )
-                self._phase = "waiting"
+                warned = True
                 await asyncio.sleep(0.5)
 
 

@@ -9,8 +9,9 @@ from typing import get_args
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers, Records
+from hullwatch._native.arrays import Integers
 from hullwatch.engine import digest
 from hullwatch.records import Status
 from hullwatch_worker.web.shapes import QuestionFilter, Sort
@@ -74,7 +75,7 @@ class Questions:
         self.smallest_shown: dict[str, int] = {}  # crowd that had numbers, by settings
 
     @property
-    def columns(self) -> Records:
+    def columns(self) -> NDArray[np.void]:
         return self._table.rows
 
     def row_for(self, question_id: str) -> int:

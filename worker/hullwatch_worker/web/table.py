@@ -1,18 +1,19 @@
 """Numbered rows of numbers, which can be filtered and paged without a Python step for each."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers, Records
+from hullwatch._native.arrays import Integers
 
 
 class RowPool:
     def __init__(self, fields: list[tuple[str, str]]) -> None:
-        self._room: Records = np.zeros(1024, np.dtype(fields, align=True))
+        self._room: NDArray[np.void] = np.zeros(1024, np.dtype(fields, align=True))
         self._used = 0
         self._free: list[int] = []
 
     @property
-    def rows(self) -> Records:
+    def rows(self) -> NDArray[np.void]:
         """A free row is all zeros. The view is good until the next `add`."""
         return self._room[: self._used]
 
