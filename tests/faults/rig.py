@@ -30,6 +30,7 @@ HURRIED = {
     "service.transport.HEARTBEAT_SECONDS": 0.15,
     "service.transport.METADATA_SECONDS": 1.0,
     "service.owner.PURGE_INTERVAL": 1.0,
+    "service.owners.TOPIC_CHECK_SECONDS": 0.5,
     "service.mirror.INTERVAL": 0.1,
     "service.mirror.IDLE_INTERVAL": 0.2,
     "service.mirror.LONGEST_PAUSE": 0.5,

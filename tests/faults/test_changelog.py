@@ -1,13 +1,17 @@
 """The changelog is the truth: empty, compacted, deleted, and as erasure leaves it."""
 
+import gzip
 import json
 
 import msgspec
 import pytest
 
+from hullwatch.engine import Engine
 from hullwatch_worker.kafka.position import POSITION
-from tests.faults.rig import COMPACTING, STEADY
+from tests.faults.conditions import delete_aggregates
+from tests.faults.rig import COMPACTING, STEADY, forecasts_of
 from tests.faults.traps import SPRUNG, Trap
+from tests.formats.samples import HERE, Sample, contents
 from tests.stack import wait_until
 
 
@@ -38,6 +42,58 @@ def test_state_comes_back_from_a_changelog_that_is_empty_compacted_or_ends_in_an
         worker = rig.worker()
         rig.check()
         assert worker.stop() == 0
+
+
+@pytest.mark.slow
+def test_a_deleted_aggregates_topic_is_filled_again_whether_or_not_a_worker_runs(rig):
+    small = STEADY | {f"service.committer.{n}_COMMIT": 4096 for n in ("FIRST", "LARGEST")}
+    worker = rig.worker(constants=STEADY)
+    rig.feed(1500)
+    rig.check()
+    before = rig.aggregates()
+    delete_aggregates(rig)
+    wait_until(lambda: rig.aggregates() == before, "every aggregate, with no new event")
+    worker.stop()
+
+    rig.delete("aggregates")
+    rig.worker(Trap("committed", "kill", passes=2), small).wait_for_output(SPRUNG)
+    assert len(rig.aggregates()) < len(before)
+    rig.worker(constants=STEADY)
+    wait_until(lambda: rig.aggregates() == before, "the rest of them")
+
+
+@pytest.mark.slow
+def test_format_1_is_converted_in_parts_and_a_kill_between_them_loses_nothing(new_rig):
+    def changelog():
+        return {record.key(): record.value() for record in rig.read("changelog")}
+
+    def opened(records):
+        return Engine.restore({k: v for k, v in records.items() if k not in (POSITION, b"barrier")})
+
+    rig, parts = new_rig(partitions=1), {"service.committer.FIRST_COMMIT": 10_000}
+    parts["service.committer.LARGEST_COMMIT"] = 10_000
+    sample, expected = (
+        gzip.decompress((HERE / f"version-1.{kind}.gz").read_bytes())
+        for kind in ("msgpack", "expected.json")
+    )
+    stored = msgspec.msgpack.decode(sample, type=Sample).stored
+    stored[POSITION] = msgspec.msgpack.encode({"lineage": "sample", "homes": 1})
+    rig.create("changelog", 1, cleanup_policy="compact")
+    producer = rig.producer()
+    for key, value in stored.items():
+        producer.produce(rig.topic("changelog"), value, key)
+    assert producer.flush(30) == 0
+
+    rig.worker(Trap("converting", "kill", passes=2), parts).wait_for_output(SPRUNG)
+    assert len(changelog()) > len(stored) + 1
+    assert opened(changelog()).take_conversion(1)  # format 1 still counts
+    worker = rig.worker(constants=parts).wait_ready()
+    wait_until(lambda: worker.metric("redis_behind_seconds") == 0, "the copy in Redis")
+    engine = opened(changelog())
+    assert not engine.take_conversion(1)
+    assert contents(engine) == json.loads(expected)["contents"]
+    assert rig.copied() == forecasts_of(engine)
+    wait_until(lambda: rig.aggregates(), "the aggregates, whose topic was empty")
 
 
 def refusal(worker):

@@ -13,6 +13,7 @@ from redis.asyncio.client import Pipeline
 
 from hullwatch_worker.kafka.brokers import Brokers
 from hullwatch_worker.kafka.writing import Writer
+from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.recovery import Recovery
 from hullwatch_worker.service.redis_copy import Copy
 
@@ -33,6 +34,7 @@ class Trap:
         self._set_in_commits()
         _wrap(Writer, "fence", self._at("claimed"), self._at("fenced"))
         _wrap(Writer, "_begin_epoch", after=self._at("aborted"))  # whatever was open
+        _wrap(Mirror, "save", self._at("converting"))  # first called after a conversion's part
         _wrap(Copy, "load", after=self._at("loaded"))
         _wrap(Recovery, "run", after=self._at("restored"))
         _wrap(Copy, "advance", self._at("copying"))

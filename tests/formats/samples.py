@@ -72,6 +72,7 @@ def expected_of(sample):
         "track_record": engine.track_record(),
     }
     opened.take(TOPICS.forwarded, reading(sample.parcels))
+    opened.finish_batch()
     return expected | {"news": engine.take_news()._asdict()}
 
 

@@ -54,6 +54,7 @@ def test_every_stored_format_carries_on(released):
     sample, expected = released
     opened = shard(dict(sample.stored))
     opened.take(TOPICS.forwarded, reading(sample.parcels))
+    opened.finish_batch()
     news, then = plain(opened.engine.take_news()._asdict()), expected["news"]
     # A rule for events may have changed since, and then so does that question's version.
     versions = {a["question_id"]: a["version"] for a in news["aggregates"]}

@@ -1,12 +1,15 @@
 import itertools
 import random
 
+import numpy as np
+
 from hullwatch._native.background import WORTH_IT
 from hullwatch.engine import Engine
 from hullwatch.ingest.batches import decode
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka.position import POSITION
 from hullwatch_worker.kafka.topics import Cluster, Topics
+from hullwatch_worker.service import forwarding
 from hullwatch_worker.service.shard import TIDY_EVERY, Shard
 from tests.faults.rig import endless_lines
 from tests.formats.samples import reading
@@ -14,6 +17,12 @@ from tests.formats.samples import reading
 LINE = b'{"question_id":1,"forecaster_id":%d,"probability":0.6,"ts":%d}'
 TOPICS = Topics.of("ns")
 CLUSTER = Cluster(TOPICS, 1, {TOPICS.dead_letters: 1}, {TOPICS.dead_letters: 1 << 20})
+
+
+def take_all(shard, topic, rest):
+    while rest := shard.take(topic, rest):
+        shard.finish_batch()
+    shard.finish_batch()
 
 
 def test_a_whole_copy_and_the_changelog_can_stand_in_for_each_other():
@@ -40,7 +49,7 @@ def test_batches_on_the_second_thread_publish_what_small_ones_do():
     def published(size):
         shard = Shard(CLUSTER, 0, Rules(), {})
         for start in range(0, len(lines), size):
-            shard.take(TOPICS.events, reading(lines[start : start + size], start))
+            take_all(shard, TOPICS.events, reading(lines[start : start + size], start))
         commit = shard.take_commit()
         return commit.stats, {
             where.topic: [value for part in parts for value in part.values]
@@ -52,3 +61,20 @@ def test_batches_on_the_second_thread_publish_what_small_ones_do():
     assert (stats, records) == expected
     assert len(records) == 3
     assert all(records.values())
+
+
+def test_a_commit_may_fall_within_a_bundle_and_a_successor_goes_on_from_there():
+    lines = [LINE % (number, number + 1) for number in range(10_000)]
+    bundles = list(forwarding.wrap(1, reading(lines).records, np.arange(10_000) * 10**6))
+    assert len(bundles) > 2
+    everything, changelog, applied = reading(bundles), {}, []
+    while sum(applied) < len(lines):
+        shard = Shard(CLUSTER, 0, Rules(), dict(changelog))
+        shard.commit_bytes, first = 500_000, shard.position.forwarded
+        unread = everything._replace(records=everything.records.select(slice(first, None)))
+        rest = shard.take(TOPICS.forwarded, unread)
+        changelog |= (commit := shard.take_commit()).stored
+        applied.append(commit.stats.events["forecast", "accepted"])
+    assert len(applied) > 2 * len(bundles)
+    assert (rest, shard.position.forwarded, shard.position.bundled) == (None, len(bundles), 0)
+    assert sum(applied) == len(shard.engine.standing("1")) == len(lines)

@@ -2,23 +2,45 @@
 
 import asyncio
 import logging
+import threading
 from typing import Self
 
 from aiokafka import TopicPartition
 
+from hullwatch._native.arrays import Integers
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
 from hullwatch.records import Regime, TrackRecord
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss, wait_for
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, describe
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.topics import Topics
 
 CATCH_UP_SECONDS = 5.0
 RETRY_PAUSE = 1.0
 log = logging.getLogger("hullwatch")
+
+
+class _LockedBoard(Board):
+    """An engine may consult it from another thread while a post comes in."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+
+    def hear(self, key: bytes, value: bytes) -> None:
+        with self._lock:
+            super().hear(key, value)
+
+    def totals_beside(self, partition: int) -> Integers:
+        with self._lock:
+            return super().totals_beside(partition)
+
+    def credits_beside(self, partition: int, numbers: Integers, ids: list[str]) -> Integers:
+        with self._lock:
+            return super().credits_beside(partition, numbers, ids)
 
 
 class Follower:
@@ -29,7 +51,7 @@ class Follower:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.board = Board()
+        self.board: Board = _LockedBoard()
         self._settings = settings
         self._where = TopicPartition(Topics.of(settings.namespace).lessons, 0)
         self._position = 0

@@ -15,6 +15,9 @@ class Position(msgspec.Struct):
     events: int = 0
     forwarded: int = 0
     last_event: tuple[int, int] | None = None  # offset and fingerprint, to know the topic again
+    bundled: int = 0  # events that have been applied of the record at `forwarded`
+    # The id of the topic that has been given every aggregate; empty while they are on their way.
+    aggregates_topic: bytes | None = None
 
     @classmethod
     def parse(cls, value: bytes) -> "Position":

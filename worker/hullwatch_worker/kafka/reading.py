@@ -44,13 +44,6 @@ class Reading(NamedTuple):
     end: int  # of the partition's committed records, as last heard
     gap: Gap | None = None  # after the records
 
-    def split(self, count: int) -> tuple["Reading", "Reading | None"]:
-        """The first records, and the rest if there are more."""
-        if len(self.records) <= count:
-            return self, None
-        first, rest = self.records.select(slice(count)), self.records.select(slice(count, None))
-        return Reading(first, int(rest.offsets[0]), self.end), self._replace(records=rest)
-
 
 class Reader(Client):
     def __init__(

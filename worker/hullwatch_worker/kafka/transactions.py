@@ -86,7 +86,7 @@ class Transactions(Client):
 
         async def attempt() -> None:
             if self._is_in_doubt:
-                if not await self._are_decided(self._unconfirmed, RECOVER_AFTER):
+                if await self._undecided(self._unconfirmed, RECOVER_AFTER):
                     raise MarkersLostError("the last commit is still undecided on some partition")
                 self._unconfirmed = {}
             for topic, results in (await self._ask(request, refuse_if_in_doubt)).errors:
@@ -129,23 +129,24 @@ class Transactions(Client):
         await self._begin_epoch(purpose)
         # This also waits for each leader, without which the marker would be skipped again.
         ends = await self.offsets(partitions, isolation=READ_UNCOMMITTED)
-        if not await self._are_decided(ends, REPAIR_AFTER):
-            await self.open(partitions)
+        if undecided := await self._undecided(ends, REPAIR_AFTER):
+            await self.open(undecided)
             await self.end({}, commit=commit)
             await self._begin_epoch(purpose)  # which returns once the markers are written
             if self.brokers.disruptions != disruptions:
                 raise KafkaConnectionError("a broker may have restarted during a repair")
 
-    async def _are_decided(self, ends: Mapping[TopicPartition, int], patience: float) -> bool:
-        """Another writer's open transaction can also make this false, which costs only time."""
+    async def _undecided(
+        self, ends: Mapping[TopicPartition, int], patience: float
+    ) -> list[TopicPartition]:
+        """Another writer's open transaction also puts a partition here, which costs only time."""
         deadline = 0.0
         while True:
             stable = await self.offsets(ends)
-            if all(stable[where] >= end for where, end in ends.items()):
-                return True
+            undecided = [where for where, end in ends.items() if stable[where] < end]
             deadline = deadline or time.monotonic() + patience
-            if time.monotonic() > deadline:
-                return False
+            if not undecided or time.monotonic() > deadline:
+                return undecided
             await asyncio.sleep(patience / 20)
 
     async def _describe(self) -> _Description:

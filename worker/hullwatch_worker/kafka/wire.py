@@ -45,6 +45,7 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
         """Time out only when no byte has moved for a while."""
         loop, reply = asyncio.get_running_loop(), self.send(request)
         seen, moved_at = self._buffered(), time.monotonic()
+        timer: asyncio.TimerHandle
 
         def watch() -> None:
             nonlocal seen, moved_at, timer
@@ -58,7 +59,7 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
             else:
                 timer = loop.call_later(TICK_SECONDS, watch)
 
-        timer: asyncio.TimerHandle = loop.call_later(TICK_SECONDS, watch)
+        timer = loop.call_later(TICK_SECONDS, watch)
         try:
             async with asyncio.timeout(None) as deadline:
                 return await reply

@@ -18,7 +18,7 @@ def create_app(owners: Owners) -> BatchApp:
         async for delivery in deliveries:
             with delivery as shard:
                 if shard:
-                    shard.take(delivery.topic, delivery.reading)
+                    delivery.rest = shard.take(delivery.topic, delivery.reading)
 
     app.agent(app.topic(topics.events, schema=PassThrough(), acks=False))(aggregate)
     return app

@@ -1,8 +1,11 @@
 """Decide when a partition commits, and commit."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+
+from aiokafka import TopicPartition
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.tasks import wait_for
@@ -13,8 +16,9 @@ from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.health import Health
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.mirror import Mirror
+from hullwatch_worker.service.redis_client import REDIS_ERRORS
 from hullwatch_worker.service.redis_copy import Mark
-from hullwatch_worker.service.shard import SMALLEST_BATCH, Shard
+from hullwatch_worker.service.shard import Commit, Shard
 
 # Under a backlog a commit waits, so that more events share each aggregate; otherwise never.
 # It waits longer when aggregates are many, which keeps making them a small share of the work.
@@ -47,7 +51,7 @@ class Committer:
         commit_bytes: Allowance,
     ) -> None:
         self._shard, self._writer, self._metrics, self._health = shard, writer, metrics, health
-        self._bytes = commit_bytes
+        self._bytes, shard.commit_bytes = commit_bytes, commit_bytes.size
         commit_bytes.seconds = min(COMMIT_SECONDS, writer.timeout / 4)
         self.mirror = make_mirror(self.commit_soon)
         self.position = Position("", 0)  # as of the last commit
@@ -67,7 +71,7 @@ class Committer:
             last, used, flowing = time.monotonic(), time.thread_time(), shard.stats.records > 0
             before = self.position
             await self.commit()
-            if (before.events, before.forwarded) != (self.position.events, self.position.forwarded):
+            if self.position != before:
                 self._health.succeeded()
             if flowing and not self._uncommitted.is_set():
                 # The busier this thread, the more its partitions gain by taking turns. The rest
@@ -86,15 +90,12 @@ class Committer:
         self._uncommitted.set()
         self._urgent.set()
 
-    def batch_events(self) -> int:
-        """How many to apply at once. Their bytes are known only a batch later, hence a quarter."""
-        return max(int(self._bytes.size / 4 / self._shard.bytes_per_event), SMALLEST_BATCH)
-
     async def input_applied(self, *, caught_up: bool) -> None:
         """Returns when more input is wanted."""
         self._health.work_arrived()
         self._uncommitted.set()
         shard = self._shard
+        await self._await_slow_batch()
         full = shard.stats.records > MOST_UNCOMMITTED or shard.pending_bytes > self._bytes.size
         if caught_up or full:
             # What arrives meanwhile has to wait for the next commit anyway. One fetch of it
@@ -117,19 +118,35 @@ class Committer:
             await asyncio.sleep(IDLE_COMMIT_INTERVAL)
             self.write_markers()
 
+    async def convert(self) -> None:
+        """Store a state of an earlier format in today's, a part at a time. It may stop anywhere."""
+        while part := self._shard.take_conversion():
+            await self._write(part)
+            with contextlib.suppress(*REDIS_ERRORS):  # or the mirror would hold all the parts
+                await self.mirror.save()
+
     async def commit(self) -> None:
+        await self._await_slow_batch()
         self._uncommitted.clear()
         self._urgent.clear()
-        shard, changelog = self._shard, self._shard.changelog
-        marked = shard.outputs if self._markers_due else []
-        self._markers_due = False
+        shard = self._shard
+        marked, self._markers_due = shard.outputs if self._markers_due else [], False
         with self._metrics.commit.time():
-            commit = shard.take_commit(whole=self.mirror.wants_whole)
-            began = time.monotonic()
-            try:
-                offset = (await self._writer.commit(commit.records, also_mark=marked))[changelog]
-            finally:
-                self._bytes.observe(commit.size, time.monotonic() - began)
+            await self._write(shard.take_commit(whole=self.mirror.wants_whole), marked)
+        if shard.is_republishing:
+            self._uncommitted.set()
+
+    async def _await_slow_batch(self) -> None:
+        while running := self._shard.slow_batch:
+            await asyncio.shield(asyncio.wrap_future(running))
+
+    async def _write(self, commit: Commit, marked: Collection[TopicPartition] = ()) -> None:
+        changelog, began = self._shard.changelog, time.monotonic()
+        try:
+            offset = (await self._writer.commit(commit.records, also_mark=marked))[changelog]
+        finally:
+            self._bytes.observe(commit.size, time.monotonic() - began)
+            self._shard.commit_bytes = self._bytes.size
         if offset - len(commit.stored) < self._changelog_offset:
             raise HullwatchError(f"{changelog.topic} has been truncated or made anew. {REBUILD}")
         self.position, self._changelog_offset = commit.position, offset

@@ -45,6 +45,7 @@ class Arrivals(NamedTuple):
     offsets: Integers
     keys: Spans
     key_lengths: Integers
+    counts: list[int]  # of each bundle's events
 
     def origin(self, topic: str, i: int) -> Origin:
         key, whole = self.keys[i], int(self.key_lengths[i])
@@ -86,8 +87,9 @@ def unwrap(records: Records) -> Arrivals:
     values = Spans.end_to_end(b"".join([bundle.values for bundle in bundles]), lengths.copy())
     if any(s.lengths.min() < 0 or s.lengths.sum() != len(s.data) for s in (keys, values)):
         raise HullwatchError(FOREIGN)
-    partitions = np.repeat([p.partition for p in bundles], [len(p.numbers) // 32 for p in bundles])
-    return Arrivals(values, times, partitions, offsets, keys, key_lengths)
+    counts = [len(bundle.numbers) // 32 for bundle in bundles]
+    partitions = np.repeat([bundle.partition for bundle in bundles], counts)
+    return Arrivals(values, times, partitions, offsets, keys, key_lengths, counts)
 
 
 def _open(value: bytes) -> Bundle:

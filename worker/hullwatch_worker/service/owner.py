@@ -21,7 +21,7 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.kafka.bulk import give_back_memory
-from hullwatch_worker.kafka.client import Client
+from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, SHRINK, describe, treatment
 from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.reading import Reader, Reading
@@ -62,7 +62,7 @@ class OwnerContext(NamedTuple):
     redis: RedisClient
     board: Board
     group: Group
-    deliver: Callable[["PartitionOwner", str, Reading], Awaitable[None]]  # to the agent
+    deliver: Callable[["PartitionOwner", str, Reading], Awaitable[Reading | None]]  # to the agent
     prepare_topics: Callable[[], Awaitable[Cluster]]
 
 
@@ -90,8 +90,10 @@ class PartitionOwner:
         return max(end - self._positions(self._committer.position)[topic], 0)
 
     def note_aggregates_topic(self, topic_id: bytes | None) -> None:
-        if self.shard and self._committer and self.shard.note_aggregates_topic(topic_id):
-            self._committer.commit_soon()
+        if self.shard and self._committer and self.partition < self._cluster.homes:
+            self.shard.note_aggregates_topic(topic_id)
+            if self.shard.is_republishing:
+                self._committer.commit_soon()
 
     async def close(self, patience: float) -> None:
         """Commit what is in hand and bring Redis up to it, if that can be done in time."""
@@ -149,12 +151,14 @@ class PartitionOwner:
             shard = recovered.shard
             shard.engine.join(self._context.board, self.partition)
             await check_continuity(settings, self._cluster, self.partition, shard, reported)
+            await self._check_aggregates(writer, shard)
             make_mirror = functools.partial(Mirror, self._copy, recovered, settings, self._metrics)
             committer = Committer(
                 shard, writer, make_mirror, self._metrics, health, self.commit_bytes
             )
             self.mirror = committer.mirror
             del recovered, make_mirror
+            await committer.convert()
             await committer.commit()  # a new lineage, or what new rules changed
             readers = []
             for topic, position in self._positions(shard.position).items():
@@ -178,6 +182,13 @@ class PartitionOwner:
             with contextlib.suppress(*REDIS_ERRORS):
                 await committer.mirror.save()
 
+    async def _check_aggregates(self, client: Client, shard: Shard) -> None:
+        if self.partition < self._cluster.homes:
+            where = TopicPartition(self._topics.aggregates, self.partition)
+            topic_id = await client.retrying(lambda: client.topic_id(where.topic))
+            is_empty = not (await client.offsets([where], isolation=READ_UNCOMMITTED))[where]
+            shard.note_aggregates_topic(topic_id, is_empty=is_empty)
+
     async def _serve(self, shard: Shard, committer: Committer, readers: list[Reader]) -> None:
         """Each job runs until it fails; the committer also ends when the owner is closed."""
         jobs = (
@@ -199,13 +210,12 @@ class PartitionOwner:
     async def _read(self, reader: Reader, shard: Shard, committer: Committer) -> None:
         topic = reader.partition.topic
         while True:
-            rest: Reading | None = await reader.read()
-            while rest:
-                reading, rest = rest.split(committer.batch_events())
+            reading: Reading | None = await reader.read()
+            while reading:
                 self._ends[topic] = reading.end
                 self.health.delivering_since[topic] = time.monotonic()
-                await self._context.deliver(self, topic, reading)
-                del reading, self.health.delivering_since[topic]
+                reading = await self._context.deliver(self, topic, reading)
+                del self.health.delivering_since[topic]
                 await committer.input_applied(caught_up=self._is_caught_up(shard))
 
     def _is_caught_up(self, shard: Shard) -> bool:

@@ -38,6 +38,7 @@ class Delivery:
         self, owner: PartitionOwner, topic: str, reading: Reading, metrics: Metrics
     ) -> None:
         self.partition, self.topic, self.reading = owner.partition, topic, reading
+        self.rest: Reading | None = None  # that the shard has left for later
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._shard, self._metrics, self._began = owner.shard, metrics, 0.0
 
@@ -166,10 +167,11 @@ class Owners:
             self._kafka.brokers.troubled_at = time.monotonic()
             raise
 
-    async def _deliver(self, owner: PartitionOwner, topic: str, reading: Reading) -> None:
+    async def _deliver(self, owner: PartitionOwner, topic: str, reading: Reading) -> Reading | None:
         delivery = Delivery(owner, topic, reading, self.metrics)
         self.inbox.put_nowait(delivery)
         await delivery.done  # cancelling this withdraws the delivery
+        return delivery.rest
 
     def _close(self, partitions: set[int]) -> None:
         for partition in partitions:

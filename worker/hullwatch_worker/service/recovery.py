@@ -24,7 +24,8 @@ from hullwatch_worker.service.redis_copy import Copy, Mark
 from hullwatch_worker.service.shard import Shard, outputs
 
 BARRIER = b"barrier"
-FETCH_BYTES = 8 << 20
+FETCH_BYTES = 2 << 20
+LARGE_BYTES = 4 << 20
 log = logging.getLogger("hullwatch")
 
 
@@ -51,9 +52,10 @@ class Recovery(NamedTuple):
                 return recovered
         except DamagedStateError as error:
             log.warning("partition %d: not using the copy in Redis: %s", self.partition, error)
-        records = await self._read_changelog(0, barrier)
+        records, last = await self._read_changelog(0, barrier)
         try:
-            return Recovered(await self._restore(records), None, {})
+            mark = await self._write_ahead(copy, records, last)
+            return Recovered(await self._restore(records), mark, {})
         except DamagedStateError as error:
             where = f"{self._changelog.topic}, partition {self.partition}"
             raise HullwatchError(f"cannot recover from {where}: {error}") from None
@@ -72,16 +74,34 @@ class Recovery(NamedTuple):
         if not loaded or loaded[0].offset >= barrier:
             return None
         mark, records = loaded
-        self._count("redis", len(records), sum(map(len, records.values())))
+        self._count("redis", len(records), _size(records))
         # The mark is a position record's, and compaction keeps the last of those, so from the
         # mark on there is always one to say whether this is the changelog that was copied.
-        tail = await self._read_changelog(mark.offset, barrier)
+        tail, last = await self._read_changelog(mark.offset, barrier)
         if POSITION not in tail or Position.parse(tail[POSITION]).lineage != mark.lineage:
             raise DamagedStateError("it is of another changelog")
-        return Recovered(await self._restore(records | tail), mark, tail)
+        records |= tail
+        if _size(tail) > LARGE_BYTES:
+            tail.clear()
+            written = await self._write_ahead(copy, records, last)
+            return Recovered(await self._restore(records), written, {})
+        return Recovered(await self._restore(records), mark, tail)
 
-    async def _read_changelog(self, position: int, barrier: int) -> dict[bytes, bytes]:
+    async def _write_ahead(self, copy: Copy, records: dict[bytes, bytes], last: int) -> Mark | None:
+        """Copy large records to Redis now. Made again from the engine, they would double it."""
+        if _size(records) <= LARGE_BYTES:
+            return None
+        try:
+            mark = Mark(Position.parse(records.get(POSITION, b"")).lineage, last)
+            await copy.replace(records, mark)
+        except (*REDIS_ERRORS, DamagedStateError):  # the mirror, or the restore, will say so
+            return None
+        return mark
+
+    async def _read_changelog(self, position: int, barrier: int) -> tuple[dict[bytes, bytes], int]:
+        """Each key's latest value, and the offset of the last position record."""
         records: dict[bytes, bytes] = {}
+        last = -1
         async with Reader(self.settings, self._changelog, position, FETCH_BYTES) as reader:
             reader.on_progress = self.on_progress
             while position <= barrier:
@@ -89,10 +109,13 @@ class Recovery(NamedTuple):
                 if gap and gap.reason != "lost":  # compaction moves the start too
                     raise HullwatchError(f"cannot read {self._changelog.topic}: {gap.cause}")
                 found = found.select(slice(found.offsets.searchsorted(barrier)))
-                records.update(zip(found.keys, found.values, strict=True))
+                keys = list(found.keys)
+                records.update(zip(keys, found.values, strict=True))
+                if POSITION in keys:
+                    last = int(found.offsets[len(keys) - 1 - keys[::-1].index(POSITION)])
                 self._count("changelog", len(found), int(found.values.lengths.sum()))
         records.pop(BARRIER, None)
-        return records
+        return records, last
 
     async def _restore(self, records: dict[bytes, bytes]) -> Shard:
         """On a thread, so that the other partitions go on being served."""
@@ -102,3 +125,7 @@ class Recovery(NamedTuple):
         self.metrics.recovered_records.labels(source).inc(records)
         self.metrics.recovered_bytes.labels(source).inc(size)
         self.on_progress()
+
+
+def _size(records: dict[bytes, bytes]) -> int:
+    return sum(map(len, records.values()))

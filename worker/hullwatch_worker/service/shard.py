@@ -9,6 +9,7 @@ import secrets
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import msgspec
@@ -18,23 +19,28 @@ from aiokafka import TopicPartition
 from hullwatch import times
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
-from hullwatch.engine import REASONS, Engine, Intake
+from hullwatch._native.spans import Spans
+from hullwatch.engine import REASONS, Census, Engine, Receipt
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.position import POSITION, Position
-from hullwatch_worker.kafka.reading import Gap, Reading
+from hullwatch_worker.kafka.reading import MOST_RECORDS, Gap, Reading
 from hullwatch_worker.kafka.records import Record, Records, parse_headers
 from hullwatch_worker.kafka.routing import carried_time, give_times
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.service import forwarding
 from hullwatch_worker.service.dead_letters import Origin, dead_letter
 
-SMALLEST_BATCH = 100  # events; fewer say little about the bytes that each gives
-FIRST_BYTES_PER_EVENT = 2048.0
+LARGEST_YIELD = 64 << 20  # bytes that one batch may give, if each event opened and closed an alert
+AGGREGATE_BYTES = 1024  # about
+MANY_RARE_EVENTS, MANY_VISITS = 8, 1_000_000  # see _may_be_slow
 TIDY_EVERY = 20_000  # events
 log = logging.getLogger("hullwatch")
+
+# Not the engine's background thread, which every partition waits for on the event loop.
+_slow_batches = ThreadPoolExecutor(thread_name_prefix="slow-batch")
 
 
 def fingerprint(record: Record) -> int:
@@ -84,57 +90,96 @@ class Shard:
     def __init__(
         self, cluster: Cluster, partition: int, rules: Rules, stored: dict[bytes, bytes]
     ) -> None:
+        """It empties `stored`, so that the state is never held twice."""
         self._cluster, self._topics, self._partition = cluster, cluster.topics, partition
         self._dead_letters = _dead_letters(cluster, partition)
         self.outputs = outputs(cluster, partition)
         self.changelog = self._here(self._topics.changelog)
         usual = [self._topics.changelog] + [self._topics.aggregates] * (partition < cluster.homes)
         self.usual_outputs = list(map(self._here, usual))
+        self.is_new, position = not stored, stored.pop(POSITION, b"")
         # The engine goes first: it knows a newer format, in which the position may differ too.
-        self.engine = Engine.restore({k: v for k, v in stored.items() if k != POSITION}, rules)
-        self.is_new = not stored
+        self.engine = Engine.restore(stored, rules, consume=True)
         self.position = Position(secrets.token_hex(8), cluster.homes)
-        if stored:
-            self.position = Position.parse(stored.get(POSITION, b""))
+        if not self.is_new:
+            self.position = Position.parse(position)
         self.stats = CommitStats()
-        self._outbox = defaultdict[TopicPartition, list[Outgoing]](list)
-        self._running: tuple[Callable[[], None], Intake, Callable[[int], Origin]] | None = None
-        self._untidy = 0  # events since the engine was last tidied
-        self._outbox_bytes = 0
         self.pending_bytes = 0  # what a commit would write, as of the last finished batch
-        self.bytes_per_event = FIRST_BYTES_PER_EVENT  # the most that a batch has lately given
+        self.commit_bytes = LARGEST_YIELD  # the size that commits are to keep near
+        self._outbox, self._outbox_bytes = defaultdict[TopicPartition, list[Outgoing]](list), 0
+        self._batch_events = MOST_RECORDS  # as many as could be applied at once last time
+        self._running: tuple[Callable[[], Receipt], Callable[[int], Origin]] | None = None
+        self._slow: tuple[Future[Receipt], Census] | None = None  # with the census before it
+        self._untidy = 0  # events since the engine was last tidied
+        self._republishing: tuple[int, bytes | None] | None = None  # next question, and topic id
 
-    def take(self, topic: str, reading: Reading) -> None:
-        forwarded = topic == self._topics.forwarded
-        if reading.records:
-            (self._take_forwarded if forwarded else self._take_events)(reading.records)
+    @property
+    def slow_batch(self) -> Future[Receipt] | None:
+        """While this runs, `take` takes nothing, and the other methods would block."""
+        return self._slow[0] if self._slow and not self._slow[0].done() else None
+
+    @property
+    def is_republishing(self) -> bool:
+        return self._republishing is not None
+
+    def census(self) -> Census:
+        return self._slow[1] if self._slow else self.engine.census()
+
+    def take(self, topic: str, reading: Reading) -> Reading | None:
+        """Apply as much as is safe at once, and return the rest, if any."""
+        if self.slow_batch:
+            return reading
+        forwarded, records, taken = topic == self._topics.forwarded, reading.records, 0
+        if records:
+            taken = (self._take_forwarded if forwarded else self._take_events)(records)
+        position = int(records.offsets[taken]) if taken < len(records) else reading.position
+        if reading.gap and records and taken == len(records):
+            position = reading.gap.start  # it is reported by itself, once these are finished
         if forwarded:
-            self.position.forwarded = reading.position
+            self.position.forwarded = position
         else:
-            self.position.events = reading.position
+            self.position.events = position
+        if taken < len(records) or (reading.gap and records):
+            return reading._replace(records=records.select(slice(taken, None)))
         if reading.gap:
             self.finish_batch()
             self._report_gap(topic, reading.gap)
+        return None
 
     def finish_batch(self) -> None:
-        """Finish the last batch, which may be running on the other thread."""
+        """Finish the last batch, which may be running on another thread."""
         if self._running:
-            wait, intake, origin = self._running
-            wait()
-            counts, refusals = intake.finish()
-            self._running = None
+            finish, origin = self._running
+            counts, refusals = finish()
+            self._running = self._slow = None
             self.stats.events.update(counts)
             for i, reason, detail in refusals:
                 self._refuse(origin(i), reason, detail)
-            before, events = self.pending_bytes, sum(counts.values())
-            self.pending_bytes = self._outbox_bytes
-            if events >= SMALLEST_BATCH:
-                added = (self.pending_bytes - before) / events
-                self.bytes_per_event = max(self.bytes_per_event, added)
+            self.pending_bytes = self.engine.pending_bytes + self._outbox_bytes
+
+    def note_aggregates_topic(self, topic_id: bytes | None, *, is_empty: bool = False) -> None:
+        """If it is not the topic that the aggregates went to, the next commits give them again."""
+        known = self._republishing[1] if self._republishing else self.position.aggregates_topic
+        if known is None and not (is_empty or self._republishing):
+            self.position.aggregates_topic = topic_id  # as stored by a release that kept no id
+        elif is_empty or known != topic_id:
+            self._republishing, self.position.aggregates_topic = (0, topic_id), b""
+
+    def take_conversion(self) -> Commit | None:
+        """The next part of an earlier format's state in today's, to commit before anything else."""
+        if not (stored := self.engine.take_conversion(self.commit_bytes)):
+            return None
+        size = sum(map(len, stored.values()))
+        stored[POSITION] = msgspec.msgpack.encode(self.position)
+        records = {self.changelog: OutgoingRecords.of_items(stored)}
+        position = msgspec.structs.replace(self.position)
+        return Commit(dict(records), stored, None, position, CommitStats(), size)
 
     def take_commit(self, *, whole: bool = False) -> Commit:
         """Hand over all that has come of the input since the last call."""
         self.finish_batch()
+        self._republish_some()
+        size = self.engine.pending_bytes + self._outbox_bytes
         erased, aggregates, alerts = self.engine.take_texts()
         # Both calls may move rows. Only in this order do they agree on where each row is.
         dump = self.engine.dump() if whole else None
@@ -156,20 +201,38 @@ class Shard:
         if posts := self.engine.take_posts():
             records[TopicPartition(self._topics.lessons, 0)] = OutgoingRecords.of_items(posts)
         records[self.changelog] = OutgoingRecords.of_items(stored)
-        size, self.pending_bytes, self._outbox_bytes = self.pending_bytes, 0, 0
-        if stats.records >= SMALLEST_BATCH:
-            self.bytes_per_event = max(self.bytes_per_event / 2, 1)
+        self.pending_bytes = self._outbox_bytes = 0
         position = msgspec.structs.replace(self.position)
         return Commit(records, stored, dump and dump | stored, position, stats, size)
 
-    def note_aggregates_topic(self, topic_id: bytes | None) -> bool:
-        return False
+    def _republish_some(self) -> None:
+        if self._republishing:
+            first, topic_id = self._republishing
+            following = self.engine.republish(first, max(self.commit_bytes // AGGREGATE_BYTES, 1))
+            if following is None:
+                self._republishing, self.position.aggregates_topic = None, topic_id
+            else:
+                self._republishing = following, topic_id
+
+    def _decode_some(self, values: Spans) -> Batch:
+        """The first of these events, as many as cannot give far more than a commit should hold."""
+        batch = decode(values.select(slice(self._batch_events)))
+        if self._slow:
+            self.finish_batch()
+        most_bytes = min(4 * self.commit_bytes, LARGEST_YIELD)
+        self._batch_events = self.engine.events_within(most_bytes, batch)
+        if len(batch) > self._batch_events:
+            return batch.select(np.arange(self._batch_events))
+        return batch
 
     def _here(self, topic: str) -> TopicPartition:
         return TopicPartition(topic, self._partition)
 
-    def _take_events(self, records: Records) -> None:
-        batch, headers = decode(records.values), records.raw_headers
+    def _take_events(self, records: Records) -> int:
+        """Return how many records were taken."""
+        batch = self._decode_some(records.values)
+        records = records.select(slice(taken := len(batch)))
+        headers = records.raw_headers
         carried = functools.cache(lambda raw: carried_time(parse_headers(raw)))
         stamps = give_times(
             batch, records.timestamps, headers.lengths > 1, lambda i: carried(headers[i])
@@ -189,6 +252,7 @@ class Shard:
             return Origin(self._topics.events, self._partition, offset, int(stamps[i]), key, value)
 
         self._apply(batch, origin)
+        return taken
 
     def _forward(self, batch: Batch, records: Records, homes: Integers) -> None:
         for home in range(self._cluster.homes):
@@ -201,12 +265,18 @@ class Shard:
             if count:
                 self.stats.events[TYPE_NAMES[kind], "forwarded"] += count
 
-    def _take_forwarded(self, records: Records) -> None:
-        arrivals = forwarding.unwrap(records)
-        batch = decode(arrivals.values)
-        batch.times[:] = arrivals.times
+    def _take_forwarded(self, records: Records) -> int:
+        """Return how many bundles are now wholly applied."""
+        arrivals, first = forwarding.unwrap(records), self.position.bundled
+        batch = self._decode_some(arrivals.values.select(slice(first, None)))
+        stop = first + len(batch)
+        batch.times[:] = arrivals.times[first:stop]
         self._count(records, len(batch))
-        self._apply(batch, functools.partial(arrivals.origin, self._topics.events))
+        self._apply(batch, lambda i: arrivals.origin(self._topics.events, first + i))
+        starts = np.cumsum([0, *arrivals.counts])
+        whole = int(starts.searchsorted(stop, "right")) - 1
+        self.position.bundled = stop - int(starts[whole])
+        return whole
 
     def _count(self, records: Records, events: int) -> None:
         self.stats.records += events
@@ -215,8 +285,13 @@ class Shard:
 
     def _apply(self, batch: Batch, origin: Callable[[int], Origin]) -> None:
         self.finish_batch()
-        intake = self.engine.begin(batch)
         self._untidy += len(batch)
+        if self._may_be_slow(batch):
+            census = self.engine.census()
+            future = _slow_batches.submit(self.engine.apply, batch)
+            self._slow, self._running = (future, census), (future.result, origin)
+            return
+        intake = self.engine.begin(batch)
 
         def run() -> None:
             intake.run()
@@ -224,16 +299,29 @@ class Shard:
                 self._untidy = 0
                 self.engine.tidy()
 
+        def finish() -> Receipt:
+            wait()
+            return intake.finish()
+
         aside = len(batch) >= background.WORTH_IT
-        self._running = background.start(run) if aside else run, intake, origin
+        wait, self._running = background.start(run) if aside else run, (finish, origin)
         if not aside:
             self.finish_batch()
+
+    def _may_be_slow(self, batch: Batch) -> bool:
+        """An erasure may visit many crowds, and a declaration or a resolution a whole one."""
+        if batch.erasures():
+            return True
+        rare = len(batch.others)
+        return rare >= MANY_RARE_EVENTS and rare * self.engine.census().largest_crowd > MANY_VISITS
 
     def _report_gap(self, topic: str, gap: Gap) -> None:
         detail = f"offsets {gap.start} to {gap.stop - 1} were skipped: {gap.cause}"
         log.error("%s, partition %d: %s", topic, self._partition, detail)
         self._refuse(Origin(topic, self._partition, gap.start, times.now()), gap.reason, detail)
         self.stats.lost += gap.stop - gap.start
+        if topic == self._topics.forwarded:
+            self.position.bundled = 0  # the bundle that was begun is among them
 
     def _refuse(self, origin: Origin, reason: str, detail: str) -> None:
         limit = self._cluster.limits[self._topics.dead_letters]

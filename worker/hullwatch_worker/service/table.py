@@ -1,6 +1,6 @@
 """The Faust table `forecasts`, by which the rest of the worker reads the crowds that it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from faust.stores.base import Store
@@ -36,9 +36,12 @@ class EngineStore(Store[str, Crowd]):
     def __len__(self) -> int:
         return sum(map(len, self._engines()))
 
+    # Those of Faust's base class read a dict, which this store does not have.
+    keys, values, items = Mapping.keys, Mapping.values, Mapping.items
+
     def censuses(self) -> list[Census]:
         """Each partition's counts, without building a crowd or waiting for a batch."""
-        return [shard.engine.census() for shard in self._shards()]
+        return [shard.census() for shard in self._shards()]
 
     def _shards(self) -> list[Shard]:
         owners = self.app.owners.held.values()  # type: ignore[attr-defined]
