@@ -118,3 +118,11 @@ def test_an_event_may_hold_a_list_of_objects(hullwatch):
     event = {"links": [{"to": "x"}], "question_id": "q", "forecaster_id": "a", "probability": 0.7}
     Path("one.json").write_text(json.dumps(event))
     assert json.loads(hullwatch("replay one.json --aggregates -").out)["forecasters"] == 1
+
+
+def test_a_folder_replays_the_same_with_its_own_aggregates_in_it(hullwatch, saved):
+    saved({"cup/form.csv": "name,Rain?\nana,70\nbo,60\n"})
+    for _ in range(2):
+        assert hullwatch("replay cup --aggregates cup/crowd.csv").status == 0
+        rows = table(Path("cup/crowd.csv").read_text("utf-8"))
+        assert [float(row["average"]) for row in rows] == pytest.approx([0.65, 0.35])

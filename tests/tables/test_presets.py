@@ -115,10 +115,12 @@ def test_a_hubs_task_is_one_question_however_it_is_spelt(hullwatch, saved):
             "hub/2026-02-07-b.csv": submission("2026-02-07,06,1", 0.5),
             "hub/2026-02-07-c.csv": submission("07/02/2026,6.0,1", 0.75),
             "hub/2026-02-07-d.csv": submission("2026-02-07 00:00:00,06,1", 1),
+            "hub/2026-02-07-e.csv": submission("46060,06,1", 0),
+            "hub/2026-02-07-f.csv": f"{HUB}2026-02-07,06,2,pmf,,0.5\n",
         }
     )
     result = hullwatch("import hub")
-    assert result.chances() == {TASK: {"a": 0.25, "b": 0.5, "c": 0.75, "d": 1}}
+    assert result.chances() == {TASK: {"a": 0.25, "b": 0.5, "c": 0.75, "d": 1, "e": 0}}
     assert set(result.field("ts")) == {"2026-02-07T00:00:00Z"}
 
 
@@ -150,7 +152,8 @@ def test_metaculus_own_download(hullwatch, saved, zipped, who):
         "MC Options (All),Actual Close Time,Resolution,Resolution Known Time,"
         "Scheduled Close Time\n"
         f"5,Rain?,binary,,,{day(4)},yes,{day(4)},{day(9)}\n7,How much?,numeric,,,,12.5,\n"
-        f"""6,Who?,multiple_choice,"['B', 'Other']","[""A's"", 'B', 'Other']",,annulled,,{day(8)}\n""",
+        "6,Who?,multiple_choice,"
+        f""""['B', 'Other']","[""A's"", 'B', 'Other']",,annulled,,{day(8)}\n""",
         "score_data.csv": "Question ID,User ID,User Username,Score Type,Score,Coverage\n"
         "5,1,ana,peer,0.3,0.7\n",
     }

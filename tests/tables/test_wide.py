@@ -183,3 +183,9 @@ def test_columns_that_may_or_may_not_be_forecasters_are_asked_about(imported):
 def test_a_table_of_questions_is_not_a_form(imported, text):
     result = imported("question,user,p\nq,ana,.7\n", text)
     assert (result.chances(), result.field("title", "question")) == ({"q": {"ana": 0.7}}, ["Rain"])
+
+
+def test_a_column_that_a_flag_speaks_for_is_not_taken_for_the_question(imported):
+    needs_one = "no column for the question"
+    assert imported("id,p\nq,.7\n", flags="--column ignore=id").failed(needs_one)
+    assert imported("name,Up?,Down?\nana,.7,.3\n", flags="--column 'outcome=*?'").failed(needs_one)

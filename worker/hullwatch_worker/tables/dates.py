@@ -108,6 +108,8 @@ class Dates:
     def day(self, text: str) -> date | None:
         """The day, if the text is one and no more, or is its midnight."""
         with contextlib.suppress(ValueError, OverflowError):
+            if re.fullmatch(r"\d{5}", text):
+                return self._counted(int(text), end_of_day=False).date()
             return self._day(re.sub(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$", "", text))
         return None
 

@@ -16,12 +16,7 @@ from hullwatch_worker.tables.numbers import number, values
 from hullwatch_worker.tables.presets import PLAIN, PRESETS, Preset
 from hullwatch_worker.tables.table import Column, Table, combined, listing, most, tidy
 
-_KNOWN = {
-    name
-    for preset in (PLAIN, *PRESETS.values())
-    for usual in (*preset.of_forecasts.values(), *preset.of_questions.values())
-    for name in usual.split()
-}
+_KNOWN = {name for preset in (PLAIN, *PRESETS.values()) for name in preset.names}
 _ID_NAMES = {*roles.USUAL["question"].split(), *roles.USUAL["forecaster"].split()}
 
 
@@ -56,8 +51,7 @@ def read_table(sheet: Sheet, hints: Hints, account: Account) -> tuple[Table, Pre
 
     wanted = {column for j, column in enumerate(header) if column.name or j == 0}
     if not preset.reads_others:
-        places = [roles.recognise(names, n) for n in (preset.of_forecasts, preset.of_questions)]
-        wanted = {header[j] for found in places for j in found.values()}
+        wanted = {c for c in header if preset.names & {c.key, roles.full_key(c.name)}}
         wanted |= {column for role, _ in hints.columns for column in table.told(role)}
     wanted -= {*table.told("ignore")}
     table.load(

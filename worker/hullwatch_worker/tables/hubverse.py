@@ -20,6 +20,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+)?")
 def prepare(tables: Sequence[Table]) -> None:
     for table in tables:
         table.skip(table.cells("type"), lambda kind: kind.lower() != "pmf", "whose output_type is")
+        table.require_names("option")
         table.others = sorted(
             (Column("_".join(c.name.lower().split()), c.cells) for c in table.unknown),
             key=lambda column: column.name,
@@ -36,27 +37,26 @@ def prepare(tables: Sequence[Table]) -> None:
 
 def _respell_dates(tables: Sequence[Table]) -> None:
     """Teams' tools spell dates in their own ways, and the hub's own spelling settles 1/10/2026."""
-    dated = {
-        table: [c for c in table.others if any(map(looks_like_a_time, c.sample()[:1]))]
-        for table in tables
-    }
+    dated = {table: [*filter(_has_dates, table.others)] for table in tables}
     texts = {cell for columns in dated.values() for column in columns for cell in column.cells}
     texts |= {PurePath(table.sheet.file).name[:10] for table in tables}
+    known = {date.fromisoformat(text) for text in texts if _is_iso_day(text)}
     for table, columns in dated.items():
-        dates = Dates(table, columns, _Spelt(texts))
+        dates = Dates(table, columns, known)
         for column in columns:
             days = {cell: str(dates.day(cell) or cell) for cell in set(column.cells)}
             column.cells = [days[cell] for cell in column.cells]
 
 
-class _Spelt:
-    """The days that are among some texts, in ISO's spelling."""
+def _has_dates(column: Column) -> bool:
+    return column.key.endswith("date") or any(map(looks_like_a_time, column.sample()[:1]))
 
-    def __init__(self, texts: set[str]) -> None:
-        self._texts = texts
 
-    def __contains__(self, day: object) -> bool:
-        return isinstance(day, date) and day.isoformat() in self._texts
+def _is_iso_day(text: str) -> bool:
+    try:
+        return date.fromisoformat(text).isoformat() == text
+    except ValueError:
+        return False
 
 
 def _respell_numbers(tables: Sequence[Table]) -> None:

@@ -83,7 +83,7 @@ class _Reader:
             with self._skipping(path, sheet):
                 table, preset = headers.read_table(sheet, hints, self._account)
                 if preset.is_extra([column.name for column in table.header]):
-                    self._account.skip(sheet.name, f", as {preset.title} has no forecasts in it")
+                    self._account.skip(sheet.name, ", as it has results or comments, not forecasts")
                 else:
                     yield table, preset
 

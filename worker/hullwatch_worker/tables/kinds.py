@@ -59,7 +59,7 @@ class Sorter:
             ids, named = _id_column(table), "forecaster" in table.columns
             of_questions = described or (ids and self._any_long)  # so a "name" is a question's
             if _is_a_form(table) or (named and not of_questions):
-                return wide.stack_questions(table)
+                return not table.told("outcome") and wide.stack_questions(table)
             if named or not ids:
                 return False
             table.give("question", ids)
@@ -145,10 +145,16 @@ def _is_a_form(table: Table) -> bool:
     return len(told) > 1 or any(roles.asks(column.name) for column in wide.answered(table))
 
 
+def _names(table: Table) -> list[str]:
+    """The header, less the columns that a flag has spoken for."""
+    names = [column.name for column in table.header]
+    told = {j for places in roles.told(names, table.hints.columns).values() for j in places}
+    return ["" if j in told else name for j, name in enumerate(names)]
+
+
 def _is_described(table: Table) -> bool:
     """Whether it says something about questions. A "name" beside numbers is a person's."""
-    names = ["" if c in table.told("ignore") else c.name for c in table.header]
-    facts = roles.recognise(names, roles.OF_QUESTIONS).keys() & {*roles.FACTS}
+    facts = roles.recognise(_names(table), roles.OF_QUESTIONS).keys() & {*roles.FACTS}
     if facts == {"title"} and "forecaster" in table.columns:
         return False
     return bool(facts) or any(map(table.told, roles.FACTS))
@@ -156,8 +162,7 @@ def _is_described(table: Table) -> bool:
 
 def _id_column(table: Table) -> Column | None:
     """Such as `id` or `title`, or a first column such as `PassengerId` or `image_id`."""
-    names = [column.name for column in table.header]
-    if found := roles.recognise(names, {"question": roles.OF_QUESTIONS["question"]}):
+    if found := roles.recognise(_names(table), {"question": roles.OF_QUESTIONS["question"]}):
         return table.header[found["question"]]
     first = table.header[0]
     return first if first in table.unknown and re.search(r"(?:[ _]id|Id|ID)$", first.name) else None

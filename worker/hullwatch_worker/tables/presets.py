@@ -1,6 +1,7 @@
 """Layouts that others publish: their columns' names, and what it takes to read them as ours."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable, Sequence
 
@@ -18,12 +19,17 @@ class Preset:
     prepare: Callable[[Sequence[Table]], None] = lambda tables: None
     needs: Sequence[str] = ("question", "forecaster")  # the roles of a table of forecasts
     reads_others: bool = False  # the columns that have no role may matter
-    extras: Sequence[str] = ()  # signatures of the files in its download that we have no use for
+    extras: Sequence[str] = ()  # signatures of the files that come with its own, of no use here
     encoding: str = "UTF-8"
     date_order: DateOrder | None = None
     lettered: bool = False  # options are a, b, c…, and every forecast has them all
     dated_ahead: bool = False  # forecasts are handed in before the date that they bear
     whole_days: bool = True  # a close or a resolution with no time is at the end of its day
+
+    @functools.cached_property
+    def names(self) -> set[str]:
+        """Of all the columns that it reads."""
+        return {*" ".join([*self.of_forecasts.values(), *self.of_questions.values()]).split()}
 
     def fits(self, header: Sequence[str]) -> bool:
         return _signed(header, [*self.signatures, *self.extras])
@@ -96,7 +102,7 @@ _METACULUS_QUESTIONS = {
     "closes_at": "actualclosetime scheduledclosetime",
     "due_at": "scheduledclosetime",
 }
-PLAIN = Preset(reads_others=True)
+PLAIN = Preset(reads_others=True, extras=["questionid borda consensus hulllow"])  # our own output
 PRESETS = {
     "fatebook": Preset(
         "Fatebook",

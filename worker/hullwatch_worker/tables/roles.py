@@ -76,6 +76,11 @@ def key(name: str) -> str:
     return re.sub(rf"{asked}|(?<=\s)[(\[][^()\[\]]*[)\]]$|[\W_]", "", plain(name))
 
 
+def full_key(name: str) -> str:
+    """The same, but with the remark."""
+    return words(name).replace(" ", "")
+
+
 def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", plain(name)))
 
@@ -126,7 +131,7 @@ def recognise(header: Sequence[str], names: Names) -> dict[str, int]:
         by_key.setdefault(key(cell), []).append(j)
     # Of "Chance (home)" and "Chance (away)", neither is the chance.
     keys = {k: js[0] for k, js in by_key.items() if len(js) == 1}
-    keys |= {words(cell).replace(" ", ""): j for j, cell in reversed([*enumerate(header)])}
+    keys |= {full_key(cell): j for j, cell in reversed([*enumerate(header)])}
     roles: dict[str, int] = {}
     for role, usual in names.items():
         free = (keys[k] for k in usual.split() if k in keys and keys[k] not in roles.values())

@@ -164,7 +164,7 @@ def settle_resolution(table: Table) -> None:
 
 def outcome_columns(table: Table) -> dict[str, Column]:
     """Take the columns that each hold one outcome's probability, if the table has such."""
-    chosen = table.told("outcome")
+    chosen = [] if table.stacked else table.told("outcome")
     if len(chosen) == 1:
         raise table.error(
             "--column outcome=NAME is for one column an outcome, and needs two or more; "
