@@ -16,10 +16,17 @@ def pytest_addoption(parser):
         default=fetch.KAFKA_VERSION,
         help="of the brokers that the tests start",
     )
+    faults = parser.getgroup("the fault suite")
+    faults.addoption("--long", action="store_true", help="the long run, slow tests included")
+    faults.addoption("--fault-seed", type=int, default=0, help="varies its events and moments")
+    faults.addoption("--fault-count", type=int, help="how many faults the mixed run injects")
+    faults.addoption("--fault-round", type=int, help="plays only this round of the mixed run")
 
 
 def pytest_configure(config):
     fetch.KAFKA_VERSION = config.getoption("kafka_version")
+    if config.option.markexpr == "not slow" and (config.option.long or config.option.fault_count):
+        config.option.markexpr = ""
     # A background job ignores SIGINT, and nohup SIGHUP. So would the processes that we signal.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:

@@ -13,18 +13,13 @@ from tests.faults.rig import BROKER, Rig
 LONG_TIMEOUT = 1200
 
 
-def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="the long run of the fault suite")
-    parser.addoption("--fault-seed", type=int, default=0, help="varies its events and moments")
-
-
 def pytest_collection_modifyitems(config, items):
-    for item in items if config.getoption("long", False) else ():
+    for item in items if config.getoption("long") else ():
         item.add_marker(pytest.mark.timeout(LONG_TIMEOUT))
 
 
 def pytest_terminal_summary(terminalreporter):
-    if terminalreporter.config.getoption("long", False):
+    if any(map(terminalreporter.config.getoption, ("long", "fault_count"))):
         terminalreporter.section("figures")
         for report in terminalreporter.getreports("passed"):
             for name, value in report.user_properties:
@@ -33,7 +28,7 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture
 def long(request):
-    return request.config.getoption("long", False)
+    return request.config.getoption("long")
 
 
 @pytest.fixture
@@ -51,7 +46,7 @@ def kafka():
 @pytest.fixture
 def new_rig(request, kafka, tmp_path):
     """Makes rigs, each with a new namespace and a new Redis unless it is given them."""
-    rng = random.Random(f"{request.config.getoption('fault_seed', 0)} {request.node.name}")
+    rng = random.Random(f"{request.config.getoption('fault_seed')} {request.node.name}")
     rigs = []
 
     def make(kafka=kafka, redis=None, namespace=None, **options):

@@ -59,11 +59,13 @@ class Rig(Stack):
     def __init__(self, kafka, redis_server, namespace, directory, seed, partitions=4):
         super().__init__(kafka, redis_server, namespace, directory, partitions)
         self.rng, self.sent = random.Random(seed), []
+        self.constants = HURRIED  # of its workers
         self.cache = redis.Redis.from_url(redis_server.url)
         self._lines = endless_lines(seed)
         self._producer = self.producer(partitioner="consistent_random")
 
-    def worker(self, setup=None, constants=(), base=HURRIED, **settings):
+    def worker(self, setup=None, constants=(), base=None, **settings):
+        base = self.constants if base is None else base
         return self._start(ForkedWorker, settings, base | dict(constants), setup)
 
     def take(self, count):

@@ -1,0 +1,131 @@
+"""Every kind of fault, dealt from a seed into incidents, in which two may overlap."""
+
+import contextlib
+import random
+import signal
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.faults import test_redis
+from tests.faults.rig import HURRIED
+from tests.faults.test_workers import STEPS, trapped
+from tests.stack import wait_until
+
+STEPS_IN_REDIS = "copying", "loaded", "rewriting"
+TIME_OUT_STEPS = "begun", "half sent", "sent", "committed", "produced", "barrier sent"
+
+
+class Fault(NamedTuple):
+    kind: str
+    inject: Callable  # takes a Scene; a condition's is a context manager
+    step: str | None = None
+    is_condition: bool = False  # it lasts, so a worker's fault can fall within it
+
+    def __str__(self):
+        return f"{self.kind} at {self.step}" if self.step else self.kind
+
+
+class Scene:
+    """A rig in which one worker, the resident, serves every partition between incidents."""
+
+    def __init__(self, rig):
+        self.rig = rig
+        rig.constants = HURRIED | test_redis.QUICK_TO_GIVE_UP
+        self.resident = rig.worker()
+
+    def play(self, incident):
+        with contextlib.ExitStack() as conditions:
+            for fault in incident:
+                if fault.is_condition:
+                    conditions.enter_context(fault.inject(self))
+                else:
+                    fault.inject(self, *filter(None, [fault.step]))
+            self.settle()
+        self.settle()
+
+    def settle(self):
+        self.rig.wait_serving(self.resident)
+
+    def killed_beside_another(self, step):
+        assert trapped(self.rig, step, "kill").wait() == -signal.SIGKILL
+
+    def killed_alone(self, step):
+        assert self.resident.stop() == 0
+        self.killed_beside_another(step)
+        self.resident = self.rig.worker()
+
+    def killed_at_random(self):
+        self.settle()
+        time.sleep(self.rig.rng.uniform(0, 0.2))
+        assert self.resident.kill() == -signal.SIGKILL
+        self.resident = self.rig.worker()
+
+    def frozen(self, step):
+        victim = trapped(self.rig, step, "freeze")
+        self.settle()
+        victim.send_signal(signal.SIGCONT)
+        self._hand_over(victim)
+
+    def timed_out(self, step):
+        self._hand_over(trapped(self.rig, step, "time out"))
+
+    def replaced(self):
+        self._hand_over(self.rig.worker())
+
+    def _hand_over(self, successor):
+        self.rig.wait_serving(self.resident, successor)
+        assert self.resident.stop() == 0
+        self.resident = successor
+
+    def broker_killed(self):
+        self.rig.kafka.kill()
+        self.rig.kafka.start()
+
+
+def redis_condition(fault):
+    @contextlib.contextmanager
+    def inject(scene):
+        rig = scene.rig
+        wait_until(lambda: rig.cache.exists(*rig.copy_keys()) == 4, "a copy to harm")
+        with fault(rig):
+            if fault in test_redis.OUTAGES:
+                errors = scene.resident.metric("redis_errors_total")
+                wait_until(lambda: scene.resident.metric("redis_errors_total") > errors, "it")
+            yield
+
+    return Fault(f"Redis {fault.__name__.replace('_', ' ')}", inject, is_condition=True)
+
+
+# Each kind's variants, and how many faults in the deck are of that kind.
+DECK = [
+    ([Fault("killed beside another", Scene.killed_beside_another, step) for step in STEPS], 14),
+    ([Fault("killed alone", Scene.killed_alone, step) for step in STEPS], 14),
+    ([Fault("killed at random", Scene.killed_at_random)], 8),
+    ([Fault("frozen", Scene.frozen, step) for step in STEPS], 10),
+    ([Fault("timed out", Scene.timed_out, step) for step in TIME_OUT_STEPS], 10),
+    ([Fault("replaced", Scene.replaced)], 6),
+    ([Fault("broker killed", Scene.broker_killed)], 1),
+    *(([redis_condition(fault)], 2) for fault in test_redis.FAULTS),
+]
+
+
+def deal(seed, count):
+    """Incidents of `count` faults in all. Every kind comes once before any comes again."""
+    rng = random.Random(seed)
+    kinds, weights = zip(*DECK, strict=True)
+    drawn = (rng.sample(kinds, len(kinds)) + rng.choices(kinds, weights, k=count))[:count]
+    incidents = []
+    for fault in map(rng.choice, drawn):
+        if incidents and _can_fall_within(incidents[-1], fault):
+            incidents[-1].append(fault)
+        else:
+            incidents.append([fault])
+    return incidents
+
+
+def _can_fall_within(incident, fault):
+    """A worker that cannot use Redis never reaches a step in it."""
+    if len(incident) > 1 or not incident[0].is_condition or fault.is_condition:
+        return False
+    return not (incident[0].kind.startswith("Redis") and fault.step in STEPS_IN_REDIS)

@@ -1,0 +1,82 @@
+"""Faults of every kind, in an order that a seed decides, must leave the output of a replay."""
+
+import collections
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hullwatch_worker.local import Kafka, Redis, scratch_directory
+from tests.faults.mixed import DECK, Scene, deal
+from tests.faults.rig import BROKER, Rig
+from tests.stack import wait_until
+
+ROUND = 40  # incidents in one namespace, so that a difference has few suspects
+LANES = 5  # rounds at once, since a fault is mostly waiting
+LONG_COUNT = 1000
+
+
+def play_round(rig, incidents, played):
+    scene = Scene(rig)
+    with rig.feeding():
+        scene.settle()
+        wait_until(rig.copied, "a first copy")
+        rig.cache.save()  # the old snapshot that Redis restarts from
+        for incident in incidents:
+            began = time.monotonic()
+            played.append(" + ".join(map(str, incident)))
+            scene.play(incident)
+            played[-1] += f" ({time.monotonic() - began:.1f} s)"
+    rig.assert_equals_replay(rig.sent)
+    assert scene.resident.stop() == 0
+    rig.worker().wait_ready()  # what is stored must be as good as what was in memory
+    rig.feed(300)
+    rig.check()
+
+
+def run_round(number, incidents, seed, directory):
+    """On servers of its own, which it may harm. Returns how many events it sent."""
+    played = []
+    with (
+        scratch_directory() as scratch,
+        Kafka(scratch / "kafka", properties=BROKER) as kafka,
+        Redis(scratch / "redis") as redis,
+        Rig(kafka, redis, f"round-{number}", directory, f"{seed} {number}") as rig,
+    ):
+        rig.show_logs = False
+        try:
+            play_round(rig, incidents, played)
+        except Exception as error:
+            error.add_note(f"in round {number}, after: {played[-1:]}; logs are in {directory}")
+            raise
+        finally:
+            print(f"round {number}: {', '.join(played)}", flush=True)
+    return len(rig.sent)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(0)  # it depends on the count, and every wait has a limit of its own
+def test_mixed_faults_leave_the_output_of_a_replay(request, long, tmp_path, record_property):
+    seed, only = request.config.getoption("fault_seed"), request.config.getoption("fault_round")
+    count = request.config.getoption("fault_count") or (LONG_COUNT if long else len(DECK))
+    incidents = deal(seed, count)
+    total = max(math.ceil(len(incidents) / ROUND), min(len(incidents), 2))
+    rounds = {n: incidents[n::total] for n in range(total) if only in (None, n)}
+    assert rounds, f"there are only {total} rounds"
+    with ThreadPoolExecutor(LANES) as pool:
+        runs = [pool.submit(run_round, *round_, seed, tmp_path) for round_ in rounds.items()]
+    if failures := [run.exception() for run in runs if run.exception()]:
+        raise ExceptionGroup(f"{len(failures)} of {len(runs)} rounds failed", failures)
+    faults = [fault for played in rounds.values() for incident in played for fault in incident]
+    record_property("faults, events", (len(faults), sum(run.result() for run in runs)))
+    record_property("kinds", dict(collections.Counter(fault.kind for fault in faults)))
+
+
+def test_a_seed_deals_the_same_faults_and_the_smallest_run_has_every_kind():
+    def names(seed, count):
+        return [fault.kind for incident in deal(seed, count) for fault in incident]
+
+    assert len(names(1, 1000)) == 1000
+    assert names(1, 1000) == names(1, 1000) != names(2, 1000)
+    assert sorted(names(1, len(DECK))) == sorted(variants[0].kind for variants, _ in DECK)
