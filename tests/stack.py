@@ -73,9 +73,11 @@ class Probed:
 
     def metric(self, name, **labels):
         """The sum of the samples of hullwatch_NAME that have these labels."""
+        lines = self.get("/metrics")[1].splitlines()  # parsing them all would slow every wait
+        wanted = "\n".join(line for line in lines if line.startswith(f"hullwatch_{name}"))
         return sum(
             sample.value
-            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for family in text_string_to_metric_families(wanted)
             for sample in family.samples
             if sample.name == f"hullwatch_{name}" and labels.items() <= sample.labels.items()
         )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tests.faults import test_redis
+from tests.faults.redis_setups import failed_over
 from tests.faults.rig import HURRIED
 from tests.faults.test_workers import STEPS, trapped
 from tests.stack import wait_until
@@ -42,7 +43,8 @@ class Scene:
                 else:
                     fault.inject(self, *filter(None, [fault.step]))
             self.settle()
-        self.settle()
+        if incident[0].is_condition:
+            self.settle()
 
     def settle(self):
         self.rig.wait_serving(self.resident)
@@ -106,7 +108,7 @@ DECK = [
     ([Fault("timed out", Scene.timed_out, step) for step in TIME_OUT_STEPS], 10),
     ([Fault("replaced", Scene.replaced)], 6),
     ([Fault("broker killed", Scene.broker_killed)], 1),
-    *(([redis_condition(fault)], 2) for fault in test_redis.FAULTS),
+    *(([redis_condition(fault)], 2) for fault in (*test_redis.FAULTS, failed_over)),
 ]
 
 

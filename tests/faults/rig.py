@@ -31,6 +31,7 @@ HURRIED = {
     "service.transport.METADATA_SECONDS": 1.0,
     "service.owner.PURGE_INTERVAL": 1.0,
     "service.owners.TOPIC_CHECK_SECONDS": 0.5,
+    "service.redis_client.CONNECTION_LIFETIME": 0.5,
     "service.mirror.INTERVAL": 0.1,
     "service.mirror.IDLE_INTERVAL": 0.2,
     "service.mirror.LONGEST_PAUSE": 0.5,
@@ -78,13 +79,13 @@ class Rig(Stack):
         self.send(self.take(count), producer=self._producer)
 
     @contextlib.contextmanager
-    def feeding(self):
+    def feeding(self, pause=0.1):
         """Events keep coming for as long as this lasts."""
         stop, failures = threading.Event(), []
 
         def trickle():
             try:
-                while not stop.wait(0.1):
+                while not stop.wait(pause):
                     self.feed(40)
             except Exception as error:
                 failures.append(error)
@@ -109,8 +110,7 @@ class Rig(Stack):
             return all(held) and sum(held) == partitions
 
         wait_until(shared, "every partition to be served")
-        for worker in workers:
-            before = worker.metric("events_total")
+        for worker, before in [(worker, worker.metric("events_total")) for worker in workers]:
             wait_until(lambda w=worker, n=before: w.metric("events_total") > n, "a commit")
 
     def check(self):

@@ -1,7 +1,9 @@
 """Faults of every kind, in an order that a seed decides, must leave the output of a replay."""
 
 import collections
+import contextlib
 import math
+import queue
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,14 +14,15 @@ from tests.faults.mixed import DECK, Scene, deal
 from tests.faults.rig import BROKER, Rig
 from tests.stack import wait_until
 
-ROUND = 40  # incidents in one namespace, so that a difference has few suspects
-LANES = 5  # rounds at once, since a fault is mostly waiting
+ROUND = 25  # incidents in one namespace, so that a difference has few suspects
+LANES = 4  # rounds at once, since a fault is mostly waiting
+QUICK_JIT = "-XX:TieredStopAtLevel=1"  # optimising further costs a lightly used broker more
 LONG_COUNT = 1000
 
 
 def play_round(rig, incidents, played):
     scene = Scene(rig)
-    with rig.feeding():
+    with rig.feeding(pause=0.25):
         scene.settle()
         wait_until(rig.copied, "a first copy")
         rig.cache.save()  # the old snapshot that Redis restarts from
@@ -35,24 +38,35 @@ def play_round(rig, incidents, played):
     rig.check()
 
 
-def run_round(number, incidents, seed, directory):
-    """On servers of its own, which it may harm. Returns how many events it sent."""
-    played = []
-    with (
-        scratch_directory() as scratch,
-        Kafka(scratch / "kafka", properties=BROKER) as kafka,
-        Redis(scratch / "redis") as redis,
-        Rig(kafka, redis, f"round-{number}", directory, f"{seed} {number}") as rig,
-    ):
-        rig.show_logs = False
-        try:
+def run_round(brokers, number, incidents, seed, directory):
+    """On servers that it has to itself, and may harm. Returns how many events it sent."""
+    kafka, played = brokers.get(), []
+    try:
+        kafka.start()
+        with (
+            Redis(directory / f"redis-{number}") as redis,
+            Rig(kafka, redis, f"round-{number}", directory, f"{seed} {number}") as rig,
+        ):
+            rig.show_logs = False
             play_round(rig, incidents, played)
-        except Exception as error:
-            error.add_note(f"in round {number}, after: {played[-1:]}; logs are in {directory}")
-            raise
-        finally:
-            print(f"round {number}: {', '.join(played)}", flush=True)
-    return len(rig.sent)
+        return len(rig.sent)
+    except Exception as error:
+        error.add_note(f"in round {number}, after {played[-1:]}; logs are in {directory}")
+        raise
+    finally:
+        print(f"round {number}: {', '.join(played)}", flush=True)
+        brokers.put(kafka)
+
+
+@contextlib.contextmanager
+def broker_pool(size):
+    """Each starts when it is first used."""
+    with scratch_directory() as directory, contextlib.ExitStack() as stack:
+        brokers = queue.Queue()
+        for number in range(size):
+            kafka = Kafka(directory / str(number), properties=BROKER, java_options=[QUICK_JIT])
+            brokers.put(stack.push(kafka))
+        yield brokers
 
 
 @pytest.mark.slow
@@ -64,8 +78,10 @@ def test_mixed_faults_leave_the_output_of_a_replay(request, long, tmp_path, reco
     total = max(math.ceil(len(incidents) / ROUND), min(len(incidents), 2))
     rounds = {n: incidents[n::total] for n in range(total) if only in (None, n)}
     assert rounds, f"there are only {total} rounds"
-    with ThreadPoolExecutor(LANES) as pool:
-        runs = [pool.submit(run_round, *round_, seed, tmp_path) for round_ in rounds.items()]
+    with broker_pool(LANES) as brokers, ThreadPoolExecutor(LANES) as pool:
+        runs = [
+            pool.submit(run_round, brokers, *round_, seed, tmp_path) for round_ in rounds.items()
+        ]
     if failures := [run.exception() for run in runs if run.exception()]:
         raise ExceptionGroup(f"{len(failures)} of {len(runs)} rounds failed", failures)
     faults = [fault for played in rounds.values() for incident in played for fault in incident]
