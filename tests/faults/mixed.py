@@ -89,12 +89,14 @@ def redis_condition(fault):
     @contextlib.contextmanager
     def inject(scene):
         rig = scene.rig
-        wait_until(lambda: rig.cache.exists(*rig.copy_keys()) == 4, "a copy to harm")
+        wait_until(rig.copied, "the copy in Redis to be sound again")
         with fault(rig):
             if fault in test_redis.OUTAGES:
                 errors = scene.resident.metric("redis_errors_total")
                 wait_until(lambda: scene.resident.metric("redis_errors_total") > errors, "it")
             yield
+        if fault is test_redis.numbers_altered:
+            scene.replaced()  # only a recovery reads the pages back
 
     return Fault(f"Redis {fault.__name__.replace('_', ' ')}", inject, is_condition=True)
 

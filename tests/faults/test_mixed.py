@@ -12,7 +12,6 @@ import pytest
 from hullwatch_worker.local import Kafka, Redis, scratch_directory
 from tests.faults.mixed import DECK, Scene, deal
 from tests.faults.rig import BROKER, Rig
-from tests.stack import wait_until
 
 ROUND = 25  # incidents in one namespace, so that a difference has few suspects
 LANES = 4  # rounds at once, since a fault is mostly waiting
@@ -21,11 +20,12 @@ LONG_COUNT = 1000
 
 
 def play_round(rig, incidents, played):
+    rig.feed(1500)  # so that even the first fault has some state to harm
     scene = Scene(rig)
+    rig.wait_drained()
+    rig.wait_copied()
+    rig.cache.save()  # the old snapshot that Redis restarts from
     with rig.feeding(pause=0.25):
-        scene.settle()
-        wait_until(rig.copied, "a first copy")
-        rig.cache.save()  # the old snapshot that Redis restarts from
         for incident in incidents:
             began = time.monotonic()
             played.append(" + ".join(map(str, incident)))
