@@ -183,3 +183,106 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: hullwatch }
             exp_annotations: { summary: Workers run with different alert or weight settings. }
+
+  - name: an outage of Kafka fires if it lasts
+    interval: 1m
+    input_series:
+      - { series: 'hullwatch_kafka_up{job="hullwatch",instance="a"}', values: 0 0 1 0 0 0 }
+    alert_rule_test:
+      - { alertname: HullwatchKafkaDown, eval_time: 4m }
+      - alertname: HullwatchKafkaDown
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: hullwatch, instance: a }
+            exp_annotations: { summary: a cannot reach Kafka. }
+
+  - name: a transaction left open fires after two minutes
+    interval: 1m
+    input_series:
+      - series: hullwatch_input_blocked_seconds{job="hullwatch",topic="events",partition="3"}
+        values: 0+60x3
+    alert_rule_test:
+      - { alertname: HullwatchInputBlocked, eval_time: 2m }
+      - alertname: HullwatchInputBlocked
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: hullwatch, topic: events, partition: "3" }
+            exp_annotations: { summary: "An open transaction holds back events, partition 3." }
+
+  - name: throttling adds up over requests, and a little is forgiven
+    interval: 1m
+    input_series:
+      - series: hullwatch_kafka_throttled_seconds_total{job="hullwatch",instance="a",request="Fetch"}
+        values: 0+20x30
+      - series: hullwatch_kafka_throttled_seconds_total{job="hullwatch",instance="a",request="Produce"}
+        values: 0+20x30
+      - series: hullwatch_kafka_throttled_seconds_total{job="hullwatch",instance="b",request="Fetch"}
+        values: 0+20x30
+    alert_rule_test:
+      - { alertname: HullwatchThrottled, eval_time: 15m }
+      - alertname: HullwatchThrottled
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: hullwatch, instance: a }
+            exp_annotations: { summary: A Kafka quota is slowing a. }
+
+  - name: a topic at risk fires once, however many workers see it
+    interval: 1m
+    input_series:
+      - { series: 'hullwatch_topic_warnings{job="hullwatch",instance="a"}', values: 2x20 }
+      - { series: 'hullwatch_topic_warnings{job="hullwatch",instance="b"}', values: 2x20 }
+    alert_rule_test:
+      - { alertname: HullwatchTopicAtRisk, eval_time: 14m }
+      - alertname: HullwatchTopicAtRisk
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: hullwatch }
+            exp_annotations: { summary: A topic's settings can lose records. A worker's log says which. }
+
+  - name: notify is down when it lacks Kafka or has gone, but not when it was never there
+    interval: 1m
+    input_series:
+      - { series: 'up{job="hullwatch-notify",instance="a"}', values: _x10 1x29 stale }
+      - series: hullwatch_notify_kafka_up{job="hullwatch-notify",instance="a"}
+        values: _x10 1x9 0x9 1x9 stale
+    alert_rule_test:
+      - { alertname: HullwatchNotifyDown, eval_time: 9m }
+      - { alertname: HullwatchNotifyDown, eval_time: 24m }
+      - alertname: HullwatchNotifyDown
+        eval_time: 25m
+        exp_alerts: &notify-down
+          - exp_labels: { severity: critical, job: hullwatch-notify }
+            exp_annotations:
+              summary: notify is down or cannot reach Kafka, so no hull alert is being delivered.
+      - { alertname: HullwatchNotifyDown, eval_time: 44m }
+      - { alertname: HullwatchNotifyDown, eval_time: 45m, exp_alerts: *notify-down }
+
+  - name: a receiver that fails fires after ten minutes
+    interval: 1m
+    input_series:
+      - series: hullwatch_notify_failing_seconds{job="hullwatch-notify",receiver="ops"}
+        values: 0+60x11
+    alert_rule_test:
+      - { alertname: HullwatchNotifyFailing, eval_time: 10m }
+      - alertname: HullwatchNotifyFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: hullwatch-notify, receiver: ops }
+            exp_annotations: { summary: ops has not taken a message for 10 minutes. }
+
+  - name: a dropped message fires for an hour, also when it was dropped before the first scrape
+    interval: 1m
+    input_series:
+      - series: hullwatch_notify_messages_total{job="hullwatch-notify",instance="a",receiver="ops",result="dropped"}
+        values: 1x79 2x70
+      - series: hullwatch_process_start_time_seconds{job="hullwatch-notify",instance="a"}
+        values: 0x150
+    alert_rule_test:
+      - alertname: HullwatchNotifyDropped
+        eval_time: 1m
+        exp_alerts: &dropped
+          - exp_labels: { severity: critical, job: hullwatch-notify, instance: a, receiver: ops, result: dropped }
+            exp_annotations: { summary: Hull alerts for ops were dropped. }
+      - { alertname: HullwatchNotifyDropped, eval_time: 79m }
+      - { alertname: HullwatchNotifyDropped, eval_time: 80m, exp_alerts: *dropped }
+      - { alertname: HullwatchNotifyDropped, eval_time: 145m }

@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer."
 
+      - alert: HullwatchKafkaDown
+        expr: hullwatch_kafka_up{job="hullwatch"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach Kafka."
+
       - alert: HullwatchStuck
         expr: hullwatch_stalled_seconds{job="hullwatch"} > 60
         for: 1m
@@ -34,6 +41,26 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.instance }} had to skip events that were deleted or unreadable."
+
+      - alert: HullwatchInputBlocked
+        expr: hullwatch_input_blocked_seconds{job="hullwatch"} > 120
+        labels: { severity: critical }
+        annotations:
+          summary: "An open transaction holds back {{ $labels.topic }}, partition {{ $labels.partition }}."
+
+      - alert: HullwatchThrottled
+        expr: sum by (job, instance) (rate(hullwatch_kafka_throttled_seconds_total{job="hullwatch"}[5m])) > 0.5
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "A Kafka quota is slowing {{ $labels.instance }}."
+
+      - alert: HullwatchTopicAtRisk
+        expr: max by (job) (hullwatch_topic_warnings{job="hullwatch"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A topic's settings can lose records. A worker's log says which.
 
       - alert: HullwatchLagging
         expr: sum by (job) (hullwatch_consumer_lag_records{job="hullwatch"}) > 10000
@@ -86,3 +113,28 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Workers run with different alert or weight settings.
+
+      - alert: HullwatchNotifyDown
+        # notify is optional, so having no target counts only if there was one in the last day.
+        expr: >-
+          max by (job) (max_over_time(up{job="hullwatch-notify"}[1d]))
+          unless max by (job) (hullwatch_notify_kafka_up{job="hullwatch-notify"}) == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: notify is down or cannot reach Kafka, so no hull alert is being delivered.
+
+      - alert: HullwatchNotifyFailing
+        expr: hullwatch_notify_failing_seconds{job="hullwatch-notify"} > 600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.receiver }} has not taken a message for 10 minutes."
+
+      - alert: HullwatchNotifyDropped
+        expr: >-
+          increase(hullwatch_notify_messages_total{job="hullwatch-notify",result="dropped"}[1h]) > 0
+          or hullwatch_notify_messages_total{job="hullwatch-notify",result="dropped"} > 0
+          and on (job, instance) time() - hullwatch_process_start_time_seconds{job="hullwatch-notify"} < 3600
+        labels: { severity: critical }
+        annotations:
+          summary: "Hull alerts for {{ $labels.receiver }} were dropped."

@@ -1,9 +1,10 @@
-"""A real Prometheus, with the shipped configuration, scrapes a real worker."""
+"""A real Prometheus, with the shipped configuration, scrapes a real worker and a real notify."""
 
 import json
 import math
 import re
 import sys
+from string import Template
 from urllib.parse import urlencode
 
 import pytest
@@ -11,7 +12,8 @@ import yaml
 
 from hullwatch_worker.local import Child, free_port, scratch_directory
 from tests.deploy.tools import DEPLOY, ROOT, RULES, RULES_FILE, output, promtool, tool
-from tests.stack import Probed, Stack, wait_until
+from tests.notify.receiver import SECRET
+from tests.stack import HULLWATCH, Probed, Stack, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="process metrics need /proc")
 
@@ -23,11 +25,14 @@ PANEL_QUERIES = {
 }
 
 
-def write_config(path, target):
+def write_config(path, targets):
     config = yaml.safe_load((DEPLOY / "prometheus/prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
     config["rule_files"] = [str(RULES_FILE)]
-    config["scrape_configs"][0]["static_configs"] = [{"targets": [target]}]
+    config["scrape_configs"] = [
+        {"job_name": job["job_name"], "static_configs": [{"targets": [target]}]}
+        for job, target in zip(config["scrape_configs"], targets, strict=True)
+    ]
     path.write_text(yaml.safe_dump(config))
 
 
@@ -44,9 +49,9 @@ def traffic():
 
 
 class Prometheus(Child, Probed):
-    def __init__(self, directory, worker):
+    def __init__(self, directory, worker, notify):
         self.http, self.worker = f"127.0.0.1:{free_port()}", worker
-        write_config(directory / "prometheus.yml", worker.http)
+        write_config(directory / "prometheus.yml", [worker.http, notify])
         command = [
             tool("prometheus"),
             f"--config.file={directory}/prometheus.yml",
@@ -66,11 +71,16 @@ class Prometheus(Child, Probed):
 
 @pytest.fixture(scope="module")
 def scraped(kafka, redis):
+    notify = f"127.0.0.1:{free_port()}"
     with (
         scratch_directory() as directory,
         Stack(kafka, redis, "test-scrape", directory) as stack,
-        Prometheus(directory, stack.worker()) as prometheus,
+        Prometheus(directory, stack.worker(), notify) as prometheus,
     ):
+        nobody = f"http://127.0.0.1:{free_port()}/"
+        stack.worker(
+            [*HULLWATCH, "notify", "--http", notify], notify_url=nobody, notify_secret=SECRET
+        )
         prometheus.wait_for_output("Server is ready to receive web requests", "Prometheus")
         prometheus.worker.wait_ready()
         wait_until(lambda: prometheus.values("hullwatch_events_total"), "a sample to rise from")
@@ -78,12 +88,15 @@ def scraped(kafka, redis):
         counted = 'sum(hullwatch_events_total{result!="forwarded"}) == 12'
         wait_until(lambda: prometheus.values(counted), "the events to be scraped")
         wait_until(lambda: prometheus.values("hullwatch_brier_score"), "the lesson to be scraped")
+        wait_until(lambda: prometheus.values("hullwatch_notify_kafka_up == 1"), "notify")
+        rising = "rate(hullwatch_notify_messages_total[5m])"
+        wait_until(lambda: prometheus.values(rising), "two samples of notify")
         yield prometheus
 
 
 @pytest.mark.parametrize("panel", PANEL_QUERIES)
 def test_every_dashboard_query_returns_numbers(scraped, panel):
-    query = PANEL_QUERIES[panel].replace("$job", "hullwatch").replace("$__rate_interval", "5m")
+    query = Template(PANEL_QUERIES[panel]).substitute(job="hullwatch", __rate_interval="5m")
     values = scraped.values(query)
     assert values
     assert all(map(math.isfinite, values))
@@ -106,7 +119,7 @@ def test_the_dashboard_finds_the_job(scraped):
 
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule["alert"])
 def test_every_rule_would_fire_on_these_metrics_but_for_its_threshold(scraped, rule):
-    for branch in re.split(r"\sor\s", rule["expr"]):
+    for branch in re.split(r"\s(?:or|unless)\s", rule["expr"]):
         query = re.sub(r"(>|==) [\d.]+", ">= 0", branch).replace("absent(", "(")
         assert scraped.values(query), query
 
