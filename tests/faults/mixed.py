@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.faults import test_redis
+from tests.faults import conditions, test_redis
 from tests.faults.redis_setups import failed_over
 from tests.faults.rig import HURRIED
 from tests.faults.test_workers import STEPS, trapped
@@ -36,10 +36,10 @@ class Scene:
         self.resident = rig.worker()
 
     def play(self, incident):
-        with contextlib.ExitStack() as conditions:
+        with contextlib.ExitStack() as lasting:
             for fault in incident:
                 if fault.is_condition:
-                    conditions.enter_context(fault.inject(self))
+                    lasting.enter_context(fault.inject(self))
                 else:
                     fault.inject(self, *filter(None, [fault.step]))
             self.settle()
@@ -84,6 +84,44 @@ class Scene:
         self.rig.kafka.kill()
         self.rig.kafka.start()
 
+    def markers_lost(self):
+        assert self.resident.stop() == 0
+        conditions.lose_markers(self.rig, "alerts", "changelog")
+        self.resident = self.rig.worker()
+
+    def aggregates_deleted(self):
+        conditions.delete_aggregates(self.rig)
+
+    def transaction_left_open(self):
+        with conditions.open_transaction(self.rig):
+            wait_until(lambda: self.resident.metric("input_blocked_seconds"), "blocked input")
+
+    def silent_bootstrap_address(self):
+        with conditions.silent_address() as address:
+            self._hand_over(self.rig.worker(kafka=f"{address},{self.rig.kafka.address}"))
+
+    def slow_link_cut(self):
+        with conditions.Link(self.rig.kafka) as link:
+            distant = self.rig.worker(kafka=link.address)
+            self.rig.wait_serving(self.resident, distant)
+            link.rate = 250_000
+            self.rig.wait_serving(self.resident, distant)
+            link.cut()
+            self.rig.wait_serving(self.resident, distant)
+            link.rate = None
+            assert distant.stop() == 0
+
+    def throttled(self):
+        def waited():
+            return self.resident.metric("kafka_throttled_seconds_total")
+
+        before = waited()
+        with conditions.quota(self.rig, producer_byte_rate=65536, consumer_byte_rate=65536):
+            wait_until(lambda: waited() > before, "the quota to bite")
+
+    def limit_lowered(self):
+        return conditions.lowered_limit(self.rig, "changelog")
+
 
 def redis_condition(fault):
     @contextlib.contextmanager
@@ -101,7 +139,7 @@ def redis_condition(fault):
     return Fault(f"Redis {fault.__name__.replace('_', ' ')}", inject, is_condition=True)
 
 
-# Each kind's variants, and how many faults in the deck are of that kind.
+# Each kind's variants, and its share of the faults.
 DECK = [
     ([Fault("killed beside another", Scene.killed_beside_another, step) for step in STEPS], 14),
     ([Fault("killed alone", Scene.killed_alone, step) for step in STEPS], 14),
@@ -110,6 +148,13 @@ DECK = [
     ([Fault("timed out", Scene.timed_out, step) for step in TIME_OUT_STEPS], 10),
     ([Fault("replaced", Scene.replaced)], 6),
     ([Fault("broker killed", Scene.broker_killed)], 1),
+    ([Fault("markers lost", Scene.markers_lost)], 1),
+    ([Fault("aggregates deleted", Scene.aggregates_deleted)], 3),
+    ([Fault("transaction left open", Scene.transaction_left_open)], 3),
+    ([Fault("silent bootstrap address", Scene.silent_bootstrap_address)], 2),
+    ([Fault("slow link cut", Scene.slow_link_cut)], 3),
+    ([Fault("throttled", Scene.throttled)], 3),
+    ([Fault("size limit lowered", Scene.limit_lowered, is_condition=True)], 2),
     *(([redis_condition(fault)], 2) for fault in (*test_redis.FAULTS, failed_over)),
 ]
 

@@ -85,3 +85,16 @@ def test_a_broker_that_is_down_at_the_first_start_still_gets_its_replicas(redis,
             topic = stack.admin.list_topics(timeout=30).topics[stack.topic(name)]
             assert {len(partition.replicas) for partition in topic.partitions.values()} == {3}
             assert own_config(stack, name)["min.insync.replicas"] == "2"
+
+
+def test_a_worker_counts_risks_and_exits_when_a_policy_is_changed_under_it(on_managed):
+    with on_managed("open") as rig:
+        make(rig, "events", 2)
+        worker = rig.worker(constants={"kafka.topics.CHECK_INTERVAL": 0.2}).wait_ready()
+        wait_until(lambda: worker.metric("topic_warnings") == 1, "the retention to be noticed")
+        rig.configure("events", retention_ms=-1)
+        wait_until(lambda: worker.metric("topic_warnings") == 0, "the risk to end")
+        assert worker.output().count("has the broker's retention.ms") == 1
+        rig.configure("dead-letters", cleanup_policy="compact")
+        assert worker.wait() == 1
+        assert "dead-letters has cleanup.policy=compact" in worker.output().splitlines()[-1]
