@@ -12,7 +12,8 @@ from typing import Any
 
 import faust
 from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import IllegalStateError, KafkaError
+from aiokafka.protocol.commit import OffsetCommitRequest
 from faust.app.base import BootStrategy
 from faust.stores import STORES
 from faust.tables import TableManager
@@ -22,7 +23,7 @@ from faust.types import TP, ConsumerMessage
 
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, live_servers, tls_context
-from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe, treatment
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, check, describe, treatment
 from hullwatch_worker.service import table
 from hullwatch_worker.service.owners import Delivery, Owners
 
@@ -83,7 +84,7 @@ class BatchConsumer(driver.Consumer):
 
     async def report(self, partition: int, offset: int) -> None:
         where = TopicPartition(self.app.owners.topics.events, partition)
-        await self._in_group_thread(self._member.commit({where: offset}))
+        await self._in_group_thread(self._commit_offset(where, offset))
 
     async def check_group(self) -> None:
         """After an error, aiokafka stays out of the group until somebody has taken it."""
@@ -96,6 +97,26 @@ class BatchConsumer(driver.Consumer):
     @property
     def _member(self) -> Any:
         return self._thread._ensure_consumer()
+
+    async def _commit_offset(self, where: TopicPartition, offset: int) -> None:
+        """Unlike aiokafka's commit, this leaves a refusal for the heartbeats to act on.
+
+        A commit made during a join is refused once the join has succeeded. aiokafka would then
+        drop its new member id and join again, meeting the next such commit, over and over.
+        """
+        group = self._member._coordinator
+        await group.ensure_coordinator_known()
+        if where not in self._member.assignment():
+            raise IllegalStateError(f"partition {where.partition} is not assigned")
+        request = OffsetCommitRequest(
+            group.group_id,
+            group.generation,
+            group.member_id,
+            OffsetCommitRequest.DEFAULT_RETENTION_TIME,
+            [(where.topic, [(where.partition, offset, "")])],
+        )
+        ((_, ((_, code),)),) = (await asyncio.shield(group._send_req(request))).topics
+        check(code, group.group_id)
 
     async def _stop_fetching(self) -> None:
         with contextlib.suppress(KafkaError):
