@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
+from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch_worker.local import Child, free_port, scratch_directory
 from tests.deploy.tools import DEPLOY, ROOT, RULES, RULES_FILE, output, promtool, tool
 from tests.notify.receiver import SECRET
@@ -37,14 +38,15 @@ def write_config(path, targets):
 
 
 def traffic():
-    """One question with an open alert, one with a closed alert, and a dead letter."""
+    """One question with an open alert, enough resolved ones for a regime, and dead letters."""
+    resolved = [f"q{n}" for n in range(FEWEST_FOR_VERDICT)]
     events = [
         {"question_id": question, "forecaster_id": f"f{n}", "probability": 0.6}
-        for question in ("open", "closed")
+        for question in ("open", *resolved)
         for n in range(5)
     ]
-    events.append({"type": "resolve", "question_id": "closed", "outcome": "yes"})
-    events.append({"question_id": "open", "forecaster_id": "f0", "probability": 60})
+    events += [{"type": "resolve", "question_id": q, "outcome": "yes"} for q in resolved]
+    events += [{"question_id": "open", "forecaster_id": "f0", "probability": 60}] * 5
     return [json.dumps(event).encode() for event in events]
 
 
@@ -85,9 +87,9 @@ def scraped(kafka, redis):
         prometheus.worker.wait_ready()
         wait_until(lambda: prometheus.values("hullwatch_events_total"), "a sample to rise from")
         stack.send(traffic())
-        counted = 'sum(hullwatch_events_total{result!="forwarded"}) == 12'
+        counted = f'sum(hullwatch_events_total{{result!="forwarded"}}) == {len(traffic())}'
         wait_until(lambda: prometheus.values(counted), "the events to be scraped")
-        wait_until(lambda: prometheus.values("hullwatch_brier_score"), "the lesson to be scraped")
+        wait_until(lambda: prometheus.values("hullwatch_regime_exponent"), "the lessons")
         wait_until(lambda: prometheus.values("hullwatch_notify_kafka_up == 1"), "notify")
         rising = "rate(hullwatch_notify_messages_total[5m])"
         wait_until(lambda: prometheus.values(rising), "two samples of notify")
