@@ -152,7 +152,7 @@ def _time_corrections(chunk: Chunk) -> None:
             with contextlib.suppress(msgspec.DecodeError, RefusalError):
                 if (time := msgspec.json.decode(batch.values[i], type=_Received).time) is not None:
                     batch.times[i] = times.microseconds(time, RECEIVED_FIELD)
-    batch.refuse_future(times.now())
+    batch.refuse_future()
 
 
 def _name(path: Path) -> str:
