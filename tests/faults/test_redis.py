@@ -63,7 +63,7 @@ def numbers_altered(rig):
     """Every page stays well formed, and only says 0.25 where it said 0.5."""
     half, quarter = struct.pack("<d", 0.5), struct.pack("<d", 0.25)
     for key in rig.copy_keys():
-        pages = {f: v for f, v in rig.cache.hscan_iter(key, "p[0-9]*") if half in v}
+        pages = {f: v for f, v in rig.cache.hscan_iter(key, "*p[0-9]*") if half in v}
         rig.cache.hset(key, mapping={f: v.replace(half, quarter) for f, v in pages.items()})
     yield
 
@@ -71,7 +71,7 @@ def numbers_altered(rig):
 @contextlib.contextmanager
 def misshapen(rig):
     first, second, third, fourth = rig.copy_keys()
-    rig.cache.hdel(first, "q0")
+    rig.cache.hdel(first, "2p0")
     rig.cache.set(second, "not a hash")
     rig.cache.hset(third, "mark", b"\xff:junk")
     rig.cache.hset(fourth, "stray", "field")
