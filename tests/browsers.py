@@ -15,7 +15,7 @@ PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-e
 CHANNELS = {"firefox": "moz-firefox"}  # a stock Firefox, driven over WebDriver BiDi
 OWN_ADDRESS = re.compile(r"(blob:)?http://127\.0\.0\.1:|file:|data:")
 
-# Playwright cannot switch Firefox to print or to dark, and its taps there click nothing.
+# In Firefox, Playwright cannot emulate print or dark, click by a tap, or hear of a download.
 chromium_only = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 

@@ -74,17 +74,22 @@ def test_it_can_be_searched_and_read_by_keyboard_while_it_updates(page, server, 
     expect(page.locator(".questions a", has_text="ferry strike")).to_be_focused()
 
 
-def test_the_list_turns_pages_filters_and_downloads(page, server):
+def test_the_list_turns_pages_and_filters(page, server):
     page.goto(server.url)
     page.locator("#questions").get_by_role("button", name="Next").click()
     expect(page.locator("#questions .pager")).to_contain_text("26–")
     page.get_by_label("Show", exact=True).select_option("Resolved")
     expect(page.locator(".questions tbody tr")).to_have_text([re.compile("Was it done")])
+    page.get_by_role("link", name="Was it done?").click()
+    expect(page.locator("#details")).to_contain_text("Resolved: it was right")
+
+
+@chromium_only
+def test_what_is_listed_can_be_downloaded(page, server):
+    page.goto(f"{server.url}#show=resolved")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
     assert len(download.value.path().read_text().splitlines()) == 3
-    page.get_by_role("link", name="Was it done?").click()
-    expect(page.locator("#details")).to_contain_text("Resolved: it was right")
 
 
 def test_a_view_is_in_its_address(page, server):
