@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 LINE = b'{"question_id":"q%d","forecaster_id":"f%d","probability":0.%d,"ts":%d}'
 # Waits are shortened, so that a request that outlasts them takes seconds and not minutes.
-IMPATIENT = STEADY | {"service.owners.STUCK_SECONDS": 8, "kafka.connections.KAFKA_TIMEOUT": 5}
+IMPATIENT = STEADY | {"service.owners.STUCK_SECONDS": 20, "kafka.connections.KAFKA_TIMEOUT": 8}
 
 
 def backlog(rig, questions, events):

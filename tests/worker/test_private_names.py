@@ -8,6 +8,8 @@ import inspect
 
 import pytest
 from aiokafka import AIOKafkaConsumer
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.conn import AIOKafkaConnection
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.errors import UnknownError
 from faust.stores import STORES
@@ -81,9 +83,23 @@ def test_aiokafkas_coordinator_holds_an_error_until_it_is_taken(stack):
         async with consumer:
             coordinator = consumer._coordinator
             assert isinstance(coordinator, GroupCoordinator)
+            assert inspect.iscoroutinefunction(coordinator._send_req)
+            assert {"generation", "member_id"} <= vars(coordinator).keys()
             held_up = coordinator._push_error_to_user(UnknownError())
             with pytest.raises(UnknownError):
                 coordinator.check_errors()
             await asyncio.wait_for(held_up, 60)
 
     asyncio.run(check())
+
+
+def test_aiokafkas_connection_has_the_parts_that_ours_watches_and_sets():
+    async def check():
+        parts = {"_reader", "_writer", "_request_timeout", "_on_close_cb"}
+        assert parts <= vars(AIOKafkaConnection("127.0.0.1", 0)).keys()
+        assert asyncio.StreamReader()._buffer == b""
+
+    asyncio.run(check())
+    login = inspect.getsource(AIOKafkaConnection._do_sasl_handshake)
+    assert "self.send(SaslAuthenticateRequest" in login
+    assert inspect.iscoroutinefunction(AIOKafkaAdminClient._send_request)

@@ -22,7 +22,8 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.kafka.client import PATIENCE
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, describe, kafka_options
+from hullwatch_worker.kafka.connections import kafka_options
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe
 from hullwatch_worker.kafka.lookups import Inlet, find_inlet, kafka_failures
 from hullwatch_worker.kafka.outgoing import Headers, Outgoing
 from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of, time_header

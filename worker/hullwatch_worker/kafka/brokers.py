@@ -72,13 +72,14 @@ class Brokers:
         request: Any,
         on_progress: Callable[[], None] = _nothing,
         before_sending: Callable[[], None] = _nothing,
+        grace: float = 0,
     ) -> Any:
         """Return the reply, once any throttle that came with it is over."""
         async with self._slots:
             connection = await self._borrow(address)
             try:
                 before_sending()
-                reply = await connection.ask(request, on_progress)
+                reply = await connection.ask(request, on_progress, grace)
                 self.reachable = True
                 if milliseconds := getattr(reply, "throttle_time_ms", 0):
                     await self._obey(request, milliseconds / 1000, on_progress)

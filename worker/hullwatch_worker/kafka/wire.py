@@ -41,8 +41,8 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
     def is_usable(self) -> bool:
         return bool(self.connected()) and time.monotonic() < self.expires
 
-    async def ask(self, request: Any, on_progress: Callable[[], None]) -> Any:
-        """Time out only when no byte has moved for a while."""
+    async def ask(self, request: Any, on_progress: Callable[[], None], grace: float) -> Any:
+        """Time out only when no byte has moved for a while, and `grace` seconds more."""
         loop, reply = asyncio.get_running_loop(), self.send(request)
         seen, moved_at = self._buffered(), time.monotonic()
         timer: asyncio.TimerHandle
@@ -54,7 +54,7 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
             if (buffered := self._buffered()) != seen:
                 seen, moved_at = buffered, time.monotonic()
                 on_progress()
-            if time.monotonic() - moved_at > connections.KAFKA_TIMEOUT:
+            if time.monotonic() - moved_at > connections.KAFKA_TIMEOUT + grace:
                 deadline.reschedule(loop.time())
             else:
                 timer = loop.call_later(TICK_SECONDS, watch)

@@ -17,6 +17,7 @@ from hullwatch_worker.kafka.produce import Produce
 from hullwatch_worker.kafka.transactions import Transactions
 
 ALL_REPLICAS = -1
+LONGEST_GRACE = 30.0  # seconds
 
 Unsent = dict[TopicPartition, tuple[PackedBatch, Iterator[PackedBatch]]]  # the next, and the rest
 
@@ -89,11 +90,14 @@ class Writer(Transactions):
     ) -> None:
         topics = by_topic((p.topic, (p.partition, unsent[p][0].pieces)) for p in partitions)
         request = Produce(self._id, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
-        largest, began = max(unsent[p][0].size for p in partitions), time.monotonic()
+        sizes, allowance = [unsent[p][0].size for p in partitions], self.brokers.batch_bytes
+        # The last bytes wait in buffers where we cannot see them move, for longer on a slow link.
+        grace = min(2 * allowance.seconds * sum(sizes) / allowance.size, LONGEST_GRACE)
+        began = time.monotonic()
         try:
-            reply = await self.ask(leader, request)
+            reply = await self.brokers.ask(leader, request, self.on_progress, grace=grace)
         finally:
-            self.brokers.batch_bytes.observe(largest, time.monotonic() - began)
+            allowance.observe(max(sizes), time.monotonic() - began)
         for topic, results in reply.topics:
             for number, code, first, *_ in results:
                 where = TopicPartition(topic, number)
