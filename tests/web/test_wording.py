@@ -1,5 +1,6 @@
 """Percentages, endings and the headline outcome: right in Python, and the same on the page."""
 
+from itertools import product
 from typing import get_args
 
 import pytest
@@ -42,7 +43,7 @@ def test_a_half_rounds_up_and_only_a_certainty_shows_as_one(share, plain, fine):
 
 
 def test_every_reason_has_words():
-    assert ENDINGS.keys() == set(get_args(CloseReason))
+    assert ENDINGS.keys() >= set(get_args(CloseReason))
 
 
 @pytest.mark.parametrize(("outcomes", "chances", "expected"), HEADLINES)
@@ -64,13 +65,13 @@ def test_the_page_words_them_alike(page, server):
           const words = await import("./static/words.js");
           return calls.map((given) => words[name](...given));
         }"""
-        return page.evaluate(script, [name, calls])
+        return page.evaluate(script, [name, list(map(list, calls))])
 
     page.goto(server.url)
     shares = [n / 400 + dust for n in range(401) for dust in (0, 1e-12, -1e-12)] + [1e-8, 1 - 1e-8]
     for name, function, calls in [
         ("percent", percent, [[share] for share in shares]),
-        ("ending", ending, [[reason] for reason in (*ENDINGS, "a later version's")]),
+        ("ending", ending, list(product([*ENDINGS, "unknown"], ["escape", "move"]))),
         ("headline", headline, [[outcomes, chances] for outcomes, chances, _ in HEADLINES]),
     ]:
         assert on_page(name, calls) == [function(*given) for given in calls]

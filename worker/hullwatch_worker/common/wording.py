@@ -12,6 +12,10 @@ ENDINGS = {
     "crowd": "too few forecasters remained",
     "returned": "the vote came back within the range of the forecasts",
     "switched": "the vote changed its favourite",
+    "withheld": "the question's numbers were withheld",
+    "retired": "the question was retired",
+    "settled": "it had run its course",
+    "disabled": "that kind of alert was switched off",
 }
 
 
@@ -36,8 +40,10 @@ def fine_percent(share: float) -> str:
     return percent(share, 1 if nearest_end >= 0.001 else 2)
 
 
-def ending(reason: str | None) -> str:
+def ending(reason: str | None, kind: str = "escape") -> str:
     """Why an alert closed, as a clause. A newer worker may give a reason that we do not know."""
+    if (reason, kind) == ("switched", "move"):
+        return "a further move replaced it"
     return ENDINGS.get(reason or "", "it no longer holds")
 
 

@@ -13,6 +13,10 @@ const ENDINGS = {
   crowd: "too few forecasters remained",
   returned: "the vote came back within the range of the forecasts",
   switched: "the vote changed its favourite",
+  withheld: "the question's numbers were withheld",
+  retired: "the question was retired",
+  settled: "it had run its course",
+  disabled: "that kind of alert was switched off",
 };
 
 export const WORTH = {
@@ -88,14 +92,15 @@ export function trackRecord({ resolved, right, expected }) {
   return `${record} (${percent(right / resolved)}).${foreseen}${few}`;
 }
 
-export const ending = (reason) => ENDINGS[reason] ?? "it no longer holds";
+export const ending = (reason, kind) =>
+  reason === "switched" && kind === "move" ? "a further move replaced it" : ENDINGS[reason] ?? "it no longer holds";
 
 /** A corrected resolution does not revise an alert's record, so the question has the last word. */
 export function fate({ opened, closed, question }) {
   if (!closed) return "Still open";
   const verdict = question.outcome == null ? "" : question.outcome === opened.outcome ? "right" : "wrong";
   if (closed.reason === "resolved") return verdict ? `Resolved: it was ${verdict}` : "Resolved, then taken back";
-  const why = ending(closed.reason).replace(/^./, (first) => first.toUpperCase());
+  const why = ending(closed.reason, opened.kind).replace(/^./, (first) => first.toUpperCase());
   return verdict ? `${why}; in the end the alert was ${verdict}` : why;
 }
 
