@@ -93,6 +93,7 @@ class Stack:
     """One namespace on running servers. Leaving it kills the workers that it started."""
 
     show_logs = True  # pytest keeps them for a test that fails
+    republished = False  # refilling a deleted aggregates topic may repeat an aggregate
 
     def __init__(self, kafka, redis, namespace, directory, partitions=4):
         self.kafka, self.redis, self.namespace = kafka, redis, namespace
@@ -273,13 +274,16 @@ class Stack:
 
     def assert_versions_rise(self):
         """And each question keeps to one partition."""
-        latest = {}
+        partitions, latest = {}, {}
         for record in self.read("aggregates"):
-            partition, version = latest.get(record.key(), (record.partition(), 0))
-            assert record.partition() == partition, record.key()
+            key, partition = record.key(), record.partition()
+            assert partitions.setdefault(key, partition) == partition, key
             if record.value():
-                latest[record.key()] = partition, json.loads(record.value())["version"]
-                assert latest[record.key()][1] > version, record.key()
+                previous, latest[key] = latest.get(key, {"version": 0}), json.loads(record.value())
+                if self.republished and latest[key]["version"] == previous["version"]:
+                    assert_same(latest[key], previous, key.decode())
+                else:
+                    assert latest[key]["version"] > previous["version"], key
 
     def _consumer(self, config):
         shared = {"group.id": self.namespace, "enable.auto.commit": False, "fetch.wait.max.ms": 20}

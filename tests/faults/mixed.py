@@ -90,6 +90,7 @@ class Scene:
         self.resident = self.rig.worker()
 
     def aggregates_deleted(self):
+        self.rig.republished = True
         conditions.delete_aggregates(self.rig)
 
     def transaction_left_open(self):

@@ -12,6 +12,7 @@ import pytest
 from hullwatch_worker.local import Kafka, Redis, scratch_directory
 from tests.faults.mixed import DECK, Scene, deal
 from tests.faults.rig import BROKER, Rig
+from tests.stack import replayed, wait_until
 
 ROUND = 25  # incidents in one namespace, so that a difference has few suspects
 LANES = 4  # rounds at once, since a fault is mostly waiting
@@ -31,6 +32,9 @@ def play_round(rig, incidents, played):
             played.append(" + ".join(map(str, incident)))
             scene.play(incident)
             played[-1] += f" ({time.monotonic() - began:.1f} s)"
+    if rig.republished:  # which goes on after the input has been drained
+        expected = replayed(rig.sent)[0].keys()
+        wait_until(lambda: rig.aggregates().keys() == expected, "every aggregate to be back")
     rig.assert_equals_replay(rig.sent)
     assert scene.resident.stop() == 0
     rig.worker().wait_ready()  # what is stored must be as good as what was in memory
