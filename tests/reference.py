@@ -4,8 +4,9 @@ It shares no code with the engine and keeps no running figures: every number is 
 the rows after each event. Events are dicts of the right shape, and times are Unix seconds.
 """
 
+import functools
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.optimize import nnls
@@ -87,6 +88,8 @@ class Row:
     shares: dict | None = None
     weight: float = 1.0
     group: str | None = None
+    expires_at: float = math.inf
+    version: int = 0
 
 
 @dataclass
@@ -104,15 +107,35 @@ class Question:
     alert: tuple | None = None  # its id and outcome
     day: int | None = None
     sealed: list = field(default_factory=list)
+    archives: dict = field(default_factory=dict)
+    closes_by_rule: float | None = None
+    closed: bool = False
+    embargoed: bool = False
+    passed: float = -math.inf  # the last deadline
+
+    @property
+    def closes_at(self):
+        own = self.details.get("closes_at")
+        return self.closes_by_rule if own is None else own
+
+    def has_passed(self, time):
+        return time < self.ts or time <= self.passed
 
     @property
     def cutoff(self):
-        times = self.details.get("closes_at"), self.resolved_at
+        times = self.closes_at, self.resolved_at
         return min((time for time in times if time is not None), default=math.inf)
 
     def latest(self, forecaster):
-        rows = [row for row in self.seats.get(forecaster, []) if row.ts <= self.cutoff]
-        return rows[-1] if rows else None
+        rows = self.seats.get(forecaster, []) + self.archives.get(forecaster, [])
+        return max((row for row in rows if row.ts <= self.cutoff), key=in_time, default=None)
+
+    def expiry(self, row):
+        return row.expires_at if row.shares and row.expires_at < self.cutoff else math.inf
+
+
+def in_time(row):
+    return row.ts, row.version
 
 
 class Reference:
@@ -123,6 +146,8 @@ class Reference:
         self.questions = {}
         self.erased_at = {}  # by (question or None, forecaster or None)
         self.erased_versions = {}
+        self.retired = {}  # each one's last time
+        self.durations = {name: time / 1e6 for name, time in rules.durations().items()}
         self.alerts = []
         self.aggregates = []  # one after each change
         self.daily = []  # one for each sealed day
@@ -133,6 +158,10 @@ class Reference:
         try:
             if event.get("type") == "erase":
                 self.erase(event.get("question_id"), event.get("forecaster_id"), ts)
+            elif event.get("type") == "tick":
+                for name in list(self.questions):
+                    if event.get("question_id") in (None, name):
+                        self.pass_deadlines(name, lambda due: due <= ts)
             else:
                 self.change(event, ts)
         except RefusedError as refusal:
@@ -147,6 +176,9 @@ class Reference:
         for scope in (name, None), (None, forecaster), (name, forecaster):
             if ts <= self.erased_at.get(scope, -math.inf):
                 raise StaleError
+        self.pass_deadlines(name, lambda due: due < ts)
+        if name in self.retired:
+            raise StaleError if ts <= self.retired[name] else RefusedError("retired")
         question = self.questions.get(name) or self.first(name, event, ts)
         # Each of these refuses or returns the change, so that the day is sealed in between.
         change = getattr(self, f"plan_{kind}")(question, event, ts)
@@ -165,7 +197,45 @@ class Reference:
             outcomes, named_by = given, "object"
         else:
             raise RefusedError("unknown_question")
-        return Question(list(outcomes), named_by, ts, self.erased_versions.get(name, 0), ts)
+        question = Question(list(outcomes), named_by, ts, self.erased_versions.get(name, 0), ts)
+        self.apply_close_after(question)
+        return question
+
+    def apply_close_after(self, question):
+        after = self.durations.get("close_after")
+        question.closes_by_rule = after and question.opened + after
+
+    def pass_deadlines(self, name, reached):
+        while question := self.questions.get(name):
+            changes = [question.expiry(row) for row in self.standing(question).values()]
+            if question.status == "open" and not question.closed and question.closes_at is not None:
+                changes.append(question.closes_at)
+            if question.embargoed:
+                changes.append(question.details["reveal_at"])
+            due, retirement = min(changes, default=math.inf), math.inf
+            if (question.status != "open" or question.closed) and not question.embargoed:
+                retirement = question.ts + self.durations.get("retire_after", math.inf)
+            if not reached(min(due, retirement)):
+                return
+            if retirement < due:
+                self.retired[name] = question.ts
+                if self.watching and question.day is not None:
+                    self.daily.append(self.aggregate(name) | {"day": question.day})
+                question.version, question.ts = question.version + 1, retirement
+                self.close_alerts(name, "retired")
+                del self.questions[name]
+                return
+
+            def change(question=question, due=due):
+                question.passed = max(question.passed, due)
+                question.closed |= question.closes_at is not None and question.closes_at <= due
+                question.embargoed = question.embargoed and question.details["reveal_at"] > due
+
+            self.advance(name, due, change)
+
+    def close_alerts(self, name, reason):
+        if self.questions[name].alert:
+            self.announce(name, "closed", reason)
 
     def advance(self, name, ts, change, starts_clock=False):
         question = self.questions[name]
@@ -177,9 +247,9 @@ class Reference:
             question.day = today
         elif starts_clock and question.day is None:
             question.day = today
-        change()
         question.version += 1
         question.ts = max(question.ts, ts)
+        change()
         if self.watching:
             self.review(name)
             self.aggregates.append(self.aggregate(name))
@@ -199,8 +269,17 @@ class Reference:
             if question.named_by == "list":
                 rename(question, dict(zip(old, new, strict=True)))
             question.outcomes, question.named_by = list(new), "question"
-            for key in event.keys() & {"title", "ordered", "closes_at", "kind"}:
+            before = question.closes_at
+            if question.details.get("closes_at") is not None:
+                self.apply_close_after(question)
+            for key in event.keys() & {"title", "ordered", "closes_at", "reveal_at", "kind"}:
                 question.details[key] = event[key]
+            if question.closes_at is None or before is None or question.closes_at > before:
+                question.closed = False
+            if "reveal_at" in event:
+                reveal_at = event["reveal_at"]
+                question.embargoed = reveal_at is not None and not question.has_passed(reveal_at)
+            note_closing(question)
 
         return change
 
@@ -214,6 +293,7 @@ class Reference:
             raise RefusedError("invalid_estimate")
         shares = read_estimate(event, question.outcomes)
         row = Row(ts, shares, event.get("weight", 1.0), event.get("group"))
+        row.expires_at = event.get("expires_at", ts + self.durations.get("expire_after", math.inf))
         return self.plan_row(question, event["forecaster_id"], row)
 
     def plan_withdraw(self, question, event, ts):
@@ -227,8 +307,15 @@ class Reference:
             raise StaleError
 
         def change():
-            kept = question.seats.get(forecaster, [])[1 - ROWS_KEPT :]
-            question.seats[forecaster] = sorted([*kept, row], key=lambda row: row.ts)
+            kept, row.version = question.seats.get(forecaster, []), question.version
+            if len(kept) == ROWS_KEPT:
+                archive(question.archives.setdefault(forecaster, []), kept.pop(0), kept[0])
+            question.seats[forecaster] = sorted([*kept, row], key=in_time)
+            by_rule = question.details.get("closes_at") is None and question.status == "open"
+            full = len(self.standing(question)) >= (self.rules.close_at_crowd or math.inf)
+            if by_rule and full and not question.closed:
+                question.closes_by_rule = min(question.closes_by_rule or math.inf, question.ts)
+                question.closed = True
 
         return change
 
@@ -242,12 +329,14 @@ class Reference:
                 question.resolved_at = ts
             question.status = "annulled" if outcome is None else "resolved"
             question.outcome = outcome
+            note_closing(question)
 
         return change
 
     def plan_reopen(self, question, event, ts):
         def change():
             question.status, question.outcome, question.resolved_at = "open", None, None
+            note_closing(question)
 
         return change
 
@@ -257,15 +346,18 @@ class Reference:
         for other, question in list(self.questions.items()):
             if name not in (None, other):
                 continue
+            if forecaster is None or forecaster in question.seats:
+                self.pass_deadlines(other, lambda due: due < ts)
+            if other not in self.questions:
+                continue
             if forecaster is None:
                 question.version = self.erased_versions[name] = question.version + 1
                 question.ts = max(question.ts, ts)
                 question.seats, question.details = {}, {}
-                if question.alert:
-                    self.announce(name, "closed", "erased")
+                self.close_alerts(name, "erased")
                 del self.questions[name]
             elif forecaster in question.seats:
-                self.advance(other, ts, lambda seats=question.seats: seats.pop(forecaster))
+                self.advance(other, ts, functools.partial(unseat, question, forecaster))
 
     def weight(self, question, forecaster, row):
         weights = self.rules.weights
@@ -283,7 +375,12 @@ class Reference:
             forecaster: row
             for forecaster, row in rows.items()
             if row and row.shares and self.weight(question, forecaster, row)
+            if not question.has_passed(question.expiry(row))
         }
+
+    def shown(self, question):
+        numbers = self.numbers(question)
+        return numbers | NO_NUMBERS if question.embargoed else numbers
 
     def numbers(self, question):
         forecasts, weights = [], []
@@ -321,6 +418,8 @@ class Reference:
         if question.alert:
             if question.status != "open":
                 self.announce(name, "closed", question.status)
+            elif question.embargoed:
+                self.announce(name, "closed", "withheld")
             elif not enough:
                 self.announce(name, "closed", "crowd")
             elif not numbers["hull"]["outside"]:
@@ -328,13 +427,14 @@ class Reference:
             elif question.alert[1] not in best:
                 self.announce(name, "closed", "switched")
         may_open = not question.alert and question.status == "open" and len(best) == 1
+        may_open &= not question.embargoed
         if may_open and numbers["hull"]["distance"] - rules.margin >= TIE:
             question.alert = f"{name}:{question.version}", best[0]
             self.announce(name, "opened")
 
     def announce(self, name, state, reason=None):
         question = self.questions[name]
-        (alert_id, outcome), numbers = question.alert, self.numbers(question)
+        (alert_id, outcome), numbers = question.alert, self.shown(question)
         hull, j = numbers["hull"], question.outcomes.index(outcome)
         alert = {key: numbers[key] for key in ("forecasters", "average", "vote")}
         alert |= self.heading(name) | {"alert_id": alert_id, "state": state, "outcome": outcome}
@@ -358,17 +458,21 @@ class Reference:
 
     def aggregate(self, name):
         question = self.questions[name]
-        numbers = self.numbers(question)
+        numbers = self.shown(question)
         rest = {
             "status": question.status,
             "alert_id": question.alert and question.alert[0],
             "ordered": bool(question.details.get("ordered")),
             "kind": question.details.get("kind"),
-            "closes_at": question.details.get("closes_at"),
+            "closes_at": question.closes_at,
+            "closed": question.closed and question.status == "open",
+            "reveal_at": question.details.get("reveal_at"),
+            "embargoed": question.embargoed,
             "resolved_at": question.resolved_at,
             "outcome": question.outcome,
             "scores": self.scores(question, numbers),
-            "withheld": 0 < numbers["forecasters"] < self.rules.withhold_below,
+            "withheld": question.embargoed
+            or 0 < numbers["forecasters"] < self.rules.withhold_below,
         }
         return self.heading(name) | numbers | rest
 
@@ -379,7 +483,10 @@ class Reference:
     def history(self, name):
         question = self.questions[name]
         days = [] if question.day is None else [*question.sealed, self.today(question)]
-        return [in_order(day, question.outcomes) for day in days]
+        return [
+            in_order(day | NO_NUMBERS if question.embargoed else day, question.outcomes)
+            for day in days
+        ]
 
     def scores(self, question, final):
         if question.status != "resolved" or final["average"] is None:
@@ -408,6 +515,24 @@ class Reference:
         return scores
 
 
+def note_closing(question):
+    question.closed |= question.closes_at is not None and question.has_passed(question.closes_at)
+
+
+def unseat(question, forecaster):
+    del question.seats[forecaster]
+    question.archives.pop(forecaster, None)
+
+
+def archive(rows, dropped, successor):
+    """Keep each day's last row, and a forecast that no earlier one stands in for."""
+    latest = max(rows, key=in_time, default=None)
+    covered = latest and latest.shares and latest.expires_at == math.inf
+    if successor.ts // DAY > dropped.ts // DAY or (dropped.shares and not covered):
+        in_good_time = successor.ts <= dropped.expires_at
+        rows.append(replace(dropped, expires_at=math.inf) if in_good_time else dropped)
+
+
 def in_order(day, outcomes):
     """A past day's numbers for today's outcomes, of which those added since had 0."""
     day = dict(day)
@@ -425,7 +550,7 @@ def in_order(day, outcomes):
 
 def rename(question, names):
     """Give numbered outcomes their names."""
-    for rows in question.seats.values():
+    for rows in *question.seats.values(), *question.archives.values():
         for row in rows:
             if row.shares:
                 row.shares = {names[name]: share for name, share in row.shares.items()}

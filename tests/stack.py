@@ -34,6 +34,7 @@ from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
 from hullwatch.replays import replay_chunks
+from hullwatch.times import NO_TIME
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.local import Child, free_port
 from tests.streams import LEARNED
@@ -310,12 +311,12 @@ def plain(records):
 
 def engine_after(lines, rules=None):
     engine = Engine(rules)
-    list(replay_chunks(engine, read_log(io.BytesIO(b"\n".join(lines)))))
+    list(replay_chunks(engine, read_log(io.BytesIO(b"\n".join(lines))), NO_TIME))
     return engine
 
 
 def replayed(lines, rules=None):
-    parts = list(replay_chunks(Engine(rules), read_log(io.BytesIO(b"\n".join(lines)))))
+    parts = list(replay_chunks(Engine(rules), read_log(io.BytesIO(b"\n".join(lines))), NO_TIME))
     return (
         {a["question_id"]: a for part in parts for a in plain(part.aggregates)},
         by_question(alert for part in parts for alert in plain(part.alerts)),

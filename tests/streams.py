@@ -4,6 +4,8 @@ import json
 import random
 from dataclasses import dataclass
 
+import msgspec
+
 from hullwatch.rules import Rules, Weights
 
 START = 1_750_000_000  # Unix seconds, in June 2025
@@ -26,6 +28,7 @@ class Shape:
     mistakes: float = 0.04
     undated: float = 0.03  # with no `ts`
     weighted: float = 0.2
+    timed: float = 0.0  # forecasts that expire; then there are also embargoes and ticks
 
 
 SHAPES = {
@@ -35,6 +38,10 @@ SHAPES = {
     "crowded": Shape(450, 1, 300, (2, 3, 5), administration=0.01, erasures=0.004),
     "wide": Shape(events=70, questions=2, forecasters=12, widths=(17, 64, 255, 256)),
     "weighted": Shape(questions=2, forecasters=6, withdrawals=0.2, erasures=0.08, weighted=0.9),
+    "timed": Shape(events=500, questions=3, forecasters=7, administration=0.12, timed=0.4),
+    "timed revisions": Shape(700, 1, 3, erasures=0.002, disorder=0.3, timed=0.5),
+    "timed crowd": Shape(400, 1, 120, (2, 3), administration=0.02, erasures=0.004, timed=0.7),
+    "timed many": Shape(events=700, questions=50, forecasters=5, administration=0.2, timed=0.2),
     "many": Shape(events=500, questions=60, forecasters=5),
 }
 
@@ -56,6 +63,17 @@ def stream(seed, shape=SHAPES["mixed"]):
 def log_lines(seed, shape=SHAPES["mixed"]):
     """The same stream as the lines of an event log, each with its `ts`."""
     return [json.dumps({"ts": now} | event).encode() for event, now in stream(seed, shape)]
+
+
+def timed_rules(seed):
+    rng = random.Random(f"timed rules {seed}")
+    return msgspec.structs.replace(
+        some_rules(seed),
+        expire_after=rng.choice([None, 600, "2d"]),
+        close_after=rng.choice([None, None, "20d"]),
+        close_at_crowd=rng.choice([None, None, 5]),
+        retire_after=rng.choice([None, "4d", "12d"]),
+    )
 
 
 def some_rules(seed):
@@ -92,6 +110,8 @@ class _Topic:
     def event(self, now):
         rng, shape = self.rng, self.shape
         who = f"f{rng.randrange(shape.forecasters)}"
+        if shape.timed and rng.random() < 0.06:
+            return {"type": "tick"} | rng.choice([{}, {"question_id": self.name}])
         if rng.random() < shape.erasures:
             scope = rng.choice([(self.name, None), (None, who), (self.name, who), (self.name, who)])
             if scope[1] is None:
@@ -106,6 +126,8 @@ class _Topic:
             fields = {"type": "withdraw", "forecaster_id": who}
         else:
             fields = self.forecast(who)
+            if shape.timed and rng.random() < shape.timed:
+                fields["expires_at"] = now + rng.choice([-600, 0, 1, 600, 1200, 50_000, 900_000])
         return {"question_id": self.name} | fields
 
     def administration(self, now):
@@ -133,6 +155,10 @@ class _Topic:
             "kind": rng.choice([None, "by_date", "on_date"]),
             "closes_at": rng.choice([None, None, now - 100_000, now - 600, now + 200_000]),
         }
+        if self.shape.timed:
+            optional["reveal_at"] = rng.choice(
+                [None, None, now - 600, now, now + 600, now + 90_000]
+            )
         fields = {field: value for field, value in optional.items() if rng.random() < 0.6}
         return {"type": "question", "outcomes": self.names[:: -1 if mistaken else 1]} | fields
 

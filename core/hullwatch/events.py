@@ -1,4 +1,4 @@
-"""What comes in: the six events, their limits, and the reasons for refusing one."""
+"""What comes in: the events, their limits, and the reasons for refusing one."""
 
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal, get_args
@@ -20,7 +20,7 @@ TOLERANCE = 1e-9  # a difference under this is none
 
 Name = str | int  # an integer is read as its digits
 Time = datetime | float  # RFC 3339, Unix seconds, or milliseconds above 10¹¹
-Type = Literal["forecast", "question", "withdraw", "resolve", "reopen", "erase"]
+Type = Literal["forecast", "question", "withdraw", "resolve", "reopen", "erase", "tick"]
 
 Reason = Literal[
     "malformed",
@@ -34,6 +34,8 @@ Reason = Literal[
     "future",
     "too_late",
     "crowd_full",
+    "retired",
+    "too_old",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
@@ -62,6 +64,7 @@ class Forecast(msgspec.Struct, gc=False, omit_defaults=True):
     ranking: list[Name] | None = None
     weight: Annotated[float, Meta(gt=0, le=MAX_WEIGHT)] | None = None
     group: Name | None = None
+    expires_at: Time | None = None
 
 
 class Question(msgspec.Struct, gc=False):
@@ -76,6 +79,7 @@ class Question(msgspec.Struct, gc=False):
     title: Annotated[str, Meta(max_length=MAX_TITLE)] | UnsetType | None = UNSET
     ordered: bool | UnsetType | None = UNSET
     closes_at: Time | UnsetType | None = UNSET
+    reveal_at: Time | UnsetType | None = UNSET
     kind: Kind | UnsetType | None = UNSET
     ts: Time | None = None
 
@@ -125,6 +129,17 @@ class Erase(msgspec.Struct, gc=False):
     ts: Time | None = None
 
 
+class Tick(msgspec.Struct, gc=False):
+    """Says that time has reached `ts`, for one question or for all. Deadlines up to it pass."""
+
+    type: ClassVar = "tick"
+    forecaster_id: ClassVar = ""
+    probabilities: ClassVar = None
+
+    question_id: Name | None = None
+    ts: Time | None = None
+
+
 class Unusable(msgspec.Struct, gc=False):
     """Stands in a batch for a record that was refused on sight, whatever the state."""
 
@@ -138,7 +153,7 @@ class Unusable(msgspec.Struct, gc=False):
     detail: str
 
 
-Event = Forecast | Question | Withdraw | Resolve | Reopen | Erase | Unusable
+Event = Forecast | Question | Withdraw | Resolve | Reopen | Erase | Tick | Unusable
 TYPES: dict[str, type[Event]] = {
     "forecast": Forecast,
     "question": Question,
@@ -146,6 +161,7 @@ TYPES: dict[str, type[Event]] = {
     "resolve": Resolve,
     "reopen": Reopen,
     "erase": Erase,
+    "tick": Tick,
 }
 
 

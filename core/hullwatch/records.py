@@ -7,7 +7,9 @@ import msgspec
 
 Status = Literal["open", "resolved", "annulled"]
 Kind = Literal["by_date", "on_date"]
-CloseReason = Literal["erased", "resolved", "annulled", "crowd", "returned", "switched"]
+CloseReason = Literal[
+    "erased", "resolved", "annulled", "crowd", "returned", "switched", "withheld", "retired"
+]
 AlertKind = Literal["escape"]  # stored by position, so a new one goes last
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 Level = Literal["warning", "routine"]
@@ -67,6 +69,9 @@ class Aggregate(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
     ordered: bool = False
     kind: Kind | None = None
     closes_at: datetime | None = None
+    closed: bool = False  # `closes_at` has passed, and it is not yet resolved
+    reveal_at: datetime | None = None
+    embargoed: bool = False  # `reveal_at` has not passed, so it is withheld
     resolved_at: datetime | None = None
     outcome: str | None = None
     scores: Scores | None = None

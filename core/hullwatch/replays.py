@@ -12,10 +12,11 @@ import numpy as np
 from hullwatch._native import background
 from hullwatch.engine import Engine, Every
 from hullwatch.engine.apply.intake import Result
-from hullwatch.events import Reason
+from hullwatch.events import Reason, Time
 from hullwatch.ingest.logs import Chunk, read_log
 from hullwatch.records import Aggregate, Alert
 from hullwatch.rules import Rules
+from hullwatch.times import NO_TIME, microseconds
 
 MOST_OUTPUT_BYTES = 64 << 20  # that may come of the events applied at once
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".zip"}
@@ -38,10 +39,22 @@ class Replay(NamedTuple):
     counts: Counter[tuple[str, Result]]  # of events, by type and result
 
 
-def replay(*logs: str | PathLike[str], rules: Rules | None = None, every: Every = "end") -> Replay:
-    """Replay log files, plain or `.gz`, one after another, and gather all that comes out."""
+def replay(
+    *logs: str | PathLike[str],
+    rules: Rules | None = None,
+    every: Every = "end",
+    until: Time | None = None,
+) -> Replay:
+    """Replay log files, plain or `.gz`, one after another, and gather all that comes out.
+
+    At the end, deadlines pass up to `until`, or else up to the latest time in the logs.
+    """
     whole = Replay([], [], [], Counter())
-    for part in replay_chunks(Engine(rules, every), _chunks(map(Path, logs))):
+    for part in replay_chunks(
+        Engine(rules, every),
+        _chunks(map(Path, logs)),
+        None if until is None else microseconds(until, "until"),
+    ):
         whole.aggregates.extend(part.aggregates)
         whole.alerts.extend(part.alerts)
         whole.dead_letters.extend(part.dead_letters)
@@ -51,8 +64,11 @@ def replay(*logs: str | PathLike[str], rules: Rules | None = None, every: Every 
     return whole
 
 
-def replay_chunks(engine: Engine, chunks: Iterable[Chunk]) -> Iterator[Replay]:
+def replay_chunks(
+    engine: Engine, chunks: Iterable[Chunk], until: int | None = None
+) -> Iterator[Replay]:
     """Yield what comes of each chunk before waiting for the next, and then the last aggregates."""
+    latest = NO_TIME
     for batch, line_numbers, read_ahead in (part for c in chunks for part in _parts(engine, c)):
         intake = engine.begin(batch)
         wait = background.start(intake.run) if read_ahead else intake.run
@@ -61,11 +77,17 @@ def replay_chunks(engine: Engine, chunks: Iterable[Chunk]) -> Iterator[Replay]:
         wait()
         counts, refusals = intake.finish()
         engine.tidy()
+        engine.take_retired()
+        latest = max(latest, batch.latest_time())
         _, aggregates, alerts = engine.take_news(latest=False)
         lines = batch.values
         dead = [DeadLetter(int(line_numbers[i]), lines[i], why, how) for i, why, how in refusals]
         yield Replay(aggregates, alerts, dead, counts)
-    yield Replay(engine.take_news().aggregates, [], [], Counter())
+    engine.tick(latest if until is None else until)
+    _, aggregates, alerts = engine.take_news(latest=False)
+    yield Replay(aggregates, alerts, [], Counter())
+    for aggregates in engine.last_aggregates():
+        yield Replay(aggregates, [], [], Counter())
 
 
 def _parts(engine: Engine, chunk: Chunk) -> Iterator[Chunk]:

@@ -5,6 +5,10 @@ from typing import Any
 
 import msgspec
 
+from hullwatch import times
+
+Duration = float | str  # seconds, or text such as "90s", "2h" or "30d"
+
 
 class Weights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Factors on each forecast's own weight. A factor of 0 excludes, from the hull too."""
@@ -23,14 +27,22 @@ class Weights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Rules(msgspec.Struct, frozen=True, kw_only=True):
-    """When an alert opens, how forecasts are weighed, and how small a crowd may be shown."""
+    """When an alert opens, how forecasts are weighed, what may be shown, and what time does."""
 
     min_crowd: int = 5
     margin: float = 0.02
     withhold_below: int = 0
     weights: Weights = Weights()
+    expire_after: Duration | None = None
+    close_after: Duration | None = None
+    close_at_crowd: int | None = None
+    retire_after: Duration | None = None
 
     def __post_init__(self) -> None:
+        self.durations()
+        if self.close_at_crowd is not None and not 1 <= self.close_at_crowd < 2**31:
+            limit, given = 2**31 - 1, self.close_at_crowd
+            raise ValueError(f"close_at_crowd must be from 1 to {limit}, not {given}")
         if not 1 <= self.min_crowd < 2**31:
             raise ValueError(f"min_crowd must be from 1 to {2**31 - 1}, not {self.min_crowd}")
         if not 0 <= self.margin < 1:
@@ -39,6 +51,13 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
             limit, given = 2**31 - 1, self.withhold_below
             raise ValueError(f"withhold_below must be from 0 to {limit}, not {given}")
 
+    def durations(self) -> dict[str, int]:
+        """Those that are set, in microseconds."""
+        given = {
+            name: getattr(self, name) for name in ("expire_after", "close_after", "retire_after")
+        }
+        return {name: times.duration(d, name) for name, d in given.items() if d is not None}
+
     @property
     def alert_crowd(self) -> int:
         """The smallest crowd that can raise an alert, which would give a withheld vote away."""
@@ -46,8 +65,11 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        """Eight hex digits that differ when any rule does."""
-        return _digest(self.min_crowd, float(self.margin), self.numbers_fingerprint)
+        """Eight hex digits that differ when any rule does. A rule that is off plays no part."""
+        timing = self.durations() | ({"crowd": self.close_at_crowd} if self.close_at_crowd else {})
+        return _digest(
+            self.min_crowd, float(self.margin), self.numbers_fingerprint, *timing.items()
+        )
 
     @property
     def numbers_fingerprint(self) -> str:
@@ -58,7 +80,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
             for table in (weights.groups, weights.forecasters)
         ]
         switches = weights.certainty, weights.recency, weights.accuracy
-        return _digest(self.withhold_below, switches, factors)
+        expiry = self.durations().get("expire_after")
+        return _digest(self.withhold_below, switches, factors, *([expiry] if expiry else []))
 
 
 def _digest(*parts: Any) -> str:

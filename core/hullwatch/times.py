@@ -1,5 +1,6 @@
 """Event time, held as whole microseconds since 1970, UTC."""
 
+import re
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -38,6 +39,22 @@ def microseconds(given: Time, field: str) -> int:
     if not EARLIEST <= exact <= LATEST:
         raise out_of_range(field)
     return round(exact)
+
+
+_UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+
+
+def duration(given: float | str, name: str) -> int:
+    """Seconds, or text such as "90s", "2h" or "30d", as microseconds. Else ValueError."""
+    seconds = 0.0 if isinstance(given, str) else given
+    if isinstance(given, str) and (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[smhdw]?)", given)):
+        seconds = float(found[1]) * _UNITS[found[2]]
+    if not 0.001 <= seconds <= 100 * 365 * 86_400:
+        raise ValueError(
+            f'{name} must be seconds, or text such as "90s", "2h" or "30d", '
+            f"from a millisecond to a hundred years, not {given!r}"
+        )
+    return round(seconds * SECOND)
 
 
 def out_of_range(field: str) -> RefusalError:

@@ -18,7 +18,7 @@ from hullwatch.engine import Engine
 from hullwatch.rules import Rules
 from tests.core.driving import feed, forecast
 from tests.reference import Reference
-from tests.streams import LEARNED, SHAPES, START, Shape, some_rules, stream
+from tests.streams import LEARNED, SHAPES, START, Shape, some_rules, stream, timed_rules
 
 SEEDS = range(int(os.environ.get("SOAK_SEEDS", 3)))
 CLOSE = 2e-9
@@ -129,6 +129,8 @@ def check_restarts(events, verdicts, reference, rng):
         for name in news.erased:
             topic.pop(name, None)
         topic |= {aggregate.question_id: plain(aggregate) for aggregate in news.aggregates}
+        for name in engine.take_retired():
+            del topic[name]
         alerts += news.alerts
         stored |= engine.take_changes()
         if rng.random() < 0.1:
@@ -153,7 +155,8 @@ def check(events, rules, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_engine_agrees_with_the_reference(shape, seed):
     seed = f"{shape} {seed}"
-    check(stream(seed, SHAPES[shape]), some_rules(seed), seed)
+    rules = timed_rules(seed) if SHAPES[shape].timed else some_rules(seed)
+    check(stream(seed, SHAPES[shape]), rules, seed)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])

@@ -16,6 +16,7 @@ from hullwatch.engine import Engine
 from hullwatch.engine.store.format import DamagedStateError
 from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
+from hullwatch.times import NO_TIME
 from hullwatch_worker.kafka.position import POSITION
 from hullwatch_worker.service.redis_copy import Copy
 from tests.faults.forks import ForkedWorker
@@ -122,7 +123,7 @@ class Rig(Stack):
 
     def expected_forecasts(self):
         engine = Engine()
-        list(replay_chunks(engine, read_log(io.BytesIO(b"\n".join(self.sent)))))
+        list(replay_chunks(engine, read_log(io.BytesIO(b"\n".join(self.sent))), NO_TIME))
         return forecasts_of(engine)
 
     def wait_copied(self):

@@ -6,6 +6,7 @@ from hullwatch.engine import Engine
 from hullwatch.ingest.logs import read_log
 from hullwatch.replays import replay_chunks
 from hullwatch.rules import Rules, Weights
+from hullwatch.times import NO_TIME
 from tests.faults.rig import STEADY
 from tests.stack import assert_same, by_question, plain, replayed
 
@@ -36,7 +37,9 @@ def test_changed_settings_republish_what_they_change_and_a_plain_restart_nothing
 
         rig.feed(1000)
         engine = Engine.restore(engine.dump(), rules)  # one engine, restarted at the same points
-        for part in replay_chunks(engine, read_log(io.BytesIO(b"\n".join(rig.sent[-1000:])))):
+        for part in replay_chunks(
+            engine, read_log(io.BytesIO(b"\n".join(rig.sent[-1000:]))), NO_TIME
+        ):
             alerts += plain(part.alerts)
             aggregates |= {a["question_id"]: a for a in plain(part.aggregates)}
         rig.wait_drained()

@@ -56,12 +56,12 @@ def test_every_stored_format_carries_on(released):
     opened.take(TOPICS.forwarded, reading(sample.parcels))
     opened.finish_batch()
     news, then = plain(opened.engine.take_news()._asdict()), expected["news"]
-    # A rule for events may have changed since, and then so does that question's version.
+    # Where a later release adds a version or refuses an event, as for a closing, they differ.
     versions = {a["question_id"]: a["version"] for a in news["aggregates"]}
     same = {
         a["question_id"] for a in then["aggregates"] if versions[a["question_id"]] == a["version"]
     }
-    assert len(same) >= 9
+    assert len(same) > len(versions) / 2
     for name in "aggregates", "alerts":
         found, wanted = ([r for r in n[name] if r["question_id"] in same] for n in (news, then))
         assert wanted

@@ -176,13 +176,16 @@ def test_an_erased_id_leaves_memory(order, monkeypatch):
 @pytest.mark.parametrize("order", list(itertools.permutations(TOPICS)), ids="-".join)
 @pytest.mark.parametrize("compacted", [False, True])
 @pytest.mark.parametrize("alert_closed", [False, True])
-def test_nothing_of_an_erased_question_returns_with_its_id(order, compacted, alert_closed):
+@pytest.mark.parametrize("erased_at", [4 * DAY, 1], ids=["erased now", "erasure backdated"])
+def test_nothing_of_an_erased_question_returns_with_its_id(
+    order, compacted, alert_closed, erased_at
+):
     engine = Engine()
     ending = resolve(ts=3 * DAY) if alert_closed else forecast("ana", 0.7, ts=3 * DAY)
     commits = [
         commit(engine, *escape("q", "secret", ts=DAY)),
         commit(engine, ending),
-        commit(engine, erase(question_id="q", ts=4 * DAY)),
+        commit(engine, erase(question_id="q", ts=erased_at)),
     ]
     gone = deliver(View(Settings()), *commits, order=order)
     assert (
@@ -193,6 +196,10 @@ def test_nothing_of_an_erased_question_returns_with_its_id(order, compacted, ale
     commits.append(commit(engine, *escape("q", "anew", ts=5 * DAY)))
     for earlier in commits[:-1] if compacted else ():
         earlier["aggregate"] = []
+    if compacted:
+        for earlier in commits:
+            earlier["stored"] = []
+        commits[-1]["stored"] = list(engine.dump().items())
     view = deliver(View(Settings()), *commits, order=order)
     (episode,) = plain(view.alert_page(AlertsQuery()))["alerts"]
     assert (episode["opened"]["title"], episode["closed"]) == ("anew", None)

@@ -16,7 +16,7 @@ import numpy as np
 
 from hullwatch._native.compiled import uncompiled
 from hullwatch._native.printing import DECIMALS
-from hullwatch.engine.apply import outcomes
+from hullwatch.engine.apply import outcomes, retirement
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake, Receipt
@@ -50,7 +50,7 @@ from hullwatch.records import (
     TrackRecord,
 )
 from hullwatch.rules import Rules
-from hullwatch.times import NO_TIME, as_datetime
+from hullwatch.times import NEVER, NO_TIME, as_datetime
 
 __all__ = [
     "MANIFEST",
@@ -151,6 +151,33 @@ class Engine:
         intake.prepare()
         return intake
 
+    def tick(self, ts: int) -> None:
+        """Pass every deadline up to this time, as a tick for all does."""
+        retirement.tick(self._context, retirement.due_by(self._context, ts), ts)
+        retirement.clear_away(self._context)
+
+    def due(self, ts: int, most: int) -> list[tuple[str, int]]:
+        """The first questions that have a deadline by this time, each with its earliest."""
+        context = self._context
+        numbers = retirement.due_by(context, ts)[:most]
+        ids = [context.questions.descriptions[number].question_id for number in numbers.tolist()]
+        return list(zip(ids, context.memory.due[numbers].tolist(), strict=True))
+
+    @property
+    def earliest_due(self) -> int:
+        """No deadline is before this, or NEVER. It may be read while a batch is running."""
+        return self._context.memory.control.earliest_due
+
+    def take_retired(self) -> list[str]:
+        """The questions whose aggregates are to be deleted, after the news has been published."""
+        retired, self._context.retired = self._context.retired, []
+        return [question_id for question_id in retired if question_id not in self]
+
+    def last_aggregates(self) -> Iterator[list[Aggregate]]:
+        """Those of `take_news`, a few at a time, for when there may be millions."""
+        for _ in self._snapshot_changed():
+            yield self.take_news(latest=False).aggregates
+
     def take_news(self, *, latest: bool = True) -> News:
         """Hand out what has happened; with `latest`, down to each changed question's aggregate."""
         erased, aggregates, alerts = self.take_texts(latest=latest)
@@ -164,13 +191,13 @@ class Engine:
         """The same news as JSON, which is how it is made."""
         context = self._context
         if latest:
-            self._snapshot_changed()
+            list(self._snapshot_changed())
         erased, rendered = context.erased, [result() for result in context.rendering]
         context.erased, context.rendering, context.rendering_bytes = [], [], 0
         aggregates = [some.aggregates for some in rendered if some.aggregates.values]
         return erased, aggregates, [some.alerts for some in rendered if some.alerts.values]
 
-    def _snapshot_changed(self) -> None:
+    def _snapshot_changed(self) -> Iterator[None]:
         context, questions = self._context, self._context.question_table
         changed, record = context.memory.take_flagged("changed"), layout.AGGREGATE
         questions["changed"][changed] = False
@@ -180,6 +207,7 @@ class Engine:
             some = changed[start : start + SNAPSHOTS_AT_ONCE]
             context.memory.run(snapshots.of_each, len(some), some, record)
             context.render()
+            yield
 
     def take_changes(self) -> dict[bytes, bytes]:
         """The stored records that changed since the last call."""
@@ -221,8 +249,12 @@ class Engine:
         return first + count if first + count < len(statuses) else None
 
     def join(self, board: Board, partition: int) -> None:
-        """Be one of several partitions, and learn from what the others post on this board."""
+        """Be one of several partitions, and learn from what the others post on this board.
+
+        From then on each closing has an aggregate of its own, even if a resolution soon follows.
+        """
         self._context.exchange = Exchange(board, partition)
+        self._context.memory.control.snapshot_closings = True
 
     def take_posts(self) -> dict[bytes, bytes]:
         """What this engine has to tell the board since the last call."""
@@ -270,7 +302,7 @@ class Engine:
         rows = rows[rows >= 0]
         rows = rows[np.lexsort((state.rows["stamp"][rows], state.rows["ts"][rows]))]
         probabilities = state.numbers[rows[:, None] + np.arange(len(outcomes))].round(DECIMALS)
-        weighed = state.rows["size"][rows] > layout.HEADER + len(outcomes)
+        weighed = state.rows["size"][rows] >= layout.HEADER + len(outcomes) + 2
         weights = np.where(weighed, state.numbers[rows + len(outcomes) * weighed], 1.0)
         columns = state.rows["forecaster"][rows], probabilities, weights, state.rows["ts"][rows]
         return [
@@ -299,7 +331,8 @@ class Engine:
         memory.run(snapshots.of_each, 1, np.array([number]), layout.AGGREGATE)
         memory.control.snapshots = memory.control.figures = 0
         days.as_day(memory.figures, question.width, numbers[-1])
-        return days.as_records(dates, versions, numbers, context.renderer.fewest_shown)
+        fewest_shown = NEVER if question.embargoed else context.renderer.fewest_shown
+        return days.as_records(dates, versions, numbers, fewest_shown)
 
     def census(self) -> Census:
         questions, memory = self._context.question_table, self._context.memory
@@ -324,9 +357,11 @@ def warm_up() -> None:
             b'{"type":"erase","forecaster_id":2,"ts":1}',
             b'{"question_id":2,"forecaster_id":1,"probability":1,"ts":1}',
             b'{"type":"erase","question_id":2,"ts":1}',
+            b'{"type":"question","question_id":3,"outcomes":[1,2],"closes_at":1,"ts":1}',
+            b'{"type":"tick","ts":9}',
         ]
     )
-    engine = Engine()
+    engine = Engine(Rules(retire_after=1))
     for chunk in read_log(io.BytesIO(log)):
         engine.apply(chunk.batch)
     engine.take_news()

@@ -29,6 +29,7 @@ from hullwatch.events import (
     Name,
     Question,
     RefusalError,
+    Tick,
     Type,
     Unusable,
     Withdraw,
@@ -109,6 +110,14 @@ class Batch:
     def erasures(self) -> dict[int, Erase]:
         events = ((i, self.others[i]) for i in (self.types == columns.ERASE).nonzero()[0].tolist())
         return {i: event for i, event in events if isinstance(event, Erase)}
+
+    def ticks_for_all(self) -> list[int]:
+        chosen = (self.types == columns.TICK) & (self.question_ids.lengths == 0)
+        return [i for i in chosen.nonzero()[0].tolist() if isinstance(self.others[i], Tick)]
+
+    def latest_time(self) -> int:
+        """Of its usable events; NO_TIME with none."""
+        return int(np.delete(self.times, list(self.unusable())).max(initial=NO_TIME))
 
     def unusable(self) -> dict[int, Unusable]:
         return {i: event for i, event in sorted(self.others.items()) if isinstance(event, Unusable)}
@@ -236,14 +245,15 @@ def _undecodable(kind: str, error: Exception, value: bytes) -> Unusable:
 def _check_fields(event: Event) -> None:
     if isinstance(event, Question):
         event.outcomes = _checked_outcomes(event.outcomes)
-        if isinstance(event.closes_at, (datetime, float)):
-            times.microseconds(event.closes_at, "closes_at")
+        _check_time(event.closes_at, "closes_at")
+        _check_time(event.reveal_at, "reveal_at")
     elif isinstance(event, Forecast):
         event.type = "forecast"
         estimates = event.probabilities, event.probability, event.choice, event.ranking
         if (given := 4 - estimates.count(None)) != 1:
             fields = "`probabilities`, `probability`, `choice` and `ranking`"
             raise RefusalError("invalid_estimate", f"a forecast needs one of {fields}, not {given}")
+        _check_time(event.expires_at, "expires_at")
         if event.group is not None and event.group != "":
             check_name(event.group, "group")
     elif isinstance(event, Erase):
@@ -255,9 +265,17 @@ def _check_fields(event: Event) -> None:
             name = getattr(event, field)
             setattr(event, field, "" if name is None else check_name(name, field))
         return
+    elif isinstance(event, Tick) and event.question_id is None:
+        event.question_id = ""
+        return
     check_name(event.question_id, "question_id")
     if isinstance(event, (Forecast, Withdraw)):
         check_name(event.forecaster_id, "forecaster_id")
+
+
+def _check_time(given: object, field: str) -> None:
+    if isinstance(given, (datetime, float)):
+        times.microseconds(given, field)
 
 
 @functools.lru_cache(maxsize=256)

@@ -43,7 +43,7 @@ _TYPE, _TS, _WEIGHT = _FIELD_TAGS["type"], _FIELD_TAGS["ts"], _FIELD_TAGS["weigh
 _QUESTION_ID, _FORECASTER_ID = _FIELD_TAGS["question_id"], _FIELD_TAGS["forecaster_id"]
 _PROBABILITIES, _PROBABILITY = _FIELD_TAGS["probabilities"], _FIELD_TAGS["probability"]
 _TYPE_TAGS = np.array(list(_tags(TYPES).values()))
-_FORECAST, _WITHDRAW, ERASE = map(TYPE_NAMES.index, ["forecast", "withdraw", "erase"])
+_FORECAST, _WITHDRAW, ERASE, TICK = map(TYPE_NAMES.index, ["forecast", "withdraw", "erase", "tick"])
 _ONE = int(np.float64(1).view(np.int64))
 
 

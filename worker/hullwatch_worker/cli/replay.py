@@ -26,6 +26,12 @@ def replay(
     every: Annotated[
         Literal["end", "event", "1d"], Option(help="When a question's aggregate is written.")
     ] = "end",
+    until: Annotated[
+        str | None,
+        Option(
+            metavar="TIME", help="Pass deadlines up to this time, or `now`, and not only the log's."
+        ),
+    ] = None,
     min_crowd: options.MinCrowd = None,
     margin: options.Margin = None,
     config: options.Config = None,
@@ -35,7 +41,7 @@ def replay(
     Prints a summary, to standard error when records go to standard output.
     """
     from hullwatch_worker.commands.logfiles import Logs
-    from hullwatch_worker.commands.replaying import replay_into
+    from hullwatch_worker.commands.replaying import read_time, replay_into
     from hullwatch_worker.common import settings
     from hullwatch_worker.common.errors import UsageError
     from hullwatch_worker.common.outputs import check_distinct
@@ -53,4 +59,4 @@ def replay(
             raise UsageError(f"{flag} {path}: the only table written is --aggregates FILE.csv")
     source = Logs(logs, hints)
     prepare_for_bulk()
-    replay_into(source, paths, rules, every)
+    replay_into(source, paths, rules, every, read_time(until))

@@ -4,15 +4,18 @@ import contextlib
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
+from hullwatch import times
 from hullwatch.engine import Engine, Every
-from hullwatch.events import Reason
+from hullwatch.events import Reason, RefusalError
 from hullwatch.replays import DeadLetter, replay_chunks
 from hullwatch.rules import Rules
 from hullwatch_worker.commands.logfiles import Logs
+from hullwatch_worker.common.errors import UsageError
 from hullwatch_worker.common.outputs import STANDARD, Output
 from hullwatch_worker.common.summary import AlertTally, summary, warn_of_small_crowds
 from hullwatch_worker.common.terminal import safe
@@ -28,7 +31,20 @@ class RefusedLine(msgspec.Struct, gc=False):
     event: str  # as text, since it may not be JSON
 
 
-def replay_into(logs: Logs, paths: Mapping[str, Path], rules: Rules, every: Every) -> None:
+def read_time(text: str | None) -> int | None:
+    """`--until`: now, a date, or a time as an event gives it."""
+    if text is None or text == "now":
+        return None if text is None else times.now()
+    try:
+        given = datetime.fromisoformat(text) if "-" in text[1:] else float(text)
+        return times.microseconds(given, "--until")
+    except (ValueError, RefusalError):
+        raise UsageError("--until must be now, a date, an RFC 3339 time or Unix seconds") from None
+
+
+def replay_into(
+    logs: Logs, paths: Mapping[str, Path], rules: Rules, every: Every, until: int | None
+) -> None:
     """`paths` says where "--aggregates", "--alerts" and "--dead-letters" go, if anywhere."""
     engine = Engine(rules, every)
     events, alerts = Counter[str](accepted=0, stale=0, refused=0), AlertTally()
@@ -39,7 +55,7 @@ def replay_into(logs: Logs, paths: Mapping[str, Path], rules: Rules, every: Ever
         if as_csv:
             outputs["--aggregates"].write_lines(aggregates_csv([]))
         chunks = stack.enter_context(contextlib.closing(logs.chunks("Replaying", bar=bar)))
-        for part in replay_chunks(engine, chunks):
+        for part in replay_chunks(engine, chunks, until):
             logs.refuse(part.dead_letters)
             alerts.add(part.alerts)
             for (_, result), count in part.counts.items():

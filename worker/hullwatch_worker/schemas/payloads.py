@@ -7,7 +7,7 @@ import msgspec
 from msgspec import inspect
 
 from hullwatch import times
-from hullwatch.events import MAX_EVENT_BYTES, MAX_NAME, MAX_OUTCOMES, TYPES
+from hullwatch.events import MAX_EVENT_BYTES, MAX_NAME, MAX_OUTCOMES, TOLERANCE, TYPES
 from hullwatch.records import Aggregate, Alert
 from hullwatch_worker.schemas.meanings import meaning
 
@@ -16,7 +16,7 @@ Schema = dict[str, Any]
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 RECORDS = {"Aggregate": Aggregate, "Alert": Alert}
 ESTIMATES = "probabilities", "probability", "choice", "ranking"
-PROBABILITY = {"minimum": 0, "maximum": 1}
+PROBABILITY = {"minimum": -TOLERANCE, "maximum": 1 + TOLERANCE}
 # Not the format date-time, which demands an offset.
 TIME_TEXT = (
     "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])[Tt ]"
@@ -85,7 +85,7 @@ def _tighten_event(name: str, schema: Schema) -> None:
         _tighten_forecast(schema)
         return
     schema["properties"] = {"type": {"const": name}, **fields}
-    schema["required"] = ["type", *schema["required"]]
+    schema["required"] = ["type", *schema.get("required", [])]
     if name == "question":
         fields["outcomes"]["uniqueItems"] = True
     elif name == "erase":

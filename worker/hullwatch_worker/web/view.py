@@ -2,7 +2,7 @@
 
 The topics are read apart, so one commit's records come in any order. An erased question is hidden
 by the first word of it on the aggregates topic. If its id is used again, the old life stays hidden
-by version; and by time, for when compaction has taken that word away.
+by its last version, which the changelog keeps; or, if 0.1.0 erased it, by the erasure's time.
 """
 
 import logging
@@ -76,14 +76,16 @@ class View:
             self.episodes.open(owner, head, _one_line(value), question, self.revision)
 
     def take_stored(self, partition: int, key: bytes, value: bytes) -> None:
-        for owner, ts in self._histories[partition].take(key, value).items():
+        for owner, (version, ts) in self._histories[partition].take(key, value).items():
+            if version > self._erased_version.get(owner, 0):
+                self.revision += self._erase_up_to(owner, version)
             if ts > self._erased_at.get(owner, NO_TIME):
                 self._erased_at[owner] = ts
                 self.revision += self.episodes.erase(owner, ts=ts)
 
-    def _erase_up_to(self, owner: bytes, version: int) -> None:
+    def _erase_up_to(self, owner: bytes, version: int) -> bool:
         self._erased_version[owner] = max(version, self._erased_version.get(owner, 0))
-        self.episodes.erase(owner, version=version)
+        return self.episodes.erase(owner, version=version)
 
     def open_to_streams(self) -> None:
         """What was read while loading is nobody's news, and may name the long since erased."""

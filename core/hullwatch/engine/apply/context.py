@@ -12,11 +12,14 @@ from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.publish.rendering import Rendered, Renderer
 from hullwatch.engine.publish.snapshots import MOST_FIGURES
 from hullwatch.engine.state import layout
-from hullwatch.engine.state.catalog import Erasures, Forecasters, Questions, group_hash
+from hullwatch.engine.state.catalog import Forecasters, Questions, group_hash
 from hullwatch.engine.state.layout import Question
 from hullwatch.engine.state.memory import Memory
+from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.learning.board import Board
+from hullwatch.learning.sums import ANSWERED
 from hullwatch.rules import Rules
+from hullwatch.times import NEVER
 
 WORTH_A_THREAD = 200  # snapshots
 
@@ -31,14 +34,20 @@ class Context:
         control.withhold_below = rules.withhold_below
         control.certainty, control.recency = rules.weights.certainty, rules.weights.recency
         control.accuracy = rules.weights.accuracy
+        durations = rules.durations()
+        control.expire_after = durations.get("expire_after", NEVER)
+        control.close_after = durations.get("close_after", NEVER)
+        control.retire_after = durations.get("retire_after", NEVER)
+        control.close_at_crowd = rules.close_at_crowd or NEVER
         self.exchange = Exchange(Board(), 0)
         self.questions = Questions()
         self.forecasters = Forecasters()
-        self.erasures = Erasures()
+        self.erasures, self.retirements = Tombstones(), Tombstones()
         self.renderer = Renderer(rules)
         self.rendering: list[Callable[[], Rendered]] = []
         self.rendering_bytes = 0
         self.erased: list[str] = []
+        self.retired: list[str] = []
         self.untaught: set[int] = set()  # resolved questions whose lessons are out of the sums
         self.set_aside: set[int] = set()  # or out of the engine's own only; see `erasure`
         self.retaught = 0  # forecasts, for this batch's erasures
@@ -61,9 +70,10 @@ class Context:
         self.memory.forecasters["heard"][numbers] = self.memory.forecasters["links"][numbers] = 0
 
     def release_unseated(self, numbers: Iterable[int]) -> None:
-        """Forget the ids of those among these forecasters who have no seat anywhere."""
+        """Forget the ids of those among them who have no seat, and no retired credit."""
         candidates = np.fromiter(numbers, np.int64)
         idle = candidates[self.memory.forecasters["seats"][candidates] == 0]
+        idle = idle[self.memory.credits[idle, layout.RETIRED, ANSWERED] == 0]
         if self.set_aside:  # whoever gets the number next must not inherit those lessons
             self.memory.credits[idle] = 0
         self.forecasters.release(idle.tolist())

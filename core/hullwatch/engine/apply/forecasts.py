@@ -4,7 +4,7 @@ from hullwatch._native.arrays import Floats, copy
 from hullwatch._native.compiled import hot
 from hullwatch.checks import normalise
 from hullwatch.engine.apply import lessons, lifecycle
-from hullwatch.engine.state import crowd, pages, rollback, seats
+from hullwatch.engine.state import archive, crowd, expiry, pages, rollback, seats
 from hullwatch.engine.state.layout import (
     ACCEPTED,
     AFTER_CLOSING,
@@ -20,7 +20,9 @@ from hullwatch.engine.state.layout import (
     WRONG_WIDTH,
     Operation,
     Question,
+    Seat,
     State,
+    cutoff_of,
 )
 from hullwatch.events import MAX_CROWD
 from hullwatch.times import DAY, NO_TIME
@@ -29,7 +31,7 @@ from hullwatch.times import DAY, NO_TIME
 @hot
 def take(state: State, question: Question, operation: Operation, given: Floats) -> int:
     """Return the operation's result."""
-    estimate, cutoff = state.scratch[0].estimate[: len(given)], crowd.cutoff(question)
+    estimate, cutoff = state.scratch[0].estimate[: len(given)], cutoff_of(question)
     if operation.action == FORECAST:
         if len(given) != question.width:
             operation.limit = question.width
@@ -52,31 +54,49 @@ def take(state: State, question: Question, operation: Operation, given: Floats) 
             return CROWD_FULL
         seats.occupy(state, question, seat, forecaster)
     elif operation.ts < question.ts:
-        latest = seats.latest_by(state, seat, cutoff)
+        latest = archive.latest_by(state, question, seat, cutoff)
         if latest >= 0 and state.rows[latest].ts > operation.ts:
             return STALE
 
     lifecycle.advance(state, question, operation.ts)
     if question.day == NO_TIME and operation.action == FORECAST:
         question.day, question.unsaved = operation.ts // DAY, True
-    if question.status != OPEN and seat.kept >= KEPT:
-        seats.protect_lesson_row(state, seat, cutoff)
+    if seat.kept >= KEPT:
+        _keep_what_is_needed(state, question, seat)
+    question.expiring |= operation.expires
     row = _append(state, question, operation, estimate)
     state.rows[row].stamp |= lessons.mark(state, question, forecaster, seat.standing >= 0)
     seats.keep(state, seat, row)
-    rollback.note_row(state, question, slot, operation.ts)
-    crowd.replace(state, question, slot, row)
+    rollback.note_row(state, question, slot, row)
+    crowd.replace(state, question, slot, expiry.unless_expired(state, question, row))
+    if question.crowd >= state.control[0].close_at_crowd:
+        lifecycle.close_for_crowd(state, question)
     return ACCEPTED
+
+
+@hot
+def _keep_what_is_needed(state: State, question: Question, seat: Seat) -> None:
+    """Of the row that a full seat is about to drop."""
+    oldest = seats.oldest(state, seat)
+    taught = question.status != OPEN and oldest == archive.lesson_row(
+        state, question, seat, cutoff_of(question)
+    )
+    archive.consider(state, question, seat)
+    if taught:
+        seats.protect_lesson_row(state, seat, oldest)
 
 
 @hot
 def _append(state: State, question: Question, operation: Operation, estimate: Floats) -> int:
     kind = FORECAST_ROW if operation.action == FORECAST else WITHDRAWAL_ROW
     weighed = operation.weight != 1 or operation.group != 0
-    row = pages.append(state, question, kind, len(estimate) + 2 * weighed)
+    size = len(estimate) + 2 * weighed + operation.expires
+    row = pages.append(state, question, kind, size)
     state.rows[row].forecaster, state.rows[row].ts = operation.forecaster, operation.ts
     copy(estimate, state.numbers[row:])
     if weighed:
         state.numbers[row + len(estimate)] = operation.weight
         state.numbers[row + len(estimate) + 1] = operation.group
+    if operation.expires:
+        state.numbers[row + size - 1] = operation.expires_at
     return row

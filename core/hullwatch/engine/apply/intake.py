@@ -9,13 +9,13 @@ from collections import Counter, defaultdict
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from hullwatch import times
 from hullwatch._native.arrays import Flags, Floats
 from hullwatch._native.spans import Spans
 from hullwatch._native.structs import Structs
-from hullwatch.engine.apply import erasure, outcomes, rewrite, steps
+from hullwatch.engine.apply import erasure, outcomes, retirement, rewrite, steps
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.operations import Operations
 from hullwatch.engine.state import layout
@@ -29,6 +29,8 @@ from hullwatch.events import (
     Reason,
     RefusalError,
     Resolve,
+    Tick,
+    Time,
     Unusable,
     Withdraw,
 )
@@ -42,6 +44,7 @@ _RESULTS: tuple[Result, ...] = get_args(Result)
 _RESULT_OF = np.full(len(layout.RESULTS), _RESULTS.index("refused"))  # by an operation's
 _RESULT_OF[[layout.ACCEPTED, layout.STALE]] = _RESULTS.index("accepted"), _RESULTS.index("stale")
 _DECLARE = int(layout.DECLARE)  # quicker to store
+_RETIRED = RefusalError("retired", "`question_id` is that of a question that has been retired")
 
 
 class Refusal(NamedTuple):
@@ -67,11 +70,15 @@ class Intake:
 
     def prepare(self) -> None:
         """Do all but run the last operations, which in most batches are all of them."""
-        for i, event in self._batch.erasures().items():
+        context, erasures = self._context, self._batch.erasures()
+        for i in sorted([*erasures, *self._batch.ticks_for_all()]):  # which reach many questions
             self._admit_up_to(i)
             self._flush(i)
-            ids = f"{event.question_id}", f"{event.forecaster_id}"
-            erasure.erase(self._context, *ids, self._batch.times.item(i))
+            ts = self._batch.times.item(i)
+            if event := erasures.get(i):
+                erasure.erase(context, f"{event.question_id}", f"{event.forecaster_id}", ts)
+            else:
+                retirement.tick(context, retirement.due_by(context, ts), ts)
             self._flushed = i + 1
         self._admit_up_to(len(self._batch))
         self._prepare_up_to(len(self._batch))
@@ -85,6 +92,7 @@ class Intake:
     def finish(self) -> Receipt:
         self._clear_up()
         self._context.end_batch()
+        retirement.clear_away(self._context)
         return self._receipt()
 
     def _admit_up_to(self, stop: int) -> None:
@@ -118,7 +126,9 @@ class Intake:
         text = context.questions.get(question_id)
         if isinstance(event, Unusable):
             raise RefusalError(event.reason, event.detail)
-        if context.erasures.covers(question_id, f"{event.forecaster_id}", ts):
+        if isinstance(event, Tick):
+            operations.set(i, layout.SKIP if text is None else layout.TICK)
+        elif self._is_of_the_past(event, question_id, ts, is_new=text is None):
             operations.skip(i, layout.STALE)
         elif isinstance(event, Question):
             self._declare(i, event, text)
@@ -135,31 +145,53 @@ class Intake:
         else:
             operations.set(i, layout.WITHDRAW if isinstance(event, Withdraw) else layout.REOPEN)
 
+    def _is_of_the_past(self, event: Event, question_id: str, ts: int, *, is_new: bool) -> bool:
+        """Whether an erasure or a retirement makes it stale. RefusalError if one bars it."""
+        erasures, retirements = self._context.erasures, self._context.retirements
+        if erasures.covers(question_id, f"{event.forecaster_id}", ts):
+            return True
+        if is_new and (last_event := retirements.time_of(question_id)) != NO_TIME:
+            if ts > last_event:
+                raise _RETIRED.with_traceback(None)
+            return True
+        horizon = erasures.horizon if is_new or event.forecaster_id != "" else NO_TIME
+        if ts <= (horizon := max(horizon, retirements.horizon) if is_new else horizon):
+            cause = "what was retired or erased by then is no longer remembered"
+            raise RefusalError(
+                "too_old", f"`ts` is not after {times.as_text(horizon)}, and {cause}"
+            )
+        return False
+
     def _declare(self, i: int, event: Question, before: Description | None) -> None:
         after = outcomes.describe(f"{event.question_id}", event, before)
-        if before is None or after != before:
-            if before is not None:
-                self._redescribe(i, before, after)
+        if before is None or (after != before and self._redescribe(i, before, after)):
             self._context.questions.put(after)
-        closes = event.closes_at
-        closes_at = NO_TIME if closes is UNSET else NEVER
-        if closes is not UNSET and closes is not None:
-            closes_at = times.microseconds(closes, "closes_at")
-        self._operations.set(i, _DECLARE, width=len(after.outcomes), closes_at=closes_at)
+        closes_at, reveal_at = _deadline(event.closes_at), _deadline(event.reveal_at)
+        self._operations.set(
+            i, _DECLARE, width=len(after.outcomes), closes_at=closes_at, reveal_at=reveal_at
+        )
 
-    def _redescribe(self, i: int, before: Description, after: Description) -> None:
-        """Finish all that goes with the old description, and move the forecasts to fit the new."""
+    def _redescribe(self, i: int, before: Description, after: Description) -> bool:
+        """Finish all that goes with the old description, and move the forecasts to fit the new.
+
+        False if the question has been retired by then.
+        """
         moves, affirmations = outcomes.moves(before, after.outcomes)
         self._flush(i)
         context, width = self._context, len(after.outcomes)
         number = context.questions.numbers[before.question_id]
-        context.run_on(np.array([number]), layout.SEAL, self._batch.times.item(i))
+        ts = self._batch.times.item(i)
+        retirement.tick(context, np.array([number]), ts - 1)
+        if context.memory.questions[number].retired:
+            return False
+        context.run_on(np.array([number]), layout.SEAL, ts)
         if not moves == affirmations == list(range(width)):
             context.run_on(np.array([number]), layout.FORGET, NO_TIME)  # declaring learns it anew
             pages, words = rewrite.room_to_rearrange(context.memory.state, number, width)
             context.memory.reserve(pages=pages, words=words)
             order = np.array(moves), np.array(affirmations)
             rewrite.rearrange(context.memory.state, number, width, *order)
+        return True
 
     def _flush(self, stop: int) -> None:
         self._prepare_up_to(stop)
@@ -209,11 +241,18 @@ class Intake:
             counts[columns.TYPE_NAMES[kind], _RESULTS[result]] = tallies.item(code)
         refusals = []
         for i in (results == _RESULTS.index("refused")).nonzero()[0].tolist():
-            error = self._operations.refusals.get(i) or _explain(
-                batch[i], self._operations.table[i]
-            )
+            operation = self._operations.table[i]
+            in_words = operation.result == layout.REFUSED
+            error = self._operations.refusals[i] if in_words else _explain(batch[i], operation)
             refusals.append(Refusal(i, error.reason, error.detail))
         return Receipt(counts, refusals)
+
+
+def _deadline(given: Time | UnsetType | None) -> int:
+    """As an Operation holds it."""
+    if given is UNSET:
+        return NO_TIME
+    return NEVER if given is None else times.microseconds(given, "a deadline")
 
 
 def _positions_by_id(ids: Spans, chosen: Flags, offset: int) -> dict[str, list[int]]:
@@ -230,6 +269,8 @@ def _explain(event: Event, operation: Operation) -> RefusalError:
         stamp, deadline = times.as_text(operation.ts), times.as_text(operation.limit)
         ending = "closed" if result == layout.AFTER_CLOSING else "was resolved"
         return RefusalError("too_late", f"`ts` is {stamp}, but the question {ending} at {deadline}")
+    if result == layout.AFTER_RETIREMENT:
+        return _RETIRED
     if result == layout.CROWD_FULL:
         detail = f"`forecaster_id` is new, and the question has its limit of {MAX_CROWD:,}"
         return RefusalError("crowd_full", detail)

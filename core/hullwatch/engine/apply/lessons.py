@@ -8,18 +8,34 @@ anything that it rests on changes, it is worked out again and subtracted.
 from hullwatch import pools
 from hullwatch._native.arrays import Integers, fill
 from hullwatch._native.compiled import hot, inner, view, whole
-from hullwatch.engine.state import crowd, seats
-from hullwatch.engine.state.layout import KINDS, KNOWN, NONE, OPEN, OWN, Question, State
+from hullwatch.engine.state import archive, crowd, expiry, seats
+from hullwatch.engine.state.layout import (
+    KINDS,
+    OPEN,
+    RETIRED,
+    SUM_SETS,
+    Question,
+    Seat,
+    State,
+    cutoff_of,
+)
 from hullwatch.learning import consensus, evidence, skill, sums
 from hullwatch.learning.consensus import BLEND, FEWEST
 from hullwatch.learning.sums import CREDIT
 from hullwatch.pools import AVERAGE, POOLS, VOTE
 from hullwatch.scoring import brier_of
 
+# How a lesson goes into each of the SUM_SETS.
+Signs = tuple[int, int, int]
+_LEARN: Signs = 1, 1, 0
+_FORGET: Signs = -1, -1, 0
+_SET_ASIDE: Signs = 0, -1, 0
+_RETIRE: Signs = 0, 0, 1
+
 
 @view
 def _credit_of(state: State, forecaster: int) -> Integers:
-    return state.credits[2 * CREDIT * forecaster : 2 * CREDIT * (forecaster + 1)]
+    return state.credits[len(SUM_SETS) * CREDIT * forecaster :][: len(SUM_SETS) * CREDIT]
 
 
 @hot
@@ -55,9 +71,9 @@ def record(state: State, question: Question) -> None:
         watched |= (enough or _alerted(question, kind)) << kind
     if question.watched != watched:
         unrecord(state, question)
-    if not question.recorded:
+    if not question.recorded and not question.embargoed:
         question.recorded, question.watched = True, watched
-        _count_alerts(state, question, whole(1))
+        _count_alerts(state, question, _LEARN)
 
 
 @inner
@@ -65,15 +81,15 @@ def unrecord(state: State, question: Question) -> None:
     """Call before a change to the question's outcome, its cutoff or its first alerts."""
     if question.recorded:
         question.recorded = False
-        _count_alerts(state, question, whole(-1))
+        _count_alerts(state, question, _FORGET)
 
 
 @inner
 def learn(state: State, question: Question) -> None:
-    """Add a resolved question's lesson, unless that is done."""
-    if not question.taught:
+    """Add a resolved question's lesson, unless that is done, or would give an embargo away."""
+    if not question.taught and not question.embargoed:
         question.taught = True
-        _teach(state, question, whole(1), whole(1))
+        _teach(state, question, _LEARN)
 
 
 @inner
@@ -81,7 +97,7 @@ def forget(state: State, question: Question) -> None:
     """Call before a change to the question's outcome, or to the rows that its lesson rests on."""
     if question.taught:
         question.taught = False
-        _teach(state, question, whole(-1), whole(-1))
+        _teach(state, question, _FORGET)
 
 
 @inner
@@ -89,26 +105,45 @@ def set_aside(state: State, question: Question) -> None:
     """The same, but the known sums keep the lesson until `Exchange.start_over`."""
     if question.taught:
         question.taught = False
-        _teach(state, question, whole(-1), whole(0))
+        _teach(state, question, _SET_ASIDE)
+
+
+@inner
+def retire(state: State, question: Question) -> None:
+    """Keep a resolved question's lesson for good, since its rows are about to go."""
+    record(state, question)
+    learn(state, question)
+    _count_alerts(state, question, _RETIRE)
+    _teach(state, question, _RETIRE)
+    question.taught = question.recorded = False
+    state.control[0].unsaved = True
+
+
+@hot
+def _row_of(state: State, question: Question, seat: Seat) -> int:
+    row = archive.lesson_row(state, question, seat, cutoff_of(question))
+    return expiry.unless_expired(state, question, row)
 
 
 @hot
 def _alerted(question: Question, kind: int) -> bool:
     alert = question.alerts[kind]
-    return alert.first_outcome != NONE and alert.first_at <= crowd.cutoff(question)
+    return alert.had_first and alert.first_at <= cutoff_of(question)
 
 
 @inner
-def _add_to(both: Integers, lesson: Integers, own_sign: int, known_sign: int) -> None:
-    """Add a lesson to the known sums and the engine's own, and leave it zeroed for the next."""
+def _add_to(sets: Integers, lesson: Integers, signs: Signs) -> None:
+    """Leaves the lesson zeroed, for the next."""
+    for which in range(len(signs)):
+        if signs[which]:
+            for i in range(len(lesson)):
+                sets[which * len(lesson) + i] += signs[which] * lesson[i]
     for i in range(len(lesson)):
-        both[KNOWN * len(lesson) + i] += known_sign * lesson[i]
-        both[OWN * len(lesson) + i] += own_sign * lesson[i]
         lesson[i] = 0
 
 
 @inner
-def _count_alerts(state: State, question: Question, sign: int) -> None:
+def _count_alerts(state: State, question: Question, signs: Signs) -> None:
     lesson = state.scratch[0].lesson_totals[:]
     for kind in range(KINDS):
         sums.add(lesson, sums.WATCHED + kind * sums.RECORD, float(question.watched >> kind & 1))
@@ -116,19 +151,19 @@ def _count_alerts(state: State, question: Question, sign: int) -> None:
             alert = question.alerts[kind]
             right = alert.first_outcome == question.outcome
             evidence.add_alert(lesson, kind, right, alert.first_average)
-    _add_to(state.totals, lesson, sign, sign)
+    _add_to(state.totals, lesson, signs)
     state.control[0].unposted = True
 
 
 @inner
-def _teach(state: State, question: Question, own_sign: int, known_sign: int) -> None:
-    width, outcome, cutoff = question.width, question.outcome, crowd.cutoff(question)
+def _teach(state: State, question: Question, signs: Signs) -> None:
+    width, outcome = question.width, whole(question.outcome)
     control, scratch, table = state.control[0], state.scratch[0], seats.seats_of(state, question)
     tally = scratch.lesson_tally[: crowd.tally_words(width)]
     fill(tally, 0.0)
     size = 0
     for slot in range(len(table)):
-        row = seats.lesson_row(state, table[slot], cutoff)
+        row = _row_of(state, question, table[slot])
         size += crowd.count(state, question, row, tally, whole(1))
 
     if size < max(FEWEST, control.withhold_below):  # the sums would give a withheld crowd away
@@ -152,14 +187,15 @@ def _teach(state: State, question: Question, own_sign: int, known_sign: int) -> 
     sums.add(totals, sums.QUESTIONS, 1.0)
     for pool in range(POOLS + 1):
         sums.add(totals, sums.BRIERS + pool, brier_of(pooled[pool * width :][:width], outcome))
-    _add_to(state.totals, totals, own_sign, known_sign)
+    _add_to(state.totals, totals, signs)
 
     sharper, credit = pooled[(POOLS + 1) * width :], scratch.lesson_credit[:]
     skill.sharpen(average, sharper)
     for slot in range(len(table)):
-        row = seats.lesson_row(state, table[slot], cutoff)
+        row = _row_of(state, question, table[slot])
         if crowd.weight_of(state, question, row):
             forecaster, forecast = table[slot].forecaster, state.numbers[row : row + width]
             skill.add_credit(credit, forecast, average, sharper, outcome)
-            _add_to(_credit_of(state, forecaster), credit, own_sign, known_sign)
+            _add_to(_credit_of(state, forecaster), credit, signs)
             state.forecasters[forecaster].unposted = True
+            state.forecasters[forecaster].unsaved |= signs[RETIRED] != 0

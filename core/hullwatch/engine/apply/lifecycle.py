@@ -3,12 +3,11 @@
 from hullwatch._native.compiled import hot, inner, whole
 from hullwatch.engine.apply import lessons
 from hullwatch.engine.publish import days, snapshots
-from hullwatch.engine.state import crowd, rollback, seats
+from hullwatch.engine.state import rollback, seats
 from hullwatch.engine.state.layout import (
     ANNULLED,
     DAY_END,
     DECLARE,
-    KINDS,
     NONE,
     OPEN,
     REOPEN,
@@ -17,6 +16,8 @@ from hullwatch.engine.state.layout import (
     Operation,
     Question,
     State,
+    after,
+    clock_of,
 )
 from hullwatch.times import DAY, NEVER, NO_TIME
 
@@ -26,12 +27,11 @@ def begin(state: State, question: Question, operation: Operation) -> None:
     """The intake lets only an operation that will be accepted get here."""
     question.width = operation.width
     question.status, question.outcome, question.unsaved = OPEN, NONE, True
-    question.opened_at, question.closes_at, question.resolved_at = operation.ts, NEVER, NEVER
-    question.ts = question.day = NO_TIME
-    for kind in range(KINDS):
-        question.alerts[kind].first_outcome = NONE
+    question.opened_at, question.resolved_at = operation.ts, NEVER
+    question.closes_at = after(operation.ts, state.control[0].close_after)
+    question.ts = question.day = question.clock = question.reveal_at = NO_TIME
+    question.expiring = state.control[0].expire_after != NEVER
     seats.rehash(state, question, seats.slots_for(question.seated))
-    crowd.build(state, question)
 
 
 @hot
@@ -57,8 +57,9 @@ def administer(state: State, question: Question, operation: Operation) -> None:
     advance(state, question, operation.ts)
     status, outcome = question.status, question.outcome
     closes_at, resolved_at = question.closes_at, question.resolved_at
-    if operation.action == DECLARE and operation.closes_at != NO_TIME:
-        closes_at = operation.closes_at
+    if operation.action == DECLARE:
+        closes_at = _declare_closing(state, question, operation.closes_at)
+        _declare_embargo(question, operation.reveal_at)
     elif operation.action == RESOLVE:
         if operation.dated or status == OPEN:
             resolved_at = operation.ts
@@ -69,9 +70,36 @@ def administer(state: State, question: Question, operation: Operation) -> None:
     cutoff = min(closes_at, resolved_at)
     rolls = rollback.next_affected(state, question, cutoff, whole(0)) != NONE
     lessons.unrecord(state, question)
-    if rolls or outcome != question.outcome:
+    if rolls or outcome != question.outcome or question.embargoed:
         lessons.forget(state, question)
     question.status, question.outcome, question.unsaved = status, outcome, True
+    question.closed &= closes_at <= question.closes_at
+    question.closed |= closes_at <= clock_of(question)
     question.closes_at, question.resolved_at = closes_at, resolved_at
     if rolls:
+        rollback.follow_cutoff(state, question)
+
+
+@hot
+def _declare_closing(state: State, question: Question, given: int) -> int:
+    """Return the new `closes_at`. Without one of its own, a question has the rules'."""
+    if given == NO_TIME or (given == NEVER and not question.own_closing):
+        return question.closes_at
+    question.own_closing = given != NEVER
+    return given if given != NEVER else after(question.opened_at, state.control[0].close_after)
+
+
+@hot
+def _declare_embargo(question: Question, given: int) -> None:
+    if given != NO_TIME:
+        question.reveal_at = NO_TIME if given == NEVER else given
+        question.embargoed = question.reveal_at > clock_of(question)
+
+
+@inner
+def close_for_crowd(state: State, question: Question) -> None:
+    """The crowd has reached `close_at_crowd`."""
+    if question.status == OPEN and not question.own_closing and not question.closed:
+        question.closes_at = min(question.closes_at, question.ts)
+        question.closed = question.unsaved = True
         rollback.follow_cutoff(state, question)

@@ -9,11 +9,11 @@ from hullwatch.engine.state.catalog import Description, Questions, group_hash
 from hullwatch.events import Forecast, RefusalError
 from hullwatch.ingest import columns
 from hullwatch.ingest.batches import Batch
-from hullwatch.times import NO_TIME
+from hullwatch.times import NO_TIME, microseconds
 
 _ACTIONS = np.full(len(columns.FORMS), layout.FORECAST, np.int8)  # by form
 _ACTIONS[columns.WITHDRAWN] = layout.WITHDRAW
-_FIELDS = "action", "outcome", "dated", "closes_at", "width", "estimate", "group"
+_FIELDS = "action", "outcome", "dated", "closes_at", "reveal_at", "width", "estimate", "group"
 
 
 class Operations:
@@ -27,6 +27,7 @@ class Operations:
         self._numbers, self.table["estimate"], self.table["width"] = batch.estimates
         self._spelled: list[float] = []  # more estimates, which follow those numbers
         self._particulars: list[int] = []  # positions, each followed by its _FIELDS
+        self._expiries: dict[int, int] = {}
         self.refusals: dict[int, RefusalError] = {}
 
     def set(
@@ -37,11 +38,12 @@ class Operations:
         outcome: int = 0,
         dated: bool = False,
         closes_at: int = NO_TIME,
+        reveal_at: int = NO_TIME,
         width: int = 0,
         estimate: int = 0,
         group: int = 0,
     ) -> None:
-        self._particulars += i, action, outcome, dated, closes_at, width, estimate, group
+        self._particulars += i, action, outcome, dated, closes_at, reveal_at, width, estimate, group
 
     def set_forecast(self, i: int, event: Forecast, text: Description) -> None:
         estimate = outcomes.estimate(event, text)
@@ -49,6 +51,8 @@ class Operations:
         start = len(self._numbers) + len(self._spelled)
         self.set(i, layout.FORECAST, width=len(estimate), estimate=start, group=group)
         self._spelled += estimate
+        if event.expires_at is not None:
+            self._expiries[i] = microseconds(event.expires_at, "expires_at")
 
     def skip(self, i: int, result: int) -> None:
         self.table["action"][i], self.table["result"][i] = layout.SKIP, result
@@ -65,6 +69,10 @@ class Operations:
         if len(given):
             for name, values in zip(_FIELDS, given.reshape(len(positions), -1).T[1:], strict=True):
                 table[name][positions] = values
+        if self._expiries:
+            table["expires"][list(self._expiries)] = True
+            table["expires_at"][list(self._expiries)] = list(self._expiries.values())
+            self._expiries = {}
         parts, self._spelled = [self._numbers, np.array(self._spelled)], []
         self._check_lists(start, stop, questions)
         due = ((forms == columns.AFFIRMED) | (forms == columns.NAMED)).nonzero()[0] + start

@@ -1,23 +1,27 @@
-"""Changes that rewrite rows already in the pages: new outcomes, and erasure."""
+"""Changes that rewrite rows already in the pages: new outcomes, erasure and retirement."""
 
-from hullwatch._native.arrays import Integers, fill
+from hullwatch._native.arrays import Flags, Integers, fill
 from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch.engine.apply import alerts
 from hullwatch.engine.publish import days
-from hullwatch.engine.state import blocks, crowd, pages, seats
+from hullwatch.engine.state import archive, blocks, crowd, pages, seats
 from hullwatch.engine.state.layout import (
     ABSENT,
     DAY_SCALARS,
     DAY_VECTORS,
     HEADER,
     KINDS,
+    MAX_DAYS,
     NONE,
     PAGE_ROOM,
     WITHDRAWAL_ROW,
     YES_ROW,
+    Question,
+    Seat,
     State,
     day_words,
 )
+from hullwatch.engine.state.memory import has_room
 
 
 @kernel
@@ -27,8 +31,11 @@ def room_to_rearrange(state: State, number: int, width: int) -> tuple[int, int]:
     table, rows = seats.seats_of(state, question), 0
     for slot in range(len(table)):
         rows += table[slot].kept
+        row = archive.first(state, question, table[slot])
+        while row != NONE:
+            rows, row = rows + 1, whole(state.rows[row].next)
     sealed = len(days.days_of(state, question))
-    words = rows * (HEADER + width + 2) + sealed * (HEADER + day_words(width))
+    words = rows * (HEADER + width + 3) + sealed * (HEADER + day_words(width))
     return 2 * words // PAGE_ROOM, crowd.words_to_grow(question, width)  # two pages hold over one
 
 
@@ -41,16 +48,12 @@ def rearrange(state: State, number: int, width: int, moves: Integers, affirm: In
     question = state.questions[number]
     table = seats.seats_of(state, question)
     for slot in range(len(table)):
-        row = int(table[slot].newest)
-        for _ in range(table[slot].kept):
-            header = state.rows[row]
-            if header.kind != WITHDRAWAL_ROW:
-                order = affirm if header.kind == YES_ROW else moves
-                new = _rewrite(state, row, whole(0), whole(1), width, order)
-                seats.repoint(state, table[slot], row, new)
-                pages.blank(state, row)
-                row = new
-            row = int(state.rows[row].next)
+        seat, row = table[slot], whole(table[slot].newest)
+        for _ in range(seat.kept):
+            row = _rearrange_row(state, question, seat, row, width, moves, affirm)
+        row = archive.first(state, question, seat)
+        while row != NONE:
+            row = _rearrange_row(state, question, seat, row, width, moves, affirm)
     sealed, scalars = days.days_of(state, question), whole(len(DAY_SCALARS))
     for place in range(len(sealed)):
         row = sealed[place]
@@ -62,11 +65,30 @@ def rearrange(state: State, number: int, width: int, moves: Integers, affirm: In
         alert = question.alerts[kind]
         if alert.version:
             alert.outcome = moves[alert.outcome]
-        if alert.first_outcome != NONE:
+        if alert.had_first:
             alert.first_outcome = moves[alert.first_outcome]
     crowd.dismantle(state, question)
     question.width = width
-    crowd.build(state, question)
+
+
+@inner
+def _rearrange_row(
+    state: State,
+    question: Question,
+    seat: Seat,
+    row: int,
+    width: int,
+    moves: Integers,
+    affirm: Integers,
+) -> int:
+    """Return the row that follows it."""
+    kind = state.rows[row].kind
+    if kind != WITHDRAWAL_ROW:
+        new = _rewrite(state, row, whole(0), whole(1), width, affirm if kind == YES_ROW else moves)
+        archive.repoint(state, question, seat, row, new)
+        pages.blank(state, row)
+        row = new
+    return whole(state.rows[row].next)
 
 
 @inner
@@ -88,16 +110,21 @@ def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves
 
 
 @kernel
-def unseat(state: State, forecaster: int, numbers: Integers) -> None:
-    for i in range(len(numbers)):
+def unseat(state: State, done: int, forecaster: int, numbers: Integers) -> int:
+    for i in range(done, len(numbers)):
         question = state.questions[numbers[i]]
+        if not has_room(state, crowd.words_to_grow(question, question.width)):
+            return i
         table = seats.seats_of(state, question)
         slot = seats.find(table, forecaster)
+        crowd.unpack(state, question)
         # Taking a forecast out can set off a recount, which must not find its rows again.
         kept, table[slot].kept = table[slot].kept, 0
         crowd.replace(state, question, slot, NONE)
         table[slot].kept = kept
-        seats.vacate(state, question, table[slot])
+        archive.vacate(state, question, table[slot], whole(1))
+        crowd.pack_away(state, question)
+    return len(numbers)
 
 
 @kernel
@@ -107,14 +134,31 @@ def erase_question(state: State, number: int, ts: int) -> None:
     question.version += 1
     question.ts = max(question.ts, ts)
     crowd.dismantle(state, question)
-    question.status = ABSENT
-    for kind in range(KINDS):
-        if question.alerts[kind].version:
-            alerts.close(state, question, kind, alerts.ERASED)
+    question.status, question.crowd, question.tainted = ABSENT, 0, True
+    alerts.close_all(state, question, alerts.ERASED)
+    _give_up(state, question, whole(1))
+
+
+@kernel
+def clear_retired(state: State, numbers: Integers, unseated: Flags) -> None:
+    """Give up their rows and blocks, and mark the forecasters who were on them."""
+    for i in range(len(numbers)):
+        question = state.questions[numbers[i]]
+        table = seats.seats_of(state, question)
+        for slot in range(len(table)):
+            if table[slot].forecaster > 0:
+                unseated[table[slot].forecaster] = True
+        question.tainted |= question.days > MAX_DAYS  # its dropped days would pass for the next's
+        crowd.dismantle(state, question)
+        _give_up(state, question, whole(0))
+
+
+@inner
+def _give_up(state: State, question: Question, wipe: int) -> None:
     table, sealed = seats.seats_of(state, question), days.days_of(state, question)
     for slot in range(len(table)):
         if table[slot].forecaster > 0:
-            seats.vacate(state, question, table[slot])
+            archive.vacate(state, question, table[slot], wipe)
     for place in range(len(sealed)):
         pages.blank(state, sealed[place])
     blocks.release(state, question.seats_at)

@@ -1,19 +1,23 @@
 """The engine's main loop: take operations in order, each as one step of one question."""
 
 from hullwatch._native.arrays import Floats
-from hullwatch._native.compiled import hot, inner, kernel
+from hullwatch._native.compiled import hot, inner, kernel, whole
 from hullwatch._native.structs import Structs
-from hullwatch.engine.apply import alerts, forecasts, lessons, lifecycle
+from hullwatch.engine.apply import alerts, deadlines, forecasts, lessons, lifecycle
 from hullwatch.engine.publish import snapshots
 from hullwatch.engine.state import crowd, lookahead
 from hullwatch.engine.state.layout import (
     ABSENT,
     ACCEPTED,
+    AFTER_RETIREMENT,
     AGGREGATE,
     DECLARE,
+    EVERY_STEP_MAY_SET,
     FORECAST,
     FORGET,
     LEARN,
+    OPEN,
+    REFUSED,
     REOPEN,
     RESOLVE,
     RESOLVED,
@@ -21,41 +25,71 @@ from hullwatch.engine.state.layout import (
     SEAL,
     SET_ASIDE,
     SKIP,
+    STALE,
+    TICK,
     TOUCH,
-    TOUCHED_FLAGS,
     WITHDRAW,
     Operation,
     Question,
     State,
 )
 from hullwatch.engine.state.memory import has_room
+from hullwatch.times import NO_TIME
 
 
 @kernel
 def run(state: State, done: int, operations: Structs[Operation], estimates: Floats) -> int:
-    """Set each operation's result. Only an accepted one changes anything."""
-    for i in range(done, len(operations)):
+    """Set each operation's result. Only an accepted one changes anything but the time."""
+    i = done
+    while i < len(operations):
         lookahead.fetch_for(state, operations, i)
         operation = operations[i]
-        if operation.action == SKIP:
+        if not _reaches_question(state, operation):
+            i += 1
             continue
         question = state.questions[operation.question]
         if not has_room(state, crowd.words_to_grow(question, question.width)):
             return i
-        for flag in range(len(TOUCHED_FLAGS)):
+        for flag in range(EVERY_STEP_MAY_SET):
             state.touched[flag, operation.question] = True
         if question.status == ABSENT:
             lifecycle.begin(state, question, operation)
+        crowd.unpack(state, question)
 
-        if operation.action in (FORECAST, WITHDRAW):
+        action, was_closed = whole(operation.action), question.closed
+        if question.due <= _time_reached(operation):
+            action, is_news = TICK, deadlines.pass_next(state, question)  # the operation waits
+        elif action in (FORECAST, WITHDRAW):
             estimate = estimates[operation.estimate : operation.estimate + operation.width]
             operation.result = forecasts.take(state, question, operation, estimate)
-            is_news = operation.result == ACCEPTED
+            i, is_news = i + 1, operation.result == ACCEPTED
         else:
-            is_news = _take_other(state, question, operation)
+            i, is_news = i + 1, _take_other(state, question, operation)
         if is_news:
-            _follow_up(state, question, operation)
+            _follow_up(state, question, action, was_closed)
+        deadlines.schedule(state, question)
+        crowd.pack_away(state, question)
     return len(operations)
+
+
+@hot
+def _reaches_question(state: State, operation: Operation) -> bool:
+    """A refused event still shows its question that time has passed."""
+    if operation.action == SKIP and (operation.result != REFUSED or operation.question < 0):
+        return False
+    question = state.questions[operation.question]
+    if question.retired and operation.action != TICK:
+        operation.result = STALE if operation.ts <= question.ts else AFTER_RETIREMENT
+    return not question.retired and not (operation.action == SKIP and question.status == ABSENT)
+
+
+@hot
+def _time_reached(operation: Operation) -> int:
+    """An event at the very time of a deadline comes before it. A tick comes after."""
+    if operation.action == TICK:
+        return operation.ts
+    is_event = operation.action in (FORECAST, WITHDRAW, DECLARE, RESOLVE, REOPEN, SKIP)
+    return operation.ts - 1 if is_event else NO_TIME
 
 
 @inner
@@ -79,25 +113,30 @@ def _take_other(state: State, question: Question, operation: Operation) -> bool:
     elif action == SET_ASIDE:
         lessons.unrecord(state, question)
         lessons.set_aside(state, question)
-    else:
+    elif action not in (TICK, SKIP):
         raise AssertionError("an operation has an unknown action")
     return question.version != version
 
 
 @hot
-def _follow_up(state: State, question: Question, operation: Operation) -> None:
+def _follow_up(state: State, question: Question, action: int, was_closed: bool) -> None:
     """All that comes of a new version: alerts, lessons and an aggregate."""
     control = state.control[0]
     snapshots_before = control.snapshots
     alerts.review(state, question)
     if question.status == RESOLVED:
         lessons.record(state, question)  # only now, so that its alerts close on the old record
-        if operation.action != TOUCH:  # see `erasure`
+        if action != TOUCH:  # see `erasure`
             lessons.learn(state, question)
-    if operation.action == REVIEW and control.snapshots == snapshots_before:
+    if action == REVIEW and control.snapshots == snapshots_before:
         question.version -= 1
         return
     question.changed = True
     control.largest_crowd = max(control.largest_crowd, question.crowd)
     if control.snapshot_events:
         snapshots.of_question(state, question, AGGREGATE)
+    elif (
+        control.snapshot_closings and question.closed and not was_closed and question.status == OPEN
+    ):
+        snapshots.of_question(state, question, AGGREGATE)
+        question.changed = False

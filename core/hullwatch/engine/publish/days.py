@@ -5,7 +5,7 @@ from datetime import timedelta
 import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers, copy
-from hullwatch._native.compiled import inner, kernel, view
+from hullwatch._native.compiled import inner, kernel, view, whole
 from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.publish import figures
 from hullwatch.engine.state import blocks, pages
@@ -75,7 +75,7 @@ def seal(state: State, question: Question, new_day: int) -> None:
 def allocate(state: State, question: Question) -> None:
     """Give a restored question the block for its sealed days, with none filled in."""
     if question.days:
-        question.days_at = blocks.allocate(state, question, _block_words(question.days))
+        question.days_at = blocks.allocate(state, question, _block_words(whole(question.days)))
         days = days_of(state, question)
         for place in range(len(days)):
             days[place] = NONE

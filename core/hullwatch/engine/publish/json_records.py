@@ -40,7 +40,7 @@ from hullwatch.engine.state.layout import (
 )
 from hullwatch.records import ALERT_KINDS, Aggregate, Hull, Status
 from hullwatch.scoring import ACCURACY, BRIER, RPS, SCORES
-from hullwatch.times import NEVER
+from hullwatch.times import NEVER, NO_TIME
 
 STATUSES: dict[int, Status] = {OPEN: "open", RESOLVED: "resolved", ANNULLED: "annulled"}
 _STATUSES = packed([STATUSES.get(status) for status in range(max(STATUSES) + 1)])
@@ -126,14 +126,20 @@ def _optional_fields(out: Bytes, at: int, subject: Subject) -> int:
         at = put_text(out, put(out, at, b',"kind":'), text, kind_at)
     if snapshot.closes_at != NEVER:
         at = put_time(out, put(out, at, b',"closes_at":'), snapshot.closes_at)
+    if snapshot.closed and snapshot.status == OPEN:
+        at = put(out, at, b',"closed":true')
+    if snapshot.reveal_at != NO_TIME:
+        at = put_time(out, put(out, at, b',"reveal_at":'), snapshot.reveal_at)
+    if snapshot.embargoed:
+        at = put(out, at, b',"embargoed":true')
     if snapshot.resolved_at != NEVER:
         at = put_time(out, put(out, at, b',"resolved_at":'), snapshot.resolved_at)
     if snapshot.outcome != NONE:
         at = _outcome(out, at, text, snapshot.outcome)
         scored = measured[figures.figures_size(width) :]
-        if scored[scores.DAYS_SCORED]:
+        if shown and scored[scores.DAYS_SCORED]:
             at = _scores(out, at, scored, ordered)
-    if measured[FORECASTERS] and not shown:
+    if snapshot.embargoed or (measured[FORECASTERS] and not shown):
         at = put(out, at, b',"withheld":true')
     if snapshot.record == DAY_END:
         at = put(out, put_date(out, put(out, at, b',"day":"'), snapshot.day), b'"')

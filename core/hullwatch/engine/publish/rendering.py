@@ -110,7 +110,8 @@ def _render(
         snapshot, stop = snapshots[i], skip(described, start, whole(1))
         text, own = described[start:stop], measured[snapshot.figures_at :]
         width = open_container(text, item(text, OUTCOMES))[0]
-        subject = Subject(snapshot, own, own[FORECASTERS] >= fewest_shown, width, text)
+        shown = own[FORECASTERS] >= fewest_shown and not snapshot.embargoed
+        subject = Subject(snapshot, own, shown, width, text)
         ending = span(endings, chosen[i])
         if snapshot.record == ALERT:
             end = json_records.alert(out, at, subject, ending)

@@ -6,8 +6,14 @@ from hullwatch import scoring
 from hullwatch._native.arrays import Floats, fill
 from hullwatch._native.compiled import inner, whole
 from hullwatch.engine.publish import days
-from hullwatch.engine.state import crowd
-from hullwatch.engine.state.layout import DAY_VECTORS, MAX_DAYS, Question, State, day_vector
+from hullwatch.engine.state.layout import (
+    DAY_VECTORS,
+    MAX_DAYS,
+    Question,
+    State,
+    cutoff_of,
+    day_vector,
+)
 from hullwatch.records import Scores
 from hullwatch.scoring import SCORES
 from hullwatch.times import DAY
@@ -32,7 +38,7 @@ def score(state: State, question: Question, measured: Floats, scores: Floats) ->
     fill(scores[:SCORES_SIZE], 0.0)
     if not _add(state, question, final, whole(1), scores[FINAL:]):
         return
-    end = min(question.day, crowd.cutoff(question) // DAY)
+    end = min(question.day, cutoff_of(question) // DAY)
     counted = _add(state, question, final, question.resolved_at // DAY - end + 1, daily)
     rows = days.days_of(state, question)
     for age in range(len(rows)):
@@ -52,5 +58,5 @@ def _add(state: State, question: Question, day: Floats, times: int, into: Floats
         return 0
     for i in range(len(_POOLS)):
         pooled = day_vector(day, question.width, _POOLS[i])
-        scoring.add_scores(pooled, question.outcome, float(times), into[i * SCORES :])
+        scoring.add_scores(pooled, whole(question.outcome), float(times), into[i * SCORES :])
     return times

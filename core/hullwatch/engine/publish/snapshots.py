@@ -1,9 +1,9 @@
 """Copy what a record needs of a question, so that it can be rendered after later events."""
 
 from hullwatch._native.arrays import Integers, copy
-from hullwatch._native.compiled import hot, inner, kernel, uncompiled, whole
+from hullwatch._native.compiled import hot, inner, kernel, uncompiled
 from hullwatch.engine.publish import figures, scores
-from hullwatch.engine.state import lookahead
+from hullwatch.engine.state import crowd, lookahead
 from hullwatch.engine.state.layout import ALERT, ESCAPE, RESOLVED, STILL_OPEN, Question, State
 from hullwatch.engine.state.memory import has_room
 from hullwatch.events import MAX_OUTCOMES
@@ -26,10 +26,15 @@ def of_alert(state: State, question: Question, kind: int, reason: int) -> None:
 @kernel
 def of_each(state: State, done: int, numbers: Integers, record: int) -> int:
     for i in range(done, len(numbers)):
-        if not has_room(state, whole(0)):
-            return i
         lookahead.fetch_for_snapshots(state, numbers, i)
-        of_question(state, state.questions[numbers[i]], record)
+        question = state.questions[numbers[i]]
+        if not has_room(
+            state, 0 if question.sums_at else crowd.words_to_grow(question, question.width)
+        ):
+            return i
+        crowd.unpack(state, question)
+        of_question(state, question, record)
+        crowd.pack_away(state, question)
     return len(numbers)
 
 
@@ -41,6 +46,8 @@ def _take(state: State, question: Question, record: int, kind: int, reason: int)
     snapshot.version, snapshot.ts, snapshot.day = question.version, question.ts, question.day
     snapshot.status, snapshot.outcome = question.status, question.outcome
     snapshot.closes_at, snapshot.resolved_at = question.closes_at, question.resolved_at
+    snapshot.closed, snapshot.reveal_at = question.closed, question.reveal_at
+    snapshot.embargoed = question.embargoed
     snapshot.alert_kind, snapshot.alert_version, snapshot.reason = kind, alert.version, reason
     snapshot.alert_outcome, snapshot.alert_routine = alert.outcome, alert.routine
     copy(state.totals[sums.ALERTS + kind * sums.RECORD :][:3], snapshot.track_record[:])

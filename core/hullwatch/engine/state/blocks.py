@@ -26,7 +26,9 @@ def allocate(state: State, question: Question, words: int) -> int:
 
 @inner
 def release(state: State, block: int) -> None:
-    if block:
+    if block and block + state.cells[block + _SIZE] == state.control[0].block_words:
+        state.control[0].block_words = block - _HEADER
+    elif block:
         state.cells[block + _OWNER] = NONE
         state.control[0].released_words += _HEADER + state.cells[block + _SIZE]
 

@@ -4,7 +4,7 @@ It is a binary tree of bounding boxes over the question's seats, laid out as `hu
 leaf covers LEAF_SLOTS slots, and the root is the aggregate's `low` and `high`. When an extreme
 forecast leaves, only its leaf and the path above it are worked out again.
 
-After the tree, the block has two times for each leaf: see `rollback`.
+After the tree, the block has two times for each leaf (see `rollback`), and then the `expiry` tree.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import hot, inner, prefetch, view, whole
 from hullwatch.engine.state import blocks, seats
 from hullwatch.engine.state.layout import Question, State
-from hullwatch.times import NEVER
+from hullwatch.times import NEVER, NO_TIME
 
 LEAF_SLOTS = 32
 LEAF_TIMES = 2
@@ -46,15 +46,26 @@ def leaf_times(state: State, question: Question, leaf: int) -> Integers:
     return state.cells[question.boxes_at + _tree_words(question) + LEAF_TIMES * leaf :]
 
 
+@view
+def expiries_of(state: State, question: Question) -> Integers:
+    """Its nodes are numbered from 1."""
+    return leaf_times(state, question, leaves_of(question))[: 2 * leaves_of(question)]
+
+
 @inner
 def allocate(state: State, question: Question, cutoff: int) -> None:
     """Make the block, with no box filled in, and each leaf's times as wide as they could be."""
-    words = _tree_words(question) + LEAF_TIMES * leaves_of(question)
+    words = _tree_words(question) + (LEAF_TIMES + 2) * leaves_of(question)
     question.boxes_at = blocks.allocate(state, question, words)
     for leaf in range(leaves_of(question)):
         times = leaf_times(state, question, leaf)
         times[LAST_COUNTED] = min(question.ts, cutoff)
-        times[FIRST_BEYOND] = cutoff + 1 if question.ts > cutoff else NEVER
+        times[FIRST_BEYOND] = cutoff + 1 if question.ts > cutoff else NEVER + 1
+        if question.expiring:
+            times[FIRST_BEYOND] = NO_TIME
+    expiries = expiries_of(state, question)
+    for node in range(len(expiries)):
+        expiries[node] = NEVER
 
 
 @hot

@@ -1,4 +1,4 @@
-"""The text behind the engine's numbers: questions, forecasters, and the hashes of the erased."""
+"""The text behind the engine's numbers: questions and forecasters."""
 
 import functools
 import hashlib
@@ -10,7 +10,6 @@ import msgspec
 
 from hullwatch.engine.state.id_cache import IdCache
 from hullwatch.records import Kind
-from hullwatch.times import NO_TIME
 
 # Who named a question's outcomes: a question event, or its first forecast, by name or by position.
 Naming = Literal["declared", "named", "numbered"]
@@ -27,6 +26,7 @@ class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tr
     kind: Kind | None = None
     naming: Naming = "declared"
     erased: bytes = b""
+    erased_version: int = 0  # the last version to have been erased, even if the id is back in use
 
     @property
     def affirmative(self) -> int:
@@ -42,6 +42,9 @@ class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tr
     def length(self) -> int:
         """In characters."""
         return len(self.question_id) + len(self.title or "") + index(self.outcomes).length
+
+
+_FREE = Description("", ())
 
 
 class Index(NamedTuple):
@@ -73,7 +76,7 @@ def group_hash(name: str) -> float:
 
 
 class Questions:
-    """A question keeps its number for good, through erasure too, and with it its version."""
+    """A question keeps its number and version through erasure. Retirement frees the number."""
 
     BLOCK = 64  # descriptions a stored record
 
@@ -81,7 +84,8 @@ class Questions:
         self.descriptions = list(descriptions)
         self.apart = set(apart)  # blocks whose descriptions each have a record
         numbered = list(enumerate(self.descriptions))
-        self.numbers = {d.question_id: number for number, d in numbered if not d.erased}
+        self.numbers = {d.question_id: number for number, d in numbered if d.question_id}
+        self._free = [number for number, d in reversed(numbered) if d == _FREE]
         self._erased = {d.erased: number for number, d in numbered if d.erased}
         self.id_cache = IdCache(self.numbers)
         # By number, so that a whole batch can be checked at once.
@@ -103,11 +107,15 @@ class Questions:
         number = self.numbers.get(question_id)
         if number is None and self._erased:
             number = self._erased.pop(digest(question_id, ""), None)
+        if number is None and self._free:
+            number = self._free.pop()
         if number is None:
             number = len(self.descriptions)
             self.descriptions.append(description)
             self.affirmatives.append(0)
             self.take_lists.append(0)
+        if version := self.descriptions[number].erased_version:
+            description = msgspec.structs.replace(description, erased_version=version)
         self.descriptions[number], self.affirmatives[number] = description, description.affirmative
         self.take_lists[number] = description.takes_lists
         self.widest = max(self.widest, len(description.outcomes))
@@ -115,16 +123,34 @@ class Questions:
         self.numbers[question_id] = number
         self.unsaved.add(number)
 
-    def erase(self, question_id: str) -> None:
+    def erase(self, question_id: str, version: int) -> None:
         number, hashed = self.numbers.pop(question_id), digest(question_id, "")
         self.id_cache.forget([question_id])
         self._erased[hashed] = number
-        self.descriptions[number] = Description("", (), erased=hashed)
+        self.descriptions[number] = Description("", (), erased=hashed, erased_version=version)
         self.unsaved.add(number)
+
+    def retire(self, numbers: list[int]) -> list[str]:
+        """Return their ids."""
+        ids = [self.descriptions[number].question_id for number in numbers]
+        self.id_cache.forget(ids)
+        self._release([self.numbers.pop(question_id) for question_id in ids])
+        return ids
+
+    def forget_erased(self, digests: list[bytes]) -> list[int]:
+        """Return the numbers that this frees."""
+        self._release(numbers := [self._erased.pop(d) for d in digests if d in self._erased])
+        return numbers
+
+    def _release(self, numbers: list[int]) -> None:
+        for number in numbers:
+            self.descriptions[number] = _FREE
+        self._free += numbers
+        self.unsaved.update(numbers)
 
 
 class Forecasters:
-    """A forecaster has a number while they have a seat. Number 0 is nobody, and its id is ""."""
+    """A forecaster has a number while they have a seat or a record. Number 0 is nobody."""
 
     BLOCK = 128  # ids a stored record
 
@@ -166,32 +192,3 @@ class Forecasters:
                 self.ids.pop()
             self._free = [number for number in self._free if number < len(self.ids)]
             self.unsaved.difference_update(range(self.blocks, blocks))
-
-
-class Erasures:
-    """When each erasure was stamped, by its digest. What is stamped at or before it is stale."""
-
-    def __init__(self, blocks: dict[int, dict[bytes, int]] | None = None) -> None:
-        self.blocks = blocks or {}
-        self.latest = max((max(b.values()) for b in self.blocks.values()), default=NO_TIME)
-        self.unsaved: set[int] = set()
-
-    def add(self, question_id: str, forecaster_id: str, ts: int) -> None:
-        hashed = digest(question_id, forecaster_id)
-        block = self.blocks.setdefault(_block(hashed), {})
-        block[hashed] = max(block.get(hashed, ts), ts)
-        self.latest = max(self.latest, ts)
-        self.unsaved.add(_block(hashed))
-
-    def covers(self, question_id: str, forecaster_id: str, ts: int) -> bool:
-        if ts > self.latest:
-            return False
-        scopes = [(question_id, "")]
-        if forecaster_id:
-            scopes += [("", forecaster_id), (question_id, forecaster_id)]
-        hashes = (digest(*scope) for scope in scopes)
-        return any(ts <= self.blocks.get(_block(h), {}).get(h, NO_TIME) for h in hashes)
-
-
-def _block(hashed: bytes) -> int:
-    return int.from_bytes(hashed[:2]) >> 4

@@ -9,8 +9,17 @@ import numpy as np
 from hullwatch import hull, pools, weights
 from hullwatch._native.arrays import Floats, fill
 from hullwatch._native.compiled import hot, inner, view, whole
-from hullwatch.engine.state import blocks, boxes, seats
-from hullwatch.engine.state.layout import HEADER, NONE, SEAT_WORDS, WITHDRAWAL_ROW, Question, State
+from hullwatch.engine.state import archive, blocks, boxes, expiry, seats
+from hullwatch.engine.state.layout import (
+    HEADER,
+    NONE,
+    SEAT_WORDS,
+    WITHDRAWAL_ROW,
+    Question,
+    Seat,
+    State,
+    cutoff_of,
+)
 from hullwatch.learning import consensus, skill
 from hullwatch.times import SECOND
 
@@ -53,34 +62,69 @@ def words_to_grow(question: Question, width: int) -> int:
     return int(question.slots) * (2 * SEAT_WORDS + 2 + width // 2)
 
 
-@hot
-def cutoff(question: Question) -> int:
-    """What is stamped after this does not count."""
-    return int(min(question.closes_at, question.resolved_at))
-
-
 @inner
 def build(state: State, question: Question) -> None:
     """Give a question whose width and seats are set its sums and boxes, and count its crowd."""
     question.sums_at = blocks.allocate(state, question, sums_words(question.width))
-    boxes.allocate(state, question, cutoff(question))
+    boxes.allocate(state, question, cutoff_of(question))
     recount(state, question)
 
 
 @inner
 def dismantle(state: State, question: Question) -> None:
-    blocks.release(state, question.sums_at)
     blocks.release(state, question.boxes_at)
-    question.sums_at = question.boxes_at = question.crowd = 0
+    blocks.release(state, question.sums_at)
+    question.sums_at = question.boxes_at = 0
+
+
+@hot
+def unpack(state: State, question: Question) -> None:
+    """Call before using a question's sums or boxes, and `pack_away` afterwards."""
+    if not question.sums_at:
+        build(state, question)
+
+
+@hot
+def pack_away(state: State, question: Question) -> None:
+    """A lone forecast's sums and boxes are quicker to work out again than they are worth."""
+    if question.seated <= 1:
+        dismantle(state, question)
+
+
+@inner
+def row_to_stand(state: State, question: Question, seat: Seat) -> int:
+    """A seat's last row by the cutoff, unless that has expired; or NONE."""
+    row = archive.latest_by(state, question, seat, cutoff_of(question))
+    return expiry.unless_expired(state, question, row)
+
+
+@inner
+def reconsider(state: State, question: Question, leaf: int) -> None:
+    """Let the right row stand in each of a leaf's seats, once the cutoff or clock has moved."""
+    table = seats.seats_of(state, question)
+    for slot in range(leaf * boxes.LEAF_SLOTS, min((leaf + 1) * boxes.LEAF_SLOTS, len(table))):
+        row = row_to_stand(state, question, table[slot])
+        if row != table[slot].standing:
+            replace(state, question, slot, row)
+    if question.expiring:
+        expiry.refit(state, question, leaf)
 
 
 @inner
 def grow(state: State, question: Question) -> None:
     """Make room for more seats."""
     blocks.release(state, question.boxes_at)
-    seats.rehash(state, question, seats.slots_for(question.seated * 3 // 2))
-    boxes.allocate(state, question, cutoff(question))
+    seats.rehash(state, question, seats.slots_for(_entries(state, question) * 3 // 2))
+    boxes.allocate(state, question, cutoff_of(question))
     _refit_all(state, question)
+
+
+@hot
+def _entries(state: State, question: Question) -> int:
+    table, entries = seats.seats_of(state, question), 0
+    for slot in range(len(table)):
+        entries += table[slot].forecaster not in (seats.FREE, seats.VACATED)
+    return entries
 
 
 @inner
@@ -90,7 +134,7 @@ def recount(state: State, question: Question) -> None:
     fill(tally, 0.0)
     question.crowd = 0
     for slot in range(len(table)):
-        row = seats.latest_by(state, table[slot], cutoff(question))
+        row = row_to_stand(state, question, table[slot])
         counted = count(state, question, row, tally, whole(1))
         table[slot].standing = row if counted else NONE
         question.crowd += counted
@@ -105,6 +149,8 @@ def replace(state: State, question: Question, slot: int, row: int) -> None:
     tally, old = tally_of(state, question), int(seat.standing)
     counted = count(state, question, row, tally, whole(1))
     seat.standing = row if counted else NONE
+    if question.expiring:
+        expiry.note_replaced(state, question, slot, whole(old), whole(seat.standing))
     if counted:
         forecast = state.numbers[row : row + width]
         question.crowd += 1
@@ -145,7 +191,7 @@ def weight_of(state: State, question: Question, row: int) -> float:
         return 0.0
     header, width, control = state.rows[row], question.width, state.control[0]
     weight, factor = 1.0, state.forecasters[header.forecaster].factor
-    if header.size > HEADER + width:
+    if header.size >= HEADER + width + 2:
         weight = state.numbers[row + width]
         factor *= _group_factor(state.groups, state.numbers[row + width + 1])
     if factor == 0:
@@ -176,6 +222,8 @@ def _group_factor(groups: Floats, group: float) -> float:
 @inner
 def _refit_all(state: State, question: Question) -> None:
     boxes.refit_all(state, question)
+    for leaf in range(boxes.leaves_of(question) if question.expiring else 0):
+        expiry.refit(state, question, leaf)
     if question.width > 2:
         hull.forget(proof_of(state, question))
 

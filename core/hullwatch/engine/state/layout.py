@@ -27,6 +27,7 @@ from hullwatch.learning import consensus
 from hullwatch.learning.consensus import BLEND
 from hullwatch.learning.sums import CREDIT, PULLS, TOTALS
 from hullwatch.records import ALERT_KINDS, CloseReason
+from hullwatch.times import NEVER
 
 NONE = whole(-1)
 
@@ -48,18 +49,19 @@ class Row(Struct):
     next: Int32  # derived: the seat's next row in time; the newest points to the oldest
     size: UInt16  # in words, header included
     kind: UInt8
-    place: UInt8  # which of the seat's KEPT places it took, or SPARE, or DEAD
+    place: UInt8  # which of the seat's KEPT places it took, or SPARE, ARCHIVED or DEAD
 
 
 HEADER = Row.DTYPE.itemsize // 8
 SPARE = KEPT  # the place of one more row, kept only because a lesson rests on it
+ARCHIVED = KEPT + 1  # older than those, and kept for good; see `archive`
 DEAD = 255
 
 # A row's kind, and what follows its header:
-FORECAST_ROW = whole(1)  # a probability an outcome; then, if either was given, weight and group
+FORECAST_ROW = whole(1)  # a probability an outcome; weight and group, if given; expiry, if given
 YES_ROW = whole(2)  # the same, from format 1: it came as `probability`, so belongs to "yes" by name
 WITHDRAWAL_ROW = whole(3)  # nothing
-STATE_ROW = whole(4)  # a StoredQuestion
+STATE_ROW = whole(4)  # a StoredQuestion, less any words of 0 at its end
 DAY_ROW = whole(5)  # these figures as a day ended: a number each, then a number an outcome each
 DAY_SCALARS = "forecasters", "distance", "entropy_gap", "disagree"
 DAY_VECTORS = "average", "vote", "borda", "consensus", "low", "high"
@@ -91,24 +93,33 @@ class AlertState(Struct):
     first_at: Int64
     first_average: Float  # what the average then gave the first alert's outcome
     outcome: Int16
-    first_outcome: Int16  # NONE before there was an alert
+    first_outcome: Int16
+    had_first: Flag
     routine: Flag
 
 
 KINDS = len(ALERT_KINDS)
 ESCAPE = whole(ALERT_KINDS.index("escape"))
-ABSENT, OPEN, RESOLVED, ANNULLED = codes(0, 4)  # a status. ABSENT: not yet named, or erased
+ABSENT, OPEN, RESOLVED, ANNULLED = codes(0, 4)  # a status. ABSENT: not yet named, or gone
 
 
 class StoredQuestion(Struct):
     width: Int64  # how many outcomes
-    status: Int64
-    outcome: Int64  # NONE unless resolved
     opened_at: Int64
     closes_at: Int64  # NEVER for none, as with `resolved_at`
     resolved_at: Int64
+    reveal_at: Int64  # NO_TIME for none
+    clock: Int64  # the last deadline that it has passed
+    # The versions of retired questions that had this number. Stamps count on from it, so that any
+    # of their rows that is still in a stored page is known to be dead. A DAY_ROW's does not.
+    version_base: Int64
     day: Int64  # the day not yet sealed; NO_TIME before the first forecast
-    days: Int64  # how many were ever sealed
+    days: Int32  # how many were ever sealed
+    outcome: Int16  # NONE unless resolved
+    status: Int8
+    own_closing: Flag  # `closes_at` was declared, and is not the rules'
+    closed: Flag
+    embargoed: Flag
     blend: Annotated[Floats, "<f8", BLEND]  # the consensus's, as of the last forecast while open
     alerts: Annotated[Structs[AlertState], AlertState.DTYPE, (KINDS,)]
 
@@ -121,6 +132,7 @@ STORED_WORDS = StoredQuestion.DTYPE.itemsize // 8
 class Question(StoredQuestion):
     version: Int64
     ts: Int64
+    due: Int64  # its next deadline, or NEVER
     edition: Int64  # of the totals, when it took its blend
     seats_at: Int64  # the *_at are blocks; see `blocks`
     boxes_at: Int64
@@ -134,13 +146,16 @@ class Question(StoredQuestion):
     slots: Int32
     watched: UInt8  # a bit for each kind whose track record counts it as having had the chance
     recorded: Flag  # it is in the track records
+    expiring: Flag  # some forecast of its has an expiry
+    retired: Flag  # and waits for the end of the batch to be cleared away
     taught: Flag  # its lesson is in the sums
     changed: Flag  # its aggregate is due
     unsaved: Flag  # its STATE_ROW is due
     tainted: Flag  # its dead rows may hold something erased
 
 
-TOUCHED_FLAGS = "changed", "unsaved"
+TOUCHED_FLAGS = "changed", "unsaved", "retired"
+EVERY_STEP_MAY_SET = 2  # the first so many of those
 
 
 class Seat(Struct):
@@ -149,7 +164,9 @@ class Seat(Struct):
     forecaster: Int32
     newest: Int32  # row
     standing: Int32  # the row that counts, or NONE
-    kept: Int32  # rows
+    kept: Int16  # rows
+    archived: Flag  # it has an archive
+    covered: Flag  # and the latest row there stands in for any that are dropped after it
 
 
 SEAT_WORDS = Seat.DTYPE.itemsize // 8
@@ -169,6 +186,7 @@ class Forecaster(Struct):
     last_link: Int32
     links: Int32
     unposted: Flag  # their own credit has changed
+    unsaved: Flag  # their retired credit has
 
 
 class Page(Struct):
@@ -178,21 +196,20 @@ class Page(Struct):
 
 
 # What an operation does. These stand for events:
-FORECAST, WITHDRAW, DECLARE, RESOLVE, REOPEN = codes(0, 5)
+FORECAST, WITHDRAW, DECLARE, RESOLVE, REOPEN, TICK = codes(0, 6)
 # And these are the engine's own:
-SKIP = whole(5)  # nothing
-TOUCH = whole(6)  # give the question a version for a change already made
-REVIEW = whole(7)  # the same, but only if an alert opens or closes
-SEAL = whole(8)  # end its day, if that is over
-LEARN = whole(9)  # put its lesson into the sums
-FORGET = whole(10)  # take it out
-SET_ASIDE = whole(11)  # take it out, but let new forecasts go on using it; see `erasure`
+SKIP = whole(6)  # nothing
+TOUCH = whole(7)  # give the question a version for a change already made
+REVIEW = whole(8)  # the same, but only if an alert opens or closes
+SEAL = whole(9)  # end its day, if that is over
+LEARN = whole(10)  # put its lesson into the sums
+FORGET = whole(11)  # take it out
+SET_ASIDE = whole(12)  # take it out, but let new forecasts go on using it; see `erasure`
 
 # An operation's result. REFUSED is for what Python turned down, and has put into words.
-RESULTS = codes(0, 8)
-ACCEPTED, STALE, REFUSED, INVALID, WRONG_WIDTH, CROWD_FULL, AFTER_CLOSING, AFTER_RESOLUTION = (
-    RESULTS
-)
+RESULTS = codes(0, 9)
+ACCEPTED, STALE, REFUSED, INVALID, WRONG_WIDTH, CROWD_FULL = RESULTS[:6]
+AFTER_CLOSING, AFTER_RESOLUTION, AFTER_RETIREMENT = RESULTS[6:]
 
 
 class Operation(Struct):
@@ -201,6 +218,7 @@ class Operation(Struct):
     action: Int8
     result: Int8
     dated: Flag  # RESOLVE: it gave its own time
+    expires: Flag  # FORECAST: it gave `expires_at`
     outcome: Int16  # RESOLVE: NONE annuls
     question: Int32
     forecaster: Int32
@@ -209,7 +227,9 @@ class Operation(Struct):
     estimate: Int64  # FORECAST: where its numbers start, in an array apart
     weight: Float
     group: Float  # 48 bits of a hash of its name, or 0
-    closes_at: Int64  # DECLARE: NO_TIME keeps the present one
+    expires_at: Int64
+    closes_at: Int64  # DECLARE: NO_TIME keeps the present one, and NEVER clears it
+    reveal_at: Int64  # the same
     limit: Int64  # of a refused one: the width or the cutoff that it missed
 
 
@@ -233,6 +253,9 @@ class Snapshot(Struct):
     status: Int64
     outcome: Int64
     closes_at: Int64
+    closed: Int64
+    reveal_at: Int64
+    embargoed: Int64
     resolved_at: Int64
     figures_at: Int64
     # The alert that the record is about, or for an aggregate, the escape.
@@ -264,9 +287,17 @@ class Control(Struct):
     unposted: Flag  # its own sums have changed
     snapshot_events: Flag
     snapshot_days: Flag
+    snapshot_closings: Flag
+    earliest_due: Int64  # no question has a deadline before it
+    retired: Int64  # questions that wait to be cleared away
+    unsaved: Flag  # the retired sums have changed
 
     alert_crowd: Int64
     withhold_below: Int64
+    expire_after: Int64  # NEVER for a rule that is off
+    close_after: Int64
+    close_at_crowd: Int64
+    retire_after: Int64
     margin: Float
     certainty: Flag
     recency: Flag
@@ -293,9 +324,10 @@ class Scratch(Struct):
     solver: Annotated[Floats, "f8", hull.workspace_size(MAX_OUTCOMES)]
 
 
-# An engine holds what it has learned twice: the KNOWN sums, which new forecasts are marked by and
-# which have other partitions' lessons in them, and its OWN.
-KNOWN, OWN = 0, 1
+# An engine holds three sets of sums. The KNOWN, which new forecasts are marked by, have other
+# partitions' lessons in them beside its OWN. Of those, the RETIRED have no rows left to be worked
+# out from, and so are stored.
+SUM_SETS = KNOWN, OWN, RETIRED = 0, 1, 2
 
 
 class State(NamedTuple):
@@ -306,10 +338,11 @@ class State(NamedTuple):
     pages: Structs[Page]
     free_pages: Rows
     questions: Structs[Question]
+    due: Integers  # the questions' `due` column, by itself
     touched: Flags  # [flag, question]: whether that of TOUCHED_FLAGS may be set; quicker to search
     forecasters: Structs[Forecaster]
     seat_links: Structs[SeatLink]
-    totals: Integers  # KNOWN, then OWN; see `learning.sums`
+    totals: Integers  # each of the SUM_SETS; see `learning.sums`
     credits: Integers  # the same, for each forecaster
     groups: Floats  # (hash, factor) pairs, by hash
     blocks: Floats
@@ -318,3 +351,20 @@ class State(NamedTuple):
     standing: Rows  # the seats' `standing` column
     snapshots: Structs[Snapshot]
     figures: Floats
+
+
+@hot
+def cutoff_of(question: Question) -> int:
+    """What is stamped after this does not count."""
+    return min(question.closes_at, question.resolved_at)
+
+
+@hot
+def clock_of(question: Question) -> int:
+    """The time through which its deadlines have passed. An event passes those before its `ts`."""
+    return max(question.clock, question.ts - 1)
+
+
+@hot
+def after(ts: int, duration: int) -> int:
+    return NEVER if duration == NEVER else ts + duration

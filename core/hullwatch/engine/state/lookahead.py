@@ -13,6 +13,8 @@ from hullwatch.engine.state.layout import (
     KEPT,
     PAGE_WORDS,
     SEAT_WORDS,
+    SPARE,
+    SUM_SETS,
     Operation,
     Question,
     State,
@@ -60,7 +62,7 @@ def _fetch_sums(state: State, question: Question) -> None:
 def _fetch_parties(state: State, operation: Operation) -> None:
     _fetch_question(state, whole(operation.question))
     prefetch(state.forecasters, operation.forecaster, 0)
-    prefetch(state.credits, operation.forecaster * 2 * CREDIT, 0)
+    prefetch(state.credits, operation.forecaster * len(SUM_SETS) * CREDIT, 0)
 
 
 @hot
@@ -106,7 +108,7 @@ def fetch_rings(state: State, page: int) -> None:
     """Walk the rings of a page's live rows abreast, so that their trips to memory overlap."""
     row, walkers, places = page * PAGE_WORDS, 0, state.scratch[0].ring_rows
     while row < page * PAGE_WORDS + state.pages[page].used:
-        if state.rows[row].place != DEAD and is_seat_row(state.rows[row]):
+        if state.rows[row].place <= SPARE and is_seat_row(state.rows[row]):
             places[walkers], walkers = row, walkers + 1
         row += state.rows[row].size
     for _ in range(KEPT):

@@ -15,6 +15,7 @@ from hullwatch._native.structs import Structs
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.layout import HEADER, PAGE_WORDS, Seat, State
 from hullwatch.learning.sums import CREDIT, TOTALS
+from hullwatch.times import NEVER
 
 A = TypeVar("A", bound=NDArray[Any])
 
@@ -50,17 +51,18 @@ class Memory:
         self.control = self._control[0]
         self.control.snapshot_figures = snapshot_figures
         self.control.tail = layout.NONE
-        self.control.edition = 1
+        self.control.edition, self.control.earliest_due = 1, NEVER
         self._groups = np.array(sorted(groups.items()), np.float64).ravel()
         self._scratch = layout.Scratch.zeros(1)
         self._seat_links = layout.SeatLink.zeros(0)
         self.heap = np.zeros(0, np.int64)
         self.pages = layout.Page.zeros(0)
         self.questions, self._held = layout.Question.zeros(0), 0
+        self.due = np.zeros(0, np.int64)
         self._touched = np.zeros((len(layout.TOUCHED_FLAGS), 0), np.bool_)
         self.forecasters = layout.Forecaster.zeros(0)
-        self.totals = np.zeros((2, TOTALS), np.int64)
-        self.credits = np.zeros((0, 2, CREDIT), np.int64)
+        self.totals = np.zeros((len(layout.SUM_SETS), TOTALS), np.int64)
+        self.credits = np.zeros((0, len(layout.SUM_SETS), CREDIT), np.int64)
         self.snapshots = layout.Snapshot.zeros(0)
         self.figures = np.zeros(0)
         self._free_pages = np.zeros(0, np.int32)
@@ -96,31 +98,40 @@ class Memory:
         """Make sure that the numbers below these exist."""
         if questions > len(self.questions) or forecasters > len(self.forecasters):
             self.questions = _grown(self.questions, questions)
+            self.due = _grown(self.due, len(self.questions), len(self.questions))
             added = len(self.questions) - self._touched.shape[1]
             self._touched = np.pad(self._touched, [(0, 0), (0, added)])
             self.forecasters = _grown(self.forecasters, forecasters)
             if len(self.credits) < len(self.forecasters):
                 old = self.credits
-                self.credits = np.zeros((len(self.forecasters), 2, CREDIT), np.int64)
+                self.credits = np.zeros((len(self.forecasters), *old.shape[1:]), np.int64)
                 if old.any():  # until there is a lesson, they take no memory
                     self.credits[: len(old)] = old
             self._bind()
         if questions > self._held:  # and no further, which would touch the spare room
             new = self.questions[self._held : questions]
             new["number"], new["state_row"] = np.arange(self._held, questions), layout.NONE
+            new["due"] = self.due[self._held : questions] = NEVER
             self._held = questions
 
     def renew_seat_links(self, room: int) -> None:
         self._seat_links = layout.SeatLink.zeros(room)
         self._bind()
 
-    def clear_question(self, number: int) -> None:
+    def clear_questions(self, numbers: Integers) -> None:
         """Zero every field, whatever fields there are, but those that outlive an erasure."""
-        question = self.questions[number]
-        kept = question.number, question.version, question.state_row
-        self.question_words()[number] = 0
-        question.number, question.version, question.state_row = kept
-        question.unsaved = question.tainted = True
+        before = self.questions[numbers]
+        self.question_words()[numbers] = 0
+        for field in "number", "version", "version_base", "state_row", "tainted":
+            self.questions[field][numbers] = before[field]
+        self.questions["due"][numbers] = self.due[numbers] = NEVER
+        self.questions["unsaved"][numbers] = self._touched[:, numbers] = True
+
+    def recycle_questions(self, numbers: Integers) -> None:
+        """Make their numbers fit for other questions, whose versions start from 0."""
+        self.clear_questions(numbers)
+        self.questions["version_base"][numbers] += self.questions["version"][numbers] + 1
+        self.questions["version"][numbers] = 0
 
     def count_touched(self, flag: str) -> int:
         return int(np.count_nonzero(self._touched[layout.TOUCHED_FLAGS.index(flag), : self._held]))
@@ -165,6 +176,7 @@ class Memory:
             self.pages,
             self._free_pages,
             self.questions,
+            self.due,
             self._touched,
             self.forecasters,
             self._seat_links,

@@ -6,7 +6,15 @@ to the row that took its place, by stamp. A row that nothing will outrank has to
 
 from hullwatch._native.arrays import fill
 from hullwatch._native.compiled import hot, inner
-from hullwatch.engine.state.layout import DEAD, HEADER, PAGE_ROOM, PAGE_WORDS, Question, State
+from hullwatch.engine.state.layout import (
+    DAY_ROW,
+    DEAD,
+    HEADER,
+    PAGE_ROOM,
+    PAGE_WORDS,
+    Question,
+    State,
+)
 from hullwatch.learning.skill import MARK_BITS
 
 
@@ -25,7 +33,7 @@ def append(state: State, question: Question, kind: int, payload_words: int) -> i
     page.dirty = True
     header = state.rows[row]
     header.question, header.ts = question.number, question.ts
-    header.stamp = question.version << MARK_BITS
+    header.stamp = (question.version + question.version_base * (kind != DAY_ROW)) << MARK_BITS
     header.forecaster, header.next, header.size, header.kind, header.place = 0, 0, size, kind, 0
     return row
 
@@ -76,3 +84,11 @@ def blank(state: State, row: int) -> None:
     header.question = header.forecaster = header.ts = header.stamp = header.next = header.kind = 0
     fill(state.numbers[row : row + header.size - HEADER], 0.0)
     state.pages[row // PAGE_WORDS].dirty = True
+
+
+@hot
+def discard(state: State, row: int, wipe: int) -> None:
+    if wipe:
+        blank(state, row)
+    else:
+        retire(state, row)

@@ -1,7 +1,8 @@
 """Each forecaster's *seat* on a question: their last few forecasts and withdrawals there.
 
 A question's seats are a hash table with linear probing, keyed by forecaster number. A seat holds
-a ring of up to KEPT rows in the order of (ts, version), and at times a SPARE.
+a ring of up to KEPT rows in the order of (ts, version), and at times a SPARE. Of those that leave
+the ring, some go to its `archive`, which has an entry of its own in the table.
 """
 
 import numpy as np
@@ -24,7 +25,7 @@ from hullwatch.engine.state.layout import (
 from hullwatch.learning.skill import is_hindsight
 
 FREE, VACATED = 0, -1  # in place of a forecaster; a search goes on past a vacated slot
-FEWEST_SLOTS = 8
+FEWEST_SLOTS = 4
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -36,7 +37,7 @@ def seats_of(state: State, question: Question) -> Structs[Seat]:
 
 @hot
 def first_slot(forecaster: int, slots: int) -> int:
-    mixed = np.uint64(forecaster) * _GOLDEN
+    mixed = np.uint64(forecaster & 0xFFFFFFFF) * _GOLDEN
     mixed = (mixed ^ (mixed >> np.uint64(32))) * _GOLDEN
     return int(np.int64(mixed >> np.uint64(33)) & (slots - 1))
 
@@ -52,7 +53,7 @@ def find(seats: Structs[Seat], forecaster: int) -> int:
 
 @hot
 def is_crowded(question: Question) -> bool:
-    return bool(4 * question.taken >= 3 * question.slots)
+    return bool(4 * (question.taken + 1) > 3 * question.slots)
 
 
 @inner
@@ -68,12 +69,13 @@ def rehash(state: State, question: Question, slots: int) -> None:
     """Move the seats to a new table of this size."""
     old, old_block = seats_of(state, question), question.seats_at
     question.seats_at, question.slots = blocks.allocate(state, question, slots * SEAT_WORDS), slots
-    question.taken = question.seated
+    question.taken = 0
     new = seats_of(state, question)
     for slot in range(slots):
         new[slot].standing = NONE
     for slot in range(len(old)):
-        if old[slot].forecaster > 0:
+        if old[slot].forecaster not in (FREE, VACATED):
+            question.taken += 1
             new[find(new, int(old[slot].forecaster))] = old[slot]
     blocks.release(state, old_block)
 
@@ -99,21 +101,21 @@ def note_seat(state: State, question: Question, forecaster: int) -> None:
 
 
 @inner
-def vacate(state: State, question: Question, seat: Seat) -> None:
-    """Give up a seat that has no standing forecast, and blank its rows."""
+def vacate(state: State, question: Question, seat: Seat, wipe: int) -> None:
+    """Give up a seat that has no standing forecast or archive. Retire its rows, or blank them."""
     row = int(seat.newest)
     for _ in range(seat.kept):
         following = int(state.rows[row].next)
-        pages.blank(state, row)
+        pages.discard(state, row, wipe)
         row = following
     state.forecasters[seat.forecaster].seats -= 1
-    question.tainted |= seat.kept >= KEPT  # only a full seat has ever retired a row
-    seat.forecaster, seat.kept = VACATED, 0
+    question.tainted |= wipe != 0 and seat.kept >= KEPT  # only a full seat has retired rows
+    seat.forecaster, seat.kept, seat.archived = VACATED, 0, False
     question.seated -= 1
 
 
 @hot
-def latest_by(state: State, seat: Seat, cutoff: int) -> int:
+def latest_in_ring(state: State, seat: Seat, cutoff: int) -> int:
     """The seat's last row stamped at or before the cutoff, or NONE."""
     if seat.kept == 0:
         return NONE
@@ -129,25 +131,25 @@ def latest_by(state: State, seat: Seat, cutoff: int) -> int:
 
 
 @inner
-def lesson_row(state: State, seat: Seat, cutoff: int) -> int:
+def lesson_row_in_ring(state: State, seat: Seat, cutoff: int) -> int:
     """The row that a lesson rests on: the last by the cutoff that came before the resolution."""
     row, found = int(seat.newest), NONE
-    if seat.kept and _can_teach(state.rows[row], cutoff):
+    if seat.kept and can_teach(state.rows[row], cutoff):
         return row
     for _ in range(seat.kept):
         row = int(state.rows[row].next)
-        if _can_teach(state.rows[row], cutoff):
+        if can_teach(state.rows[row], cutoff):
             found = row
     return found
 
 
 @hot
-def _can_teach(header: Row, cutoff: int) -> bool:
+def can_teach(header: Row, cutoff: int) -> bool:
     return bool(header.ts <= cutoff and not is_hindsight(header.stamp))
 
 
 @hot
-def _precedes(a: Row, b: Row) -> bool:
+def precedes(a: Row, b: Row) -> bool:
     return bool(a.ts < b.ts or (a.ts == b.ts and a.stamp < b.stamp))
 
 
@@ -155,10 +157,10 @@ def _precedes(a: Row, b: Row) -> bool:
 def link(state: State, seat: Seat, row: int) -> None:
     rows = state.rows
     before = int(seat.newest) if seat.kept else row
-    if seat.kept == 0 or _precedes(rows[before], rows[row]):
+    if seat.kept == 0 or precedes(rows[before], rows[row]):
         seat.newest = row
     else:
-        while _precedes(rows[rows[before].next], rows[row]):
+        while precedes(rows[rows[before].next], rows[row]):
             before = int(rows[before].next)
     rows[row].next = rows[before].next
     rows[before].next = row
@@ -183,26 +185,29 @@ def keep(state: State, seat: Seat, row: int) -> None:
     """Add a row to the seat; if that is full, in the place of its oldest."""
     place = int(seat.kept)
     if place >= KEPT:
-        place = unlink_after(state, seat, _before_oldest(state, seat))
+        place = unlink_after(state, seat, before_oldest(state, seat))
     state.rows[row].place = place
     link(state, seat, row)
 
 
 @hot
-def _before_oldest(state: State, seat: Seat) -> int:
+def oldest(state: State, seat: Seat) -> int:
+    """The row that a full seat drops next."""
+    return int(state.rows[before_oldest(state, seat)].next)
+
+
+@hot
+def before_oldest(state: State, seat: Seat) -> int:
     first = int(state.rows[seat.newest].next)
     return first if state.rows[first].place == SPARE else int(seat.newest)
 
 
 @inner
-def protect_lesson_row(state: State, seat: Seat, cutoff: int) -> None:
-    """Keep a copy of a full seat's oldest row, which is about to be dropped, if a lesson uses it.
+def protect_lesson_row(state: State, seat: Seat, row: int) -> None:
+    """Keep a copy of a row that is about to be dropped, though a lesson rests on it.
 
     Otherwise a forecaster could wipe out a bad score by sending forecasts after the resolution.
     """
-    row = int(state.rows[_before_oldest(state, seat)].next)
-    if row != lesson_row(state, seat, cutoff):
-        return
     before = int(seat.newest)
     while seat.kept > KEPT:  # an earlier spare, from before the question was reopened
         following = int(state.rows[before].next)

@@ -5,7 +5,7 @@ import numpy as np
 from hullwatch._native.arrays import Integers, copy
 from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.state import blocks, layout, lookahead, pages, seats
+from hullwatch.engine.state import archive, blocks, layout, lookahead, pages, seats
 from hullwatch.engine.state.layout import (
     DAY_ROW,
     DEAD,
@@ -55,8 +55,11 @@ def _save_questions(state: State, numbers: Integers, words: Integers, heap: Inte
         question = state.questions[numbers[i]]
         if question.state_row >= 0:
             pages.retire(state, int(question.state_row))
-        question.state_row = pages.append(state, question, STATE_ROW, whole(STORED_WORDS))
-        copy(words[numbers[i]][:STORED_WORDS], heap[question.state_row + HEADER :])
+        own, size = words[numbers[i]], whole(STORED_WORDS)
+        while size and not own[size - 1]:
+            size -= 1
+        question.state_row = pages.append(state, question, STATE_ROW, size)
+        copy(own[:size], heap[question.state_row + HEADER :])
         question.unsaved = False
 
 
@@ -90,7 +93,7 @@ def _move(state: State, row: int) -> None:
         state.cells[question.days_at + header.forecaster] = new
     else:
         table = seats.seats_of(state, question)
-        seats.repoint(state, table[seats.find(table, int(header.forecaster))], row, new)
+        archive.repoint(state, question, table[seats.find(table, int(header.forecaster))], row, new)
 
 
 @kernel

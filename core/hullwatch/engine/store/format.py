@@ -6,10 +6,12 @@
     2q<n>     question n's Description, in that case
     2f<n>     the ids of the nth block of forecaster numbers; "" where a number is free
     2e<n>     the nth block of erasures: digest -> time
+    2r<n>     the same for retired questions
+    2c<n>     the retired credits of the nth block of forecasters, and 2t0 the retired totals
 
-All but the pages are MessagePack, and all but the manifest end in `checksums`. A key is overwritten
-and never deleted, so the latest value of every key is the whole state, and no reader depends on
-having seen a tombstone. An empty value stands for no record.
+Pages and sums are 64-bit words, the rest are MessagePack, and all but the manifest end in
+`checksums`. A key is overwritten and never deleted, so the latest value of every key is the whole
+state, and no reader depends on having seen a tombstone. An empty value stands for no record.
 
 A key begins with its format's number (format 1's have none), and the manifest says which format
 counts. So a new format can be written beside the old in many transactions, and one small last
@@ -28,13 +30,14 @@ from hullwatch.engine.store.checksums import Summary
 FORMAT = 2
 MANIFEST = b"format"
 PAGE, DESCRIPTIONS, DESCRIPTION, FORECASTERS, ERASURES = b"p", b"d", b"q", b"f", b"e"
+RETIREMENTS, CREDITS, TOTALS = b"r", b"c", b"t"
 _KEY = re.compile(rb"([2-9]?)([a-z])(0|[1-9]\d{0,9})")
 
 encode = msgspec.msgpack.Encoder().encode
 read_description = msgspec.msgpack.Decoder(Description).decode
 read_descriptions = msgspec.msgpack.Decoder(list[Description]).decode
 read_forecasters = msgspec.msgpack.Decoder(list[str]).decode
-read_erasures = msgspec.msgpack.Decoder(dict[bytes, int]).decode
+read_tombstones = msgspec.msgpack.Decoder(dict[bytes, int]).decode
 
 
 class DamagedStateError(Exception):

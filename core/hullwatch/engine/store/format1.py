@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hullwatch.engine.state.layout import ESCAPE, NONE, PAGE_ROOM, Row, StoredQuestion
+from hullwatch.engine.state.layout import ESCAPE, PAGE_ROOM, Row, StoredQuestion
 from hullwatch.engine.store import page_reader
+from hullwatch.times import NEVER, NO_TIME
 
 _STATE_ROW, _DEAD = 4, 255
 _KEPT_FIELDS = "width", "status", "outcome", "opened_at", "closes_at", "resolved_at", "day", "days"
@@ -50,8 +51,12 @@ class Upgrade:
         new = rows["question"]
         for name in *_KEPT_FIELDS, "blend":
             new[name] = old[name]
-        new["alerts"]["first_outcome"] = NONE
-        for name in "version", "outcome", "routine", "first_outcome", "first_at", "first_average":
-            new["alerts"][name][:, ESCAPE] = old[f"alert_{name}"]
+        new["own_closing"] = old["closes_at"] != NEVER
+        new["reveal_at"] = new["clock"] = NO_TIME
+        escapes = new["alerts"][:, ESCAPE]
+        for name in "version", "outcome", "routine", "first_at", "first_average":
+            escapes[name] = old[f"alert_{name}"]
+        escapes["had_first"] = old["alert_first_outcome"] != -1
+        escapes["first_outcome"] = old["alert_first_outcome"].clip(0)
         each = 8 * PAGE_ROOM // _NEW_STATE.itemsize
         return (rows[at : at + each].view(np.int64).data for at in range(0, len(rows), each))

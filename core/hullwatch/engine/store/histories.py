@@ -17,13 +17,13 @@ import numpy as np
 from hullwatch.engine.publish.days import as_records
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description, Questions, digest, index
-from hullwatch.engine.state.layout import DAY_ROW, DEAD, HEADER, PAGE_WORDS, Row
+from hullwatch.engine.state.layout import DAY_ROW, DEAD, HEADER, NONE, PAGE_WORDS, Row
 from hullwatch.engine.store import format, page_reader
 from hullwatch.engine.store.checksums import content_of
 from hullwatch.engine.store.format import DamagedStateError, Manifest
 from hullwatch.learning.skill import MARK_BITS
 from hullwatch.records import Day
-from hullwatch.times import EPOCH
+from hullwatch.times import EPOCH, NO_TIME
 
 # A day's entry in the index is one integer, which sorts by date: date * _PLACES + where its row is.
 _PLACES = 1 << 40
@@ -34,6 +34,13 @@ class _Question(NamedTuple):
     outcomes: tuple[str, ...]
 
 
+class Erasure(NamedTuple):
+    """What is gone: all up to a version, or up to a time. Format 1 has only the time."""
+
+    version: int = 0
+    ts: int = NO_TIME
+
+
 class Histories:
     """One engine's. A commit's changes show together, when its manifest comes."""
 
@@ -42,11 +49,13 @@ class Histories:
         self._pages: dict[int, bytes] = {}  # each page's DAY rows, end to end
         self._entries = defaultdict[int, "array[int]"](lambda: array("q"))  # by question number
         self._questions: dict[bytes, _Question] = {}  # by digest
+        self._digests: dict[int, bytes] = {}  # by number
         self._new_pages: dict[int, bytes] = {}
-        self._new_questions: dict[bytes, _Question] = {}
+        self._new_questions: dict[int, Description] = {}
 
-    def take(self, key: bytes, value: bytes) -> dict[bytes, int]:
-        """Take the next record. Return the erasures in it: their times, by `catalog.digest`."""
+    def take(self, key: bytes, value: bytes) -> dict[bytes, Erasure]:
+        """Take the next record. Return the erasures in it, by `catalog.digest`."""
+        described: dict[int, Description] = {}
         try:
             if key == format.MANIFEST:
                 self.manifest = Manifest.parse(value)
@@ -57,19 +66,26 @@ class Histories:
                 _, kind, number = parsed
                 content = content_of(key, value)
                 if kind == format.ERASURES:
-                    return format.read_erasures(content)
+                    return {
+                        d: Erasure(ts=ts) for d, ts in format.read_tombstones(content).items() if d
+                    }
                 if kind == format.PAGE:
                     self._new_pages[number] = _days_in(content)
                 elif kind == format.DESCRIPTION:
-                    self._take_description(number, format.read_description(content))
+                    described[number] = format.read_description(content)
                 elif kind == format.DESCRIPTIONS:
                     for i, text in enumerate(format.read_descriptions(content)):
-                        self._take_description(number * Questions.BLOCK + i, text)
+                        described[number * Questions.BLOCK + i] = text
         except (KeyError, TypeError, ValueError, msgspec.DecodeError) as error:
             raise DamagedStateError(f"a stored record is unreadable: {error}") from None
+        self._new_questions |= described
         if key == format.MANIFEST or not self.manifest:  # a compacted log is one long commit
             self._commit()
-        return {}
+        return {
+            text.erased or digest(text.question_id, ""): Erasure(text.erased_version)
+            for text in described.values()
+            if text.erased_version
+        }
 
     def days(
         self,
@@ -94,10 +110,6 @@ class Histories:
                 [day], [header.stamp >> MARK_BITS], figures[None], max(withhold_below, 1)
             )
 
-    def _take_description(self, number: int, text: Description) -> None:
-        shared = index(text.outcomes).outcomes
-        self._new_questions[text.erased or digest(text.question_id, "")] = _Question(number, shared)
-
     def _commit(self) -> None:
         for page, rows in self._new_pages.items():
             if rows != (old := self._pages.pop(page, b"")):
@@ -109,7 +121,15 @@ class Histories:
                     insort(self._entries[question], entry)
             if rows:
                 self._pages[page] = rows
-        self._questions |= self._new_questions
+        for number in self._new_questions.keys() & self._digests.keys():  # which may be reused
+            if self._questions.get(was_of := self._digests.pop(number), (NONE,))[0] == number:
+                del self._questions[was_of]
+        for number, text in self._new_questions.items():
+            if text.question_id:
+                self._digests[number] = digest(text.question_id, "")
+                self._questions[self._digests[number]] = _Question(
+                    number, index(text.outcomes).outcomes
+                )
         self._new_pages, self._new_questions = {}, {}
 
 

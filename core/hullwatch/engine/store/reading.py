@@ -8,12 +8,14 @@ import numpy as np
 
 from hullwatch._native.allocator import release_freed_memory
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.state.catalog import Description, Erasures, Forecasters, Questions, index
+from hullwatch.engine.state.catalog import Description, Forecasters, Questions, index
 from hullwatch.engine.state.layout import PAGE_WORDS
+from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.engine.store import format, format1, rebuilding
 from hullwatch.engine.store.checksums import Checksums
 from hullwatch.engine.store.format import FORMAT, MANIFEST, DamagedStateError, Key, Manifest
 from hullwatch.engine.store.writing import Writer
+from hullwatch.learning.sums import CREDIT
 
 PAGES_BETWEEN_RELEASES = 2048
 
@@ -42,6 +44,7 @@ def restore(context: Context, writer: Writer, records: dict[bytes, bytes]) -> Ma
 
         if manifest.format != FORMAT:
             writer.leftovers.update(key for some in keys.values() for key in some.values())
+        writer.credit_blocks = set(keys[format.CREDITS])
         _load_catalog(context, keys, content)
         context.memory.reserve(pages=len(keys[format.PAGE]))
         for n in range(len(keys[format.PAGE])):
@@ -98,10 +101,17 @@ def _load_catalog(
     context.questions = Questions(descriptions, apart)
     blocks = (content(format.FORECASTERS, n) for n in range(len(keys[format.FORECASTERS])))
     context.forecasters = Forecasters(name for b in blocks for name in format.read_forecasters(b))
-    numbers = list(keys[format.ERASURES])
-    context.erasures = Erasures(
-        {n: format.read_erasures(content(format.ERASURES, n)) for n in numbers}
+    context.erasures, context.retirements = (
+        Tombstones({n: format.read_tombstones(content(kind, n)) for n in list(keys[kind])})
+        for kind in (format.ERASURES, format.RETIREMENTS)
     )
+    context.fit()
+    memory = context.memory
+    for n in list(keys[format.TOTALS]):
+        memory.totals[:] = np.frombuffer(content(format.TOTALS, n), "<i8")
+    for n in list(keys[format.CREDITS]):
+        credits = np.frombuffer(content(format.CREDITS, n), "<i8").reshape(-1, 1, CREDIT)
+        memory.credits[n * Forecasters.BLOCK :][: len(credits)] = credits
 
 
 def _load_page(context: Context, content: memoryview) -> None:

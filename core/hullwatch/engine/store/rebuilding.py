@@ -3,24 +3,29 @@
 import numpy as np
 
 from hullwatch._native.arrays import Integers, copy
-from hullwatch._native.compiled import inner, kernel
+from hullwatch._native.compiled import hot, inner, kernel
+from hullwatch.engine.apply import deadlines
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import days
-from hullwatch.engine.state import crowd, lookahead, pages, seats
+from hullwatch.engine.state import archive, crowd, expiry, lookahead, pages, seats
 from hullwatch.engine.state.layout import (
     ABSENT,
+    ARCHIVED,
     DAY_ROW,
     DEAD,
     HEADER,
+    KEPT,
     PAGE_WORDS,
     STATE_ROW,
     STORED_WORDS,
     Question,
+    Row,
     State,
     is_seat_row,
 )
 from hullwatch.engine.state.memory import has_room
 from hullwatch.learning.skill import MARK_BITS
+from hullwatch.times import NEVER
 
 
 def rebuild(context: Context) -> None:
@@ -60,22 +65,30 @@ def _survey(state: State, words: Integers, heap: Integers) -> bool:
                 page.live += header.size
                 question = state.questions[header.question]
                 if header.kind == STATE_ROW:
-                    if header.size != HEADER + STORED_WORDS:
+                    if header.size > HEADER + STORED_WORDS:
                         return False
                     question.state_row = _later(state, int(question.state_row), row)
                 elif is_seat_row(header):
                     if not 0 < header.forecaster < len(state.forecasters):
                         return False
-                    question.taken += header.place == 0
+                    question.taken += (
+                        header.place == 0 or header.place == KEPT - 1
+                    )  # and its archive
             row += header.size
     for number in range(len(words)):
         question = state.questions[number]
         if question.state_row < 0:
             return False
-        copy(heap[question.state_row + HEADER :][:STORED_WORDS], words[number])
         header = state.rows[question.state_row]
-        question.version, question.ts = header.stamp >> MARK_BITS, header.ts
+        copy(heap[question.state_row + HEADER :][: header.size - HEADER], words[number])
+        question.version, question.ts = _version_of(question, header), header.ts
+        question.expiring = state.control[0].expire_after != NEVER
     return True
+
+
+@hot
+def _version_of(question: Question, header: Row) -> int:
+    return (header.stamp >> MARK_BITS) - question.version_base
 
 
 @inner
@@ -125,11 +138,18 @@ def _seat_everyone(state: State) -> None:
 @inner
 def _seat(state: State, question: Question, row: int) -> None:
     header, table = state.rows[row], seats.seats_of(state, question)
-    question.version = max(question.version, header.stamp >> MARK_BITS)
+    if _version_of(question, header) <= 0:  # it is a retired question's
+        pages.retire(state, row)
+        return
+    question.expiring |= expiry.is_in_row(state, question, row)
+    question.version = max(question.version, _version_of(question, header))
     question.ts = max(question.ts, header.ts)
     seat = table[seats.find(table, int(header.forecaster))]
     if seat.forecaster == seats.FREE:
         seats.occupy(state, question, seat, int(header.forecaster))
+    if header.place == ARCHIVED:
+        archive.link(state, question, seat, row)
+        return
     before = int(seat.newest)
     for _ in range(seat.kept):
         rival = state.rows[state.rows[before].next]
@@ -153,5 +173,7 @@ def _count_crowds(state: State, done: int, total: int) -> int:
             if not has_room(state, crowd.words_to_grow(question, question.width)):
                 return number
             crowd.build(state, question)
+            deadlines.schedule(state, question)
+            crowd.pack_away(state, question)
             control.largest_crowd = max(control.largest_crowd, question.crowd)
     return total

@@ -9,7 +9,7 @@ import numpy as np
 
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Forecasters, Questions
-from hullwatch.engine.state.layout import PAGE_WORDS
+from hullwatch.engine.state.layout import PAGE_WORDS, RETIRED
 from hullwatch.engine.store import compaction, format
 from hullwatch.engine.store.checksums import Checksums, Content, Summary
 from hullwatch.engine.store.format import FORMAT, MANIFEST, Manifest, encode, key
@@ -25,6 +25,7 @@ class Writer:
         self._fingerprints = context.rules.fingerprint, context.rules.numbers_fingerprint
         self.checksums = Checksums()
         self.stored_format = FORMAT
+        self.credit_blocks: set[int] = set()  # that have a record
         self.leftovers: set[bytes] = set()  # keys that hold something, but not of this state
 
     def take_changes(self) -> dict[bytes, bytes]:
@@ -62,8 +63,13 @@ class Writer:
             context.questions.unsaved,
             context.forecasters.unsaved,
             context.erasures.unsaved,
+            context.retirements.unsaved,
+            self._unsaved_credits(),
         )
         dirty[due.pages] = False
+        if due.credit_blocks:  # never during a conversion, so they are all taken
+            self.credit_blocks |= due.credit_blocks
+            context.memory.forecasters["unsaved"][:] = context.memory.control.unsaved = False
         for contents in self._contents(due):
             for name, content in contents.items():
                 records[name] = self.checksums.sign_change(name, content)
@@ -84,6 +90,8 @@ class Writer:
             set(range(len(context.questions.descriptions))),
             set(range(context.forecasters.blocks)),
             set(context.erasures.blocks),
+            set(context.retirements.blocks),
+            self.credit_blocks | self._unsaved_credits(),
         )
 
     def _contents(self, due: "_Due") -> Iterator[dict[bytes, Content]]:
@@ -114,6 +122,25 @@ class Writer:
         while due.erasure_blocks:
             n = due.erasure_blocks.pop()
             yield {key(format.ERASURES, n): encode(context.erasures.blocks[n])}
+        while due.retirement_blocks:
+            n = due.retirement_blocks.pop()
+            yield {key(format.RETIREMENTS, n): encode(context.retirements.blocks[n])}
+        credits = context.memory.credits[: len(context.forecasters.ids), RETIRED]
+        while due.credit_blocks:
+            n = due.credit_blocks.pop()
+            yield {
+                key(format.CREDITS, n): credits[n * Forecasters.BLOCK :][
+                    : Forecasters.BLOCK
+                ].tobytes()
+            }
+            if not due.credit_blocks:
+                yield {key(format.TOTALS, 0): context.memory.totals[RETIRED].tobytes()}
+
+    def _unsaved_credits(self) -> set[int]:
+        memory = self._context.memory
+        if not memory.control.unsaved:
+            return set()
+        return {0, *(np.flatnonzero(memory.forecasters["unsaved"]) // Forecasters.BLOCK).tolist()}
 
     def _manifest(self, summary: Summary) -> dict[bytes, bytes]:
         return {MANIFEST: encode(Manifest.of(*self._fingerprints, summary))}
@@ -124,6 +151,8 @@ class _Due(NamedTuple):
     questions: set[int]
     forecaster_blocks: set[int]
     erasure_blocks: set[int]
+    retirement_blocks: set[int]
+    credit_blocks: set[int]  # any of which brings the totals with it
 
 
 def _part_long_blocks(questions: Questions) -> None:

@@ -18,6 +18,7 @@ from hullwatch.engine.publish import snapshots
 from hullwatch.engine.state import crowd
 from hullwatch.engine.state.layout import (
     ANNULLED,
+    KINDS,
     NONE,
     RESOLVED,
     STILL_OPEN,
@@ -29,7 +30,8 @@ from hullwatch.learning import evidence
 from hullwatch.records import ALERT_KINDS, AlertKind
 
 MODULES: dict[AlertKind, Any] = {"escape": escape}
-ERASED, _CROWD = reason("erased"), reason("crowd")
+ERASED, RETIREMENT = reason("erased"), reason("retired")
+_CROWD, _WITHHELD = reason("crowd"), reason("withheld")
 _RESOLVED, _ANNULLED = reason("resolved"), reason("annulled")
 
 
@@ -73,6 +75,8 @@ def _reason_for_none(state: State, question: Question) -> int:
         return _RESOLVED
     if question.status == ANNULLED:
         return _ANNULLED
+    if question.embargoed:
+        return _WITHHELD
     return _CROWD if question.crowd < state.control[0].alert_crowd else STILL_OPEN
 
 
@@ -82,11 +86,11 @@ def _open(state: State, question: Question, kind: int, outcome: int) -> None:
     alert.version, alert.outcome = question.version, outcome
     alert.routine, question.unsaved = evidence.is_routine(state.totals, kind), True
     snapshots.of_alert(state, question, kind, STILL_OPEN)
-    if alert.first_outcome == NONE:
+    if not alert.had_first:
         average = state.scratch[0].alert_pool[: question.width]
         pools.read_pool(crowd.tally_of(state, question), pools.AVERAGE, average)
         alert.first_outcome, alert.first_at = outcome, question.ts
-        alert.first_average = average[outcome]
+        alert.first_average, alert.had_first = average[outcome], True
 
 
 @inner
@@ -94,3 +98,10 @@ def close(state: State, question: Question, kind: int, why: int) -> None:
     snapshots.of_alert(state, question, kind, why)
     alert = question.alerts[kind]
     alert.version, alert.outcome, question.unsaved = 0, 0, True
+
+
+@inner
+def close_all(state: State, question: Question, why: int) -> None:
+    for kind in range(KINDS):
+        if question.alerts[kind].version:
+            close(state, question, kind, why)
