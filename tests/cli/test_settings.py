@@ -34,6 +34,15 @@ def test_a_variable_can_name_the_file_as_windows_saves_it(toml, monkeypatch):
     assert settings.load().weights.forecasters == {"Zoë": 0.5}
 
 
+def test_a_duration_is_seconds_or_has_a_unit_in_a_variable_as_in_the_file(toml, monkeypatch):
+    assert settings.load().retention_ms("events") is None
+    monkeypatch.setenv("HULLWATCH_EXPIRE_AFTER", "2h")
+    monkeypatch.setenv("HULLWATCH_KEEP_ALERTS", "90")
+    chosen = settings.load(toml('close_after = 2\nkeep_events = "30d"'))
+    assert chosen.durations() == {"expire_after": 7_200_000_000, "close_after": 2_000_000}
+    assert (chosen.retention_ms("events"), chosen.retention_ms("alerts")) == (2_592_000_000, 90_000)
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
@@ -42,6 +51,12 @@ def test_a_variable_can_name_the_file_as_windows_saves_it(toml, monkeypatch):
         ("margin", "nan"),
         ("margin", "0,05"),
         ("partitions", "0"),
+        ("expire_after", "2 hours"),
+        ("close_after", "0"),
+        ("close_at_crowd", "0"),
+        ("retire_after", "-1d"),
+        ("keep_events", "-1"),
+        ("keep_alerts", "nan"),
         ("namespace", "a b"),
         ("kafka", "localhost"),
         ("kafka_tls", "perhaps"),

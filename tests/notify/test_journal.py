@@ -1,11 +1,15 @@
 """The journal's formats. The entries in FORMAT_1 are as hullwatch 0.1.0 wrote them."""
 
+import time
+
 import pytest
 
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.notify.journal import FORMAT, PROGRESS_READERS, read_entry
+from hullwatch_worker.notify.journal import FORMAT, OWN_KEY, PROGRESS_READERS, read_entry
+from hullwatch_worker.notify.policy import key_of
 from tests.notify.receiver import alert
 from tests.notify.test_policy import NOON, after
+from tests.stack import wait_until
 
 TOLD = b'{"format":1,"position":1,"case":{"told":true,"last_opening":1800000000.0}}'
 FORMAT_1 = {
@@ -55,3 +59,26 @@ def test_it_goes_on_from_the_journal_of_0_1_0(notifier, stack):
     notifier.publish(alert("held", 2, "closed"))
     notifier.start(ops={})
     notifier.expect("ops", *owed, "held:2 closed")
+
+
+@pytest.mark.slow
+def test_finished_questions_are_forgotten_even_if_the_topic_is_never_read_to_its_end(
+    notifier, stack
+):
+    notifier.setup = (
+        "from hullwatch_worker.notify import dispatcher\n"
+        "async def far(self): return 1 << 60\n"
+        "dispatcher.Dispatcher._end, dispatcher.SWEEP_INTERVAL = far, 0"
+    )
+    notifier.run(ops={"max_per_hour": 0})
+    earlier = {"timestamp": int(time.time() - 7200) * 1000}
+    for reason in "retired", "resolved", "withheld":
+        notifier.publish(alert(reason), alert(reason, 1, "closed", reason=reason), **earlier)
+    notifier.publish(alert("open"))
+
+    def remembered():
+        latest = {record.key().decode(): record.value() for record in stack.read("notified")}
+        return {key.rpartition("/")[2] for key, value in latest.items() if value} - {OWN_KEY}
+
+    wait_until(lambda: remembered() == {key_of("open")}, "all but one question to be forgotten")
+    assert len(notifier.hooks.taken("ops")) == 7

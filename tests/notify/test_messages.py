@@ -30,9 +30,11 @@ def test_a_title_cannot_mention_link_or_add_a_line_in_slack():
     assert len(text.splitlines()) == len(slack(alert("q"))[1].splitlines())
 
 
-def test_the_longest_names_fit_a_slack_section():
+@pytest.mark.parametrize("kind", ["escape", "shift", "move", "\x01" * 999])
+@pytest.mark.parametrize("state", ["opened", "closed"])
+def test_the_longest_names_fit_a_slack_section(kind, state):
     name = "\x01" * 256
-    record = alert(name, title="\x01" * 4096, outcome=name, outcomes=[name, "no"])
+    record = alert(name, 1, state, title=name * 16, outcome=name, outcomes=[name, "no"], kind=kind)
     assert len(slack(record)[1]) < 3000
 
 
@@ -40,6 +42,16 @@ def test_the_manual_shows_the_real_words():
     learned = {"probability": 0.74, "track_record": {"resolved": 40, "right": 30, "expected": 0.71}}
     record = alert("q1", 6, title="Rain by Friday?", ts="2026-03-01T10:40:00+01:00", **learned)
     assert slack(record)[1] in PAGE.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"kind": "shift"}, {"kind": "move", "from": 0.14, "since": "2026-03-01T10:39:00+01:00"}],
+)
+def test_the_manual_shows_what_is_said_of_a_shift_and_a_move(fields):
+    record = alert("q", outcomes=["no", "yes"], average=[0.14, 0.86], forecasters=12, **fields)
+    _, *sentences, _, _ = slack(record)[1].splitlines()
+    assert f"| `{fields['kind']}` | {' '.join(sentences)} |" in PAGE.read_text(encoding="utf-8")
 
 
 def test_an_alert_says_when_it_has_no_track_record_and_rounds_to_no_certainty():
@@ -73,7 +85,7 @@ def test_a_link_names_the_question_as_the_page_reads_it_and_is_safe_in_slack(pag
 
 def test_a_digest_fits_slack_and_counts_what_it_does_not_list():
     name = "<!here>\n" + "\x01" * 240
-    record = alert(name, title=name * 9, outcome=name, level="routine")
+    record = alert(name, title=name * 9, outcome=name, level="routine", kind=name)
     records, counts = [json.dumps(record).encode()] * 60, {"opened": 19_671, "closed": 2}
     body = json.loads(compose_digest(records, counts, receiver(format="slack"), "ns").body)
     assert body["text"] == "Over the hourly limit: 19,671 more alerts opened, and 2 closed."

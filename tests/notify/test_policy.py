@@ -16,11 +16,11 @@ from tests.notify.receiver import alert, receiver
 NOON = 1_800_000_000
 
 
-def after(records, question=None, **options):
+def after(records, question=None, reason=None, **options):
     """A question after records, each (minute published, version, state, kind), from offset 0."""
     question = question or QuestionState()
     for offset, (minute, version, state, kind) in enumerate(records):
-        record = alert("q", version, state, ts="2027-01-15T08:00:00Z", kind=kind)
+        record = alert("q", version, state, ts="2027-01-15T08:00:00Z", kind=kind, reason=reason)
         record["alert_id"] += "" if kind == "escape" else f":{kind}"
         notice = read_notice(json.dumps(record))
         question.take(notice, offset, NOON + 60 * minute, receiver(**options))
@@ -80,6 +80,30 @@ def test_alerts_of_different_kinds_are_open_together_and_each_is_closed():
     kinds = "escape", "shift", "move"
     records = [(0, 5, state, kind) for state in ("opened", "closed") for kind in kinds]
     assert after(records).outbox == [0, 1, 2, 3, 4, 5]
+
+
+def test_a_receiver_hears_only_of_its_kinds_and_keeps_nothing_of_the_others():
+    opened = [(0, 5, "opened", kind) for kind in ("escape", "shift", "move")]
+    question = after(opened, kinds=("shift",))
+    assert (question.outbox, list(question.last_opening)) == ([1], ["shift"])
+    closed = [(1, 5, "closed", kind) for kind in ("shift", "escape", "move")]
+    assert after(closed, question, kinds=("move",)).outbox == [1, 0]  # it is still owed
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason", "told_in_slack"),
+    [
+        ("move", "settled", [0]),
+        ("move", "switched", [0]),
+        ("move", "resolved", [0, 1]),
+        ("shift", "settled", [0, 1]),
+    ],
+)
+def test_people_are_not_told_that_a_move_has_aged_but_programs_are(kind, reason, told_in_slack):
+    records = [(0, 5, "opened", kind), (60, 5, "closed", kind)]
+    question = after(records, reason=reason, format="slack")
+    assert (question.outbox, question.open_alerts) == (told_in_slack, {})
+    assert after(records, reason=reason).outbox == [0, 1]
 
 
 def test_a_closing_is_owed_only_for_its_own_alert():

@@ -63,6 +63,8 @@ def test_the_manuals_file_gives_its_receivers(tmp_path, monkeypatch):
         (f'{SLACK}page_url = "example.com"', "a page_url that is a valid"),
         (f'{SLACK}page_url = "http://127.0.0.1/#token={TOKEN}"', "page_url may have no"),
         (f'{SLACK}page_url = "http://me:{TOKEN}@127.0.0.1/"', "page_url may have no"),
+        (f'{SLACK}kinds = ["shifts"]', r"'shifts'.*receivers\[0\].kinds"),
+        (f"{SLACK}kinds = []", r"receivers\[0\].kinds"),
         (f"{SLACK}cooldwn = 1", "cooldwn"),
     ],
 )
@@ -70,6 +72,13 @@ def test_a_bad_receiver_is_explained_without_its_secrets(tmp_path, text, complai
     with pytest.raises(UsageError, match=complaint) as caught:
         read(tmp_path, text)
     assert TOKEN not in str(caught.value)
+
+
+def test_kinds_in_a_variable_are_separated_by_commas_and_a_table_beats_them(tmp_path, monkeypatch):
+    assert read(tmp_path, SLACK)[0].kinds is None
+    monkeypatch.setenv("HULLWATCH_NOTIFY_KINDS", "escape, shift")
+    assert read(tmp_path, SLACK)[0].kinds == ("escape", "shift")
+    assert read(tmp_path, f'{SLACK}kinds = ["move"]')[0].kinds == ("move",)
 
 
 def test_quick_receivers_with_different_urls_do_not_share_their_progress():

@@ -26,6 +26,10 @@ def notify(
         str | None,
         Option(metavar="warning|routine", help="The lowest level delivered. Default: warning."),
     ] = None,
+    kinds: Annotated[
+        str | None,
+        Option(metavar="escape,shift,move", help="The kinds of alert delivered. Default: all."),
+    ] = None,
     cooldown: Annotated[
         float | None,
         Option(metavar="SECONDS", help="Between alerts on one question. Default: 3600."),
@@ -68,6 +72,7 @@ def notify(
         notify_name=name,
         notify_format=style,
         notify_level=level,
+        notify_kinds=kinds,
         notify_cooldown=cooldown,
         notify_max_age=max_age,
         notify_max_per_hour=max_per_hour,

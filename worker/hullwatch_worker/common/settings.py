@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from hullwatch import times
 from hullwatch.records import Level
-from hullwatch.rules import Rules
+from hullwatch.rules import Duration, Rules
 from hullwatch_worker.common.errors import UsageError
 
 PREFIX = "HULLWATCH_"
@@ -21,6 +22,8 @@ log = logging.getLogger("hullwatch")
 Seconds = Annotated[float, msgspec.Meta(ge=0)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Format = Literal["standard", "slack"]
+Kinds = Annotated[tuple[Literal["escape", "shift", "move"], ...], msgspec.Meta(min_length=1)]
+LISTS = "alert_kinds", "notify_kinds"  # given as text, their items are separated by commas
 
 
 class ReceiverTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +36,7 @@ class ReceiverTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     secret_variable: str | None = None
     format: Format | None = None
     level: Level | None = None
+    kinds: Kinds | None = None
     cooldown: Seconds | None = None
     max_age: Seconds | None = None
     closings: bool | None = None
@@ -50,6 +54,8 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     http: str = "127.0.0.1:6066"
     partitions: Annotated[int, msgspec.Meta(ge=1, le=4096)] = 4
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    keep_events: Duration | None = None
+    keep_alerts: Duration | None = None
 
     kafka_tls: bool = False
     kafka_ca_file: str | None = None
@@ -75,6 +81,7 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     notify_name: str | None = None
     notify_format: Format = "standard"
     notify_level: Level = "warning"
+    notify_kinds: Kinds | None = None
     notify_cooldown: Seconds = 3600
     notify_max_age: Seconds = 86_400
     notify_closings: bool = True
@@ -90,6 +97,8 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
         super().__post_init__()
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", self.namespace):
             raise ValueError("namespace must be 1 to 200 letters, digits, dots, dashes or _")
+        self.retention_ms("events")
+        self.retention_ms("alerts")
         for server in self.kafka_servers:
             _address("kafka", server)
         _address("http", self.http)
@@ -129,6 +138,11 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __rich_repr__(self) -> list[tuple[str, Any]]:
         return [("namespace", self.namespace)]
+
+    def retention_ms(self, topic: Literal["events", "alerts"]) -> int | None:
+        """How long the topic is to keep its records, if that is set."""
+        given = getattr(self, name := f"keep_{topic}")
+        return None if given is None else times.duration(given, name) // 1000
 
     @property
     def kafka_servers(self) -> list[str]:
@@ -175,10 +189,12 @@ def load(config: Path | None = None, **flags: object) -> Settings:
     for name, value in (variables | given).items():
         if isinstance(value, str) and re.search("[\ud800-\udfff]", value):
             raise UsageError(f"invalid setting: {name} is not UTF-8 text")
+    merged = (_read(path) if path else {}) | variables | given
+    for name in LISTS:
+        if isinstance(text := merged.get(name), str):
+            merged[name] = [item.strip() for item in text.split(",")]
     try:
-        return msgspec.convert(
-            (_read(path) if path else {}) | variables | given, Settings, strict=False
-        )
+        return msgspec.convert(merged, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"invalid setting: {str(error).replace('`$.', '`')}") from None
 

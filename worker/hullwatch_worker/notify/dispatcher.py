@@ -27,7 +27,7 @@ from hullwatch_worker.notify.messages import compose, read_notice
 from hullwatch_worker.notify.policy import Overflow, QuestionState, key_of
 from hullwatch_worker.notify.rereading import reread
 
-SWEEP_INTERVAL = 3600.0
+SWEEP_INTERVAL = 300.0  # between searches for questions that can be forgotten
 
 
 @dataclass
@@ -88,8 +88,9 @@ class Dispatcher:
             return await reader.end()
 
     async def _take(self, reading: Reading) -> None:
-        old = 0
+        old, published = 0, 0.0
         for record in reading.records:
+            published = record.timestamp / 1000
             old += await self._take_record(record)
         if old:
             self.delivery.count("old", old)
@@ -99,6 +100,8 @@ class Dispatcher:
             where = f"offsets {gap.start} to {gap.stop - 1} of partition {self.alerts.partition}"
             self.delivery.drop(where, gap.cause, gap.stop - gap.start)
         self.position = reading.position
+        if published:  # a busy topic may never be read to its end
+            await self._do_what_is_due(min(published, time.time()))
         await self._checkpoint()
 
     async def _take_record(self, record: Record) -> bool:
@@ -119,6 +122,7 @@ class Dispatcher:
         return fate == "old"
 
     async def _do_what_is_due(self, now: float) -> None:
+        """Every alert that was published before `now` must have been taken."""
         while self._timers and self._timers[0][0] <= now:
             due, key = heapq.heappop(self._timers)
             if (question := self.questions.get(key)) and question.due(self._receiver) == due:

@@ -2,7 +2,7 @@
 
 import hashlib
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
@@ -16,9 +16,12 @@ from hullwatch_worker.notify.receivers import Receiver
 
 LONGEST_NAME = 200  # characters; escaped, all the names still fit Slack's 3,000 for a section
 MOST_LISTED_IN_SLACK = 60
-LINES_A_SECTION, LONGEST_TITLE_LISTED, LONGEST_OUTCOME_LISTED = 20, 90, 30  # which fit it too
-ESCAPE = "escape"
-DIGEST_FIELDS = "alert_id", "state", "question_id", "ts", "title", "outcome", "level", "reason"
+LINES_A_SECTION, LONGEST_TITLE_LISTED, LONGEST_OUTCOME_LISTED = 15, 90, 30  # which fit it too
+ESCAPE, SHIFT, MOVE = "escape", "shift", "move"
+DIGEST_FIELDS = (
+    *("alert_id", "kind", "state", "question_id", "ts"),
+    *("title", "outcome", "level", "reason"),
+)
 
 
 class Notice(msgspec.Struct):
@@ -40,11 +43,20 @@ class Notice(msgspec.Struct):
     level: str | None = None
     probability: float | None = None
     track_record: TrackRecord | None = None
+    start: float | None = msgspec.field(default=None, name="from")
+    since: datetime | None = None
 
     def __post_init__(self) -> None:
         pools = [pool for pool in (self.average, self.vote) if pool]
-        if self.ts.tzinfo is None or any(len(pool) != len(self.outcomes) for pool in pools):
+        zoneless = any(time and time.tzinfo is None for time in (self.ts, self.since))
+        if zoneless or any(len(pool) != len(self.outcomes) for pool in pools):
             raise ValueError("not an alert that a worker wrote")
+
+    def share(self, pool: list[float] | None) -> str | None:
+        """What a pool gives the alert's outcome, as a percentage."""
+        if not pool or self.outcome not in self.outcomes:
+            return None
+        return percent(pool[self.outcomes.index(self.outcome)])
 
 
 class Message(NamedTuple):
@@ -60,7 +72,7 @@ def compose(record: bytes, receiver: Receiver, namespace: str, *, test: bool = F
     link = receiver.page_url if test else _link(notice, receiver)
     if receiver.format == "slack":
         lines = _opening(notice) if notice.state == "opened" else _closing(notice)
-        lines.append(f"Alert {_shortened(notice.alert_id)}, {notice.ts.astimezone(UTC):%F %R} UTC")
+        lines.append(f"Alert {_shortened(notice.alert_id)}, {_minute(notice.ts)}")
         body = _for_slack([lines], link, "Open the question")
     else:
         type_ = "test" if test else f"alert.{notice.state}"
@@ -144,7 +156,8 @@ def _digest_sections(notices: Sequence[Notice], counts: Mapping[str, int]) -> li
     heading = f"Over the hourly limit: {opened} opened, and {counts['closed']:,} closed."
     lines = [
         f"{_label(one)}: {shortened(one.title or one.question_id, LONGEST_TITLE_LISTED)} "
-        f'("{shortened(one.outcome, LONGEST_OUTCOME_LISTED)}")'
+        f"({shortened(one.kind, LONGEST_OUTCOME_LISTED)}, "
+        f'"{shortened(one.outcome, LONGEST_OUTCOME_LISTED)}")'
         for one in notices
     ]
     if unlisted := sum(counts.values()) - len(notices):
@@ -160,21 +173,39 @@ def _label(notice: Notice) -> str:
 
 
 def _opening(notice: Notice) -> list[str]:
-    outcome, heading = f'"{_shortened(notice.outcome)}"', f"{_label(notice)}: {_subject(notice)}"
-    if notice.kind != ESCAPE:  # from a newer worker, and what follows would not be true of it
-        return [heading, f"An alert of the kind {_shortened(notice.kind)} opened for {outcome}."]
-    lines = [
-        heading,
-        f"The vote of {counted(notice.forecasters, 'forecaster')} favours {outcome}, and lies "
-        "outside the range of their own forecasts.",
-    ]
-    if notice.vote and notice.average and notice.outcome in notice.outcomes:
-        at = notice.outcomes.index(notice.outcome)
-        vote, average = percent(notice.vote[at]), percent(notice.average[at])
-        lines.append(f"It has {vote} of the vote, which is not a chance. The average is {average}.")
+    heading = f"{_label(notice)}: {_subject(notice)}"
+    if not (describe := DESCRIPTIONS.get(notice.kind)):  # from a newer worker
+        kind = _shortened(notice.kind)
+        return [heading, f"An alert of the kind {kind} opened for {_outcome(notice)}."]
+    lines = [heading, *describe(notice)]
     if notice.probability is not None:
         lines.append(f"Estimated chance that it happens: {percent(notice.probability)}.")
     return [*lines, _track_record(notice.track_record)]
+
+
+def _escape(notice: Notice) -> Iterator[str]:
+    yield (
+        f"The vote of {_crowd(notice)} favours {_outcome(notice)}, and lies outside the range of "
+        "their own forecasts."
+    )
+    if (vote := notice.share(notice.vote)) and (average := notice.share(notice.average)):
+        yield f"It has {vote} of the vote, which is not a chance. The average is {average}."
+
+
+def _shift(notice: Notice) -> Iterator[str]:
+    yield f"The newest forecasts give {_outcome(notice)} a higher chance than the older ones do."
+    if average := notice.share(notice.average):
+        yield f"The average of {_crowd(notice)} is {average}, and may be lagging."
+
+
+def _move(notice: Notice) -> Iterator[str]:
+    start = "" if notice.start is None else f" from {percent(notice.start)}"
+    end = f" to {average}" if (average := notice.share(notice.average)) else ""
+    since = f" since {_minute(notice.since)}" if notice.since else ""
+    yield f"The average of {_crowd(notice)} for {_outcome(notice)} has risen{start}{end}{since}."
+
+
+DESCRIPTIONS = {ESCAPE: _escape, SHIFT: _shift, MOVE: _move}
 
 
 def _track_record(record: TrackRecord | None) -> str:
@@ -188,13 +219,26 @@ def _track_record(record: TrackRecord | None) -> str:
 
 
 def _closing(notice: Notice) -> list[str]:
+    why = ending(notice.reason, notice.kind)
     lines = [
         f"{_label(notice)}: {_subject(notice)}",
-        f'The alert for "{_shortened(notice.outcome)}" is over: {ending(notice.reason)}.',
+        f"The {_shortened(notice.kind)} alert for {_outcome(notice)} is over: {why}.",
     ]
     if notice.right is not None:
         lines.append(f"That outcome {'happened' if notice.right else 'did not happen'}.")
     return lines
+
+
+def _outcome(notice: Notice) -> str:
+    return f'"{_shortened(notice.outcome)}"'
+
+
+def _crowd(notice: Notice) -> str:
+    return counted(notice.forecasters, "forecaster")
+
+
+def _minute(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%F %R} UTC"
 
 
 def _subject(notice: Notice) -> str:

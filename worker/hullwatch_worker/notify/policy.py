@@ -12,7 +12,7 @@ from typing import Literal
 
 import msgspec
 
-from hullwatch_worker.notify.messages import ESCAPE, Notice
+from hullwatch_worker.notify.messages import ESCAPE, MOVE, Notice
 from hullwatch_worker.notify.receivers import Receiver
 
 SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 900.0  # before a message that was set aside is tried again
@@ -27,6 +27,17 @@ Fate = Literal["queued", "held", "old", "unwanted"]
 def key_of(identifier: str) -> str:
     """A hash, so that the journal holds nothing that erasure would have to reach."""
     return hashlib.blake2b(identifier.encode(), digest_size=16).hexdigest()
+
+
+def _wants_opening(receiver: Receiver, notice: Notice) -> bool:
+    wanted_kind = receiver.kinds is None or notice.kind in receiver.kinds
+    return wanted_kind and (notice.level != "routine" or receiver.level == "routine")
+
+
+def _wants_closing(receiver: Receiver, notice: Notice) -> bool:
+    """A move is a fact, so that it aged or that another followed is no news to people."""
+    no_news = notice.kind == MOVE and notice.reason in ("settled", "switched")
+    return receiver.closings and not (no_news and receiver.format == "slack")
 
 
 class Retries(msgspec.Struct, omit_defaults=True):
@@ -66,11 +77,11 @@ class QuestionState(Retries):
         if notice.kind == ESCAPE:
             known = self.open_alerts.pop(UNNAMED_ESCAPE, known)
         if notice.state != "opened":
-            if not (known and known.held is None and receiver.closings):
+            if not (known and known.held is None and _wants_closing(receiver, notice)):
                 return "unwanted"
             self.outbox.append(offset)
             return "queued"
-        if notice.level == "routine" and receiver.level == "warning":
+        if not _wants_opening(receiver, notice):
             return "unwanted"
         if published - notice.ts.timestamp() > receiver.max_age:
             return "old"

@@ -14,6 +14,7 @@ from hullwatch_worker.common.errors import UsageError
 from hullwatch_worker.common.settings import Format, ReceiverTable, Settings
 
 SHORTEST_KEY = 24  # bytes, as Standard Webhooks asks
+OPTIONS = "format", "level", "kinds", "cooldown", "max_age", "closings", "max_per_hour", "page_url"
 HOW_TO_MAKE_A_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
@@ -24,6 +25,7 @@ class Receiver:
     key: bytes | None = field(repr=False)
     format: Format
     level: Level
+    kinds: tuple[str, ...] | None  # None for all, with any that a newer worker raises
     cooldown: float
     max_age: float
     closings: bool
@@ -56,7 +58,7 @@ def receivers_of(settings: Settings) -> list[Receiver]:
 
 def _receiver(table: ReceiverTable, settings: Settings) -> Receiver:
     chosen: dict[str, Any] = {}
-    for option in "format", "level", "cooldown", "max_age", "closings", "max_per_hour", "page_url":
+    for option in OPTIONS:
         own = getattr(table, option)
         chosen[option] = getattr(settings, f"notify_{option}") if own is None else own
     chosen["page_url"] = _page_url(chosen["page_url"]) if chosen["page_url"] else None
