@@ -177,3 +177,12 @@ def test_a_missing_acl_stops_a_command_and_is_named(
         monkeypatch.setattr(topics, "KAFKA_TIMEOUT", 0.5)
         with pytest.raises(HullwatchError, match="an ACL to read or write it may be missing"):
             commands.run("send", str(tmp_path / "log"))
+
+
+def test_a_retention_that_cannot_be_applied_stops_the_worker(servers, namespace, tmp_path):
+    servers.grant(namespace)
+    Stack(servers.kafka, servers.redis, namespace, tmp_path)
+    login = servers.kafka_settings("PLAIN", "worker")
+    chosen = settings.load(**login, namespace=namespace, keep_events="1d")
+    with pytest.raises(HullwatchError, match=r"cannot apply keep_events .* allow AlterConfigs"):
+        asyncio.run(topics.prepare(chosen))

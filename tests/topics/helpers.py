@@ -9,7 +9,10 @@ from typer.testing import CliRunner
 from hullwatch_worker import cli
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka import topics
+from hullwatch_worker.kafka.topic_specs import topic_specs
 from tests.stack import wait_until
+
+NAMES = [name.rpartition(".")[2] for name in topic_specs(Settings(), 1, 1)]
 
 
 def settings_of(stack, **changes):

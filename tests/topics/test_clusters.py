@@ -3,14 +3,12 @@
 import pytest
 
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.kafka.topic_specs import topic_specs
 from hullwatch_worker.local import Kafka, scratch_directory
 from tests.faults.rig import Rig
 from tests.stack import Stack, wait_until
-from tests.topics.helpers import count_risks, listed, make, own_config, prepare
+from tests.topics.helpers import NAMES, count_risks, listed, make, own_config, prepare
 
 pytestmark = pytest.mark.slow
-NAMES = list(topic_specs(1, 1))
 
 
 @pytest.fixture

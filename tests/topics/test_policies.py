@@ -7,9 +7,8 @@ import pytest
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka import lookups
-from hullwatch_worker.kafka.topic_specs import topic_specs
 from tests.stack import Stack, wait_until
-from tests.topics.helpers import count_risks, make, own_config, prepare, printed, settings_of
+from tests.topics.helpers import NAMES, count_risks, make, own_config, prepare, printed, settings_of
 
 COMPACTED = "aggregates", "changelog", "lessons"
 
@@ -19,7 +18,7 @@ def empty(kafka, redis, namespace, tmp_path):
     return Stack(kafka, redis, namespace, tmp_path, partitions=0)
 
 
-@pytest.mark.parametrize("name", topic_specs(1, 1))
+@pytest.mark.parametrize("name", NAMES)
 def test_a_topic_made_with_the_wrong_policy_is_refused_by_name(empty, name):
     wrong, right = ("delete", "compact") if name in COMPACTED else ("compact", "delete")
     empty.create(name, 1, cleanup_policy=wrong)
@@ -41,7 +40,7 @@ def test_commands_write_to_no_topic_that_would_drop_their_records(empty):
 def test_the_topics_made_are_those_printed_and_leave_no_policy_to_the_broker(empty, caplog):
     prepare(empty)
     lines = printed("--namespace", empty.namespace, "--replicas", "1")
-    for name, line in zip(topic_specs(1, 1), lines, strict=False):
+    for name, line in zip(NAMES, lines, strict=False):
         config = own_config(empty, name)
         command, *settings = line.split(" --config ")
         count = len(empty.partitions(name))
@@ -60,3 +59,20 @@ def test_a_retention_that_nobody_chose_is_a_risk(empty, caplog):
     assert "events has the broker's retention.ms=604800000" in caplog.text
     empty.configure("events", retention_ms=604800000)
     wait_until(lambda: count_risks(empty) == 0, "the chosen retention to be accepted")
+
+
+def test_retention_settings_apply_to_new_and_old_topics_and_change_nothing_else(empty):
+    def kept(name):
+        return own_config(empty, name)["retention.ms"]
+
+    empty.create("events", 4, max_message_bytes=2_000_000)
+    prepare(empty, keep_alerts="2h")
+    assert (kept("events"), kept("alerts")) == ("-1", "7200000")
+    assert own_config(empty, "alerts")["segment.ms"] == "86400000"
+
+    prepare(empty, keep_events="30d")
+    expected = {"retention.ms": "2592000000", "segment.ms": "86400000"}
+    expected["max.message.bytes"] = "2000000"
+    wait_until(lambda: own_config(empty, "events") == expected, "the new retention")
+    assert kept("alerts") == "7200000"
+    assert count_risks(empty) == 0

@@ -22,9 +22,9 @@ def topics(
     from hullwatch_worker.kafka.topic_specs import JOURNAL, JOURNALS, topic_specs
 
     chosen = settings.load(config, namespace=namespace, partitions=partitions)
-    specs = topic_specs(chosen.partitions, chosen.partitions) | dict.fromkeys(JOURNALS, JOURNAL)
-    for name, spec in specs.items():
-        topic = f"{chosen.namespace}.{name}"
+    specs = topic_specs(chosen, chosen.partitions, chosen.partitions)
+    specs |= {f"{chosen.namespace}.{name}": JOURNAL for name in JOURNALS}
+    for topic, spec in specs.items():
         configs = list(spec.configs(replicas))[-1 if essential else 0]
         if json:
             row = {"topic": topic, "partitions": spec.partitions, "replicas": replicas}

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from hullwatch_worker.common.settings import Settings
+
 HOUR_MS = 3_600_000
 MIB = 1 << 20
 REPLICAS = 3
@@ -16,6 +18,7 @@ FOR_GOOD: Config = {"cleanup.policy": "delete", "retention.ms": -1, "retention.b
 COMPACTED: Config = {"cleanup.policy": "compact"}
 # Kafka compacts only closed segments. These bound how long an overwritten value stays on disk.
 SOON_COMPACTED: Config = {"max.compaction.lag.ms": 24 * HOUR_MS, "segment.bytes": 64 * MIB}
+DAILY_SEGMENTS: Config = {"segment.ms": 24 * HOUR_MS}
 ROOMY: Config = {"max.message.bytes": MIB}
 
 
@@ -23,6 +26,13 @@ class TopicSpec(NamedTuple):
     partitions: int
     essential: Config
     optional: Config  # a managed Kafka may refuse any of these; the most useful come first
+
+    def kept_for(self, retention_ms: int | None) -> "TopicSpec":
+        """Kafka deletes whole segments, so a limit needs them closed more often than weekly."""
+        if retention_ms is None:
+            return self
+        essential = {**self.essential, "retention.ms": retention_ms}
+        return TopicSpec(self.partitions, essential, {**self.optional, **DAILY_SEGMENTS})
 
     def wishes(self, replicas: int) -> Config:
         """The optional settings. No write should count while only one of several copies has it."""
@@ -53,17 +63,19 @@ JOURNAL = TopicSpec(1, COMPACTED, SOON_COMPACTED)  # in which a command keeps it
 JOURNALS = "notified", "redriven"
 
 
-def events_spec(partitions: int) -> TopicSpec:
-    return TopicSpec(partitions, FOR_GOOD, {})
+def events_spec(settings: Settings) -> TopicSpec:
+    return TopicSpec(settings.partitions, FOR_GOOD, {}).kept_for(settings.retention_ms("events"))
 
 
-def topic_specs(entries: int, homes: int, largest_event: int = STOCK_LIMIT) -> dict[str, TopicSpec]:
-    """By name within the namespace. `entries` is the events topic's partition count."""
+def topic_specs(
+    settings: Settings, entries: int, homes: int, largest_event: int = STOCK_LIMIT
+) -> dict[str, TopicSpec]:
+    """By full name. `entries` is the events topic's partition count."""
     dead_letter_limit = min(max(largest_event, MIB) + MIB // 16, 2**31 - 1)
-    return {
-        "events": events_spec(entries),
+    specs = {
+        "events": events_spec(settings)._replace(partitions=entries),
         "aggregates": TopicSpec(homes, COMPACTED, {**ROOMY, **SOON_COMPACTED}),
-        "alerts": TopicSpec(homes, FOR_GOOD, ROOMY),
+        "alerts": TopicSpec(homes, FOR_GOOD, ROOMY).kept_for(settings.retention_ms("alerts")),
         "dead-letters": TopicSpec(
             homes,
             {**FOR_GOOD, "retention.ms": 30 * 24 * HOUR_MS},
@@ -76,6 +88,7 @@ def topic_specs(entries: int, homes: int, largest_event: int = STOCK_LIMIT) -> d
         "lessons": TopicSpec(1, COMPACTED, {**ROOMY, **SOON_COMPACTED, "segment.bytes": 16 * MIB}),
         "layout": LAYOUT,
     }
+    return {f"{settings.namespace}.{name}": spec for name, spec in specs.items()}
 
 
 def policy_fault(name: str, spec: TopicSpec, found: FoundTopic) -> str | None:

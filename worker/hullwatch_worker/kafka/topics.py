@@ -16,6 +16,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.altering import set_config
 from hullwatch_worker.kafka.connections import (
     KAFKA_ERRORS,
     KAFKA_TIMEOUT,
@@ -25,6 +26,7 @@ from hullwatch_worker.kafka.connections import (
 )
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.topic_specs import (
+    DAILY_SEGMENTS,
     LAYOUT,
     REPLICAS,
     SMALLEST_LIMIT,
@@ -104,20 +106,15 @@ async def _metadata(admin: AIOKafkaAdminClient, names: Iterable[str]) -> Any:
     return (await admin._send_request(request)).to_object()
 
 
-def specs_of(namespace: str, *sizes: int) -> dict[str, TopicSpec]:
-    """`topic_specs`, by full name."""
-    return {f"{namespace}.{name}": spec for name, spec in topic_specs(*sizes).items()}
-
-
 async def ensure_events(admin: AIOKafkaAdminClient, settings: Settings) -> int:
     """Create the events topic if it is missing, and return how many partitions it has."""
     events = Topics.of(settings.namespace).events
-    return (await create_missing(admin, {events: events_spec(settings.partitions)}))[events]
+    return (await create_missing(admin, {events: events_spec(settings)}))[events]
 
 
 async def inspect_events(admin: AIOKafkaAdminClient, settings: Settings) -> FoundTopic:
     events = Topics.of(settings.namespace).events
-    return (await inspect(admin, {events: events_spec(settings.partitions)}))[events]
+    return (await inspect(admin, {events: events_spec(settings)}))[events]
 
 
 async def prepare(settings: Settings) -> Cluster:
@@ -129,22 +126,44 @@ async def prepare(settings: Settings) -> Cluster:
         await _refuse_without_changelog(admin, settings, topics)
         await create_missing(admin, {topics.layout: LAYOUT})
         homes = await _pin_homes(admin, settings, entries, events)
-        specs = specs_of(settings.namespace, entries, homes, events.limit)
+        specs = topic_specs(settings, entries, homes, events.limit)
         partitions = await create_missing(admin, specs)
         if partitions[topics.changelog] < entries:
             with contextlib.suppress(errors.InvalidPartitionsError):  # another worker was first
                 await admin.create_partitions({topics.changelog: NewPartitions(entries)})
             partitions[topics.changelog] = entries
         found = await inspect(admin, specs, optional=[topics.layout])
+        await _apply_retention(admin, settings, found)
     written = specs.keys() - {topics.events, topics.layout}
     cluster = Cluster(topics, homes, partitions, {name: found[name].limit for name in written})
     _refuse_sizes(cluster)
     return cluster
 
 
+async def _apply_retention(
+    admin: AIOKafkaAdminClient, settings: Settings, found: Mapping[str, FoundTopic]
+) -> None:
+    """Only what the settings give: a topic's retention is otherwise its operator's."""
+    for kind in "events", "alerts":
+        name, wanted = f"{settings.namespace}.{kind}", settings.retention_ms(kind)
+        if wanted is None or found[name].config["retention.ms"] == str(wanted):
+            continue
+        try:
+            await set_config(admin, name, {"retention.ms": wanted})
+        except (*REFUSED_CONFIG, errors.TopicAuthorizationFailedError) as error:
+            raise HullwatchError(
+                f"cannot apply keep_{kind} to {name}: {error.args[0].rstrip('.')}; "
+                f"allow AlterConfigs on it, or set its retention.ms={wanted} by hand"
+            ) from None
+        log.info("set retention.ms=%d on %s, for keep_%s", wanted, name, kind)
+        if "segment.ms" not in found[name].own_keys:
+            with contextlib.suppress(*REFUSED_CONFIG):
+                await set_config(admin, name, DAILY_SEGMENTS)
+
+
 async def watch_topics(settings: Settings, report: Callable[[int], None]) -> NoReturn:
     """Fail on a policy that drops records. Log each lesser risk once, and `report` their count."""
-    specs, known = specs_of(settings.namespace, 1, 1), list[str]()
+    specs, known = topic_specs(settings, 1, 1), list[str]()
     while True:
         try:
             async with administering(settings) as admin:

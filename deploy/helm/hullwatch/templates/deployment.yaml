@@ -77,7 +77,7 @@ spec:
           {{- end }}
           ports:
             - { name: http, containerPort: {{ get $ports $role }} }
-          # /healthz passes while Kafka is away, so an outage restarts no pod.
+          # /healthz passes while Kafka is away, so an outage causes no crash loop.
           startupProbe:
             httpGet: { path: /healthz, port: http }
             {{- toYaml .Values.startupProbe | nindent 12 }}
