@@ -14,6 +14,7 @@ from scipy.optimize import nnls
 TIE = 1e-9
 DAY = 86_400
 ROWS_KEPT = 8
+KINDS = "escape", "shift", "move"
 CERTAINTY_FLOOR = 0.01
 NO_NUMBERS = {
     "average": None,
@@ -104,7 +105,12 @@ class Question:
     status: str = "open"
     outcome: str | None = None
     resolved_at: float | None = None
-    alert: tuple | None = None  # its id and outcome
+    alerts: dict = field(default_factory=dict)  # by kind: the open one's id and outcome
+    first_forecast: float = math.inf
+    runs: dict = field(default_factory=dict)  # by outcome: its value, and the version at its start
+    shifted: str | None = None  # the outcome whose run this event has completed
+    base: tuple | None = None  # the average by outcome, and its time
+    move: dict | None = None
     day: int | None = None
     sealed: list = field(default_factory=list)
     archives: dict = field(default_factory=dict)
@@ -234,8 +240,9 @@ class Reference:
             self.advance(name, due, change)
 
     def close_alerts(self, name, reason):
-        if self.questions[name].alert:
-            self.announce(name, "closed", reason)
+        for kind in KINDS:
+            if kind in self.questions[name].alerts:
+                self.announce(name, kind, "closed", reason)
 
     def advance(self, name, ts, change, starts_clock=False):
         question = self.questions[name]
@@ -308,6 +315,8 @@ class Reference:
 
         def change():
             kept, row.version = question.seats.get(forecaster, []), question.version
+            if row.shares:
+                self.observe(question, forecaster, row)
             if len(kept) == ROWS_KEPT:
                 archive(question.archives.setdefault(forecaster, []), kept.pop(0), kept[0])
             question.seats[forecaster] = sorted([*kept, row], key=in_time)
@@ -410,41 +419,120 @@ class Reference:
             },
         }
 
+    def observe(self, question, forecaster, row):
+        """Add a forecast to the shifts' runs, before it stands."""
+        question.first_forecast = first = min(question.first_forecast, row.ts)
+        crowd = self.standing(question)
+        rows = list(crowd.values())
+        earlier = [one for one in question.seats.get(forecaster, []) if one.shares]
+        heard = earlier[-1].version if earlier else 0
+        if not rows or question.status != "open" or "shift" not in self.rules.alert_kinds:
+            return
+        then, size = np.mean([one.ts for one in rows]), len(rows)
+        if row.ts - then < 3600 or heard > np.mean([one.version for one in rows]):
+            return
+        if not self.weight(question, forecaster, row):
+            return
+        fresh = min(2 * (then - first) / max(row.ts - first, 1), 1)
+        bar = 0.6 + math.sqrt(len({*crowd, forecaster})) / 8 + 4.5 * fresh**2
+        best = 1
+        for name in question.outcomes:
+            said = sorted(one.shares.get(name, 0) for one in rows)
+            said = said[1:-1] if size > 2 else said
+            gap = (row.shares[name] - np.mean(said)) / math.sqrt(np.var(said) + 0.04 + 0.1 / size)
+            if earlier:
+                gap += row.shares[name] - earlier[-1].shares.get(name, 0)
+            step = (min(max(gap, -1), 1) - 0.3) / bar
+            run, start = question.runs.pop(name, (0, 0))
+            if run and heard >= start:
+                if step > run + TIE and question.alerts.get("shift", [0, None])[1] != name:
+                    run = 0
+                else:
+                    step = min(step, 0)
+            start = start if run else question.version
+            run = min(run + step, 0.35) if size < 3 else run + step
+            if step > TIE and run > best + TIE:
+                question.shifted, best = name, run
+            if run >= TIE:
+                question.runs[name] = min(run, 2), start
+
     def review(self, name):
         question, rules = self.questions[name], self.rules
         numbers = self.numbers(question)
         enough = numbers["forecasters"] >= max(rules.min_crowd, rules.withhold_below)
-        best = [question.outcomes[j] for j in favourites(numbers["vote"])] if enough else []
-        if question.alert:
-            if question.status != "open":
-                self.announce(name, "closed", question.status)
-            elif question.embargoed:
-                self.announce(name, "closed", "withheld")
-            elif not enough:
-                self.announce(name, "closed", "crowd")
-            elif not numbers["hull"]["outside"]:
-                self.announce(name, "closed", "returned")
-            elif question.alert[1] not in best:
-                self.announce(name, "closed", "switched")
-        may_open = not question.alert and question.status == "open" and len(best) == 1
-        may_open &= not question.embargoed
-        if may_open and numbers["hull"]["distance"] - rules.margin >= TIE:
-            question.alert = f"{name}:{question.version}", best[0]
-            self.announce(name, "opened")
+        for kind in KINDS:
+            bars = {
+                question.status: question.status != "open",
+                "withheld": question.embargoed,
+                "crowd": not enough,
+                "disabled": kind not in rules.alert_kinds,
+            }
+            barred = next((reason for reason, holds in bars.items() if holds), None)
+            if kind in question.alerts:
+                outcome = question.alerts[kind][1]
+                reason = barred or getattr(self, f"{kind}_ends")(question, numbers, outcome)
+                if not reason:
+                    continue
+                self.announce(name, kind, "closed", reason)
+            if not barred and (outcome := getattr(self, f"{kind}_begins")(question, numbers)):
+                suffix = "" if kind == "escape" else f":{kind}"
+                question.alerts[kind] = f"{name}:{question.version}{suffix}", outcome
+                self.announce(name, kind, "opened")
+        question.shifted = None
 
-    def announce(self, name, state, reason=None):
+    def escape_begins(self, question, numbers):
+        best = favourites(numbers["vote"])
+        beyond = numbers["hull"]["distance"] - self.rules.margin >= TIE
+        return question.outcomes[best[0]] if beyond and len(best) == 1 else None
+
+    def escape_ends(self, question, numbers, outcome):
+        if not numbers["hull"]["outside"]:
+            return "returned"
+        return (
+            None if question.outcomes.index(outcome) in favourites(numbers["vote"]) else "switched"
+        )
+
+    def shift_begins(self, question, numbers):
+        if question.shifted:
+            question.runs[question.shifted] = 2, question.runs[question.shifted][1]
+        return question.shifted
+
+    def shift_ends(self, question, numbers, outcome):
+        return None if outcome in question.runs else "settled"
+
+    def move_begins(self, question, numbers):
+        now = dict(zip(question.outcomes, numbers["average"], strict=True))
+        outcome = question.base and risen(question.base[0], now, self.rules.move)
+        if outcome:
+            start, since = question.base[0].get(outcome, 0.0), question.base[1]
+            question.move = {"start": start, "since": since, "at": question.ts}
+        if outcome or not question.base:
+            question.base = now, question.ts
+        return outcome
+
+    def move_ends(self, question, numbers, outcome):
+        if question.ts - question.move["at"] >= 3600:
+            return "settled"
+        now = dict(zip(question.outcomes, numbers["average"], strict=True))
+        if now[outcome] > question.base[0][outcome] + TIE:
+            question.base = now, question.ts
+        return risen(question.base[0], now, 2 * self.rules.move) and "switched"
+
+    def announce(self, name, kind, state, reason=None):
         question = self.questions[name]
-        (alert_id, outcome), numbers = question.alert, self.shown(question)
+        (alert_id, outcome), numbers = question.alerts[kind], self.shown(question)
         hull, j = numbers["hull"], question.outcomes.index(outcome)
         alert = {key: numbers[key] for key in ("forecasters", "average", "vote")}
         alert |= self.heading(name) | {"alert_id": alert_id, "state": state, "outcome": outcome}
         alert["distance"] = hull and hull["distance"]
         alert["lead"] = hull and numbers["vote"][j] - hull["high"][j]
-        alert["reason"] = reason
+        alert["kind"], alert["reason"] = kind, reason
         alert["right"] = outcome == question.outcome if reason == "resolved" else None
+        for key in "start", "since":
+            alert[key] = question.move[key] if kind == "move" and hull else None
         self.alerts.append(alert)
         if state == "closed":
-            question.alert = None
+            del question.alerts[kind]
 
     def heading(self, name):
         question = self.questions[name]
@@ -461,7 +549,7 @@ class Reference:
         numbers = self.shown(question)
         rest = {
             "status": question.status,
-            "alert_id": question.alert and question.alert[0],
+            "alert_id": question.alerts.get("escape", [None])[0],
             "ordered": bool(question.details.get("ordered")),
             "kind": question.details.get("kind"),
             "closes_at": question.closes_at,
@@ -515,6 +603,14 @@ class Reference:
         return scores
 
 
+def risen(base, now, least):
+    rises = {name: share - base.get(name, 0) for name, share in now.items()}
+    most = max(rises.values())
+    return (
+        next(n for n, rise in rises.items() if most - rise <= TIE) if most > least - TIE else None
+    )
+
+
 def note_closing(question):
     question.closed |= question.closes_at is not None and question.has_passed(question.closes_at)
 
@@ -557,8 +653,10 @@ def rename(question, names):
     for day in question.sealed:
         day["outcomes"] = list(names.values())
     question.outcome = names.get(question.outcome)
-    if question.alert:
-        question.alert = question.alert[0], names[question.alert[1]]
+    question.alerts = {kind: (id_, names[o]) for kind, (id_, o) in question.alerts.items()}
+    question.runs = {names[name]: run for name, run in question.runs.items()}
+    if question.base:
+        question.base = {names[o]: p for o, p in question.base[0].items()}, question.base[1]
 
 
 def check_numbers(event):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from hullwatch.records import ALERT_KINDS
 from hullwatch.rules import Rules, Weights
 
 START = 1_750_000_000  # Unix seconds, in June 2025
@@ -89,6 +90,8 @@ def some_rules(seed):
         margin=rng.choice([0, 0.02, 0.02, 0.1, 0.25]),
         withhold_below=rng.choice([0, 0, 0, 3]),
         weights=weights,
+        move=rng.choice([0.2, 0.2, 0.05]),
+        alert_kinds=rng.choice([ALERT_KINDS] * 4 + [("shift",), ("move", "escape")]),
     )
 
 

@@ -8,11 +8,21 @@ import msgspec
 Status = Literal["open", "resolved", "annulled"]
 Kind = Literal["by_date", "on_date"]
 CloseReason = Literal[
-    "erased", "resolved", "annulled", "crowd", "returned", "switched", "withheld", "retired"
+    "erased",
+    "resolved",
+    "annulled",
+    "crowd",
+    "returned",
+    "switched",
+    "withheld",
+    "retired",
+    "settled",
+    "disabled",
 ]
-AlertKind = Literal["escape"]  # stored by position, so a new one goes last
+AlertKind = Literal["escape", "shift", "move"]  # stored by position: a new one goes last
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)
 Level = Literal["warning", "routine"]
+Health = Literal["fine", "degraded", "silent"]
 Verdict = Literal["interpreted", "generated", "undecided"]
 
 
@@ -80,17 +90,19 @@ class Aggregate(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
 
 
 class TrackRecord(msgspec.Struct, gc=False):
-    """How the stream's earlier alerts turned out. A question counts once, by its first alert."""
+    """How earlier alerts of one kind turned out. A question counts once, by its first alert."""
 
     resolved: int
     right: int
     expected: float | None  # the mean probability that the average had given their outcomes
 
 
-class Alert(msgspec.Struct, gc=False, omit_defaults=True):
-    """The start or the end of one episode of the vote outside the hull."""
+class Alert(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
+    """The start or the end of one escape, shift or move."""
 
     alert_id: str
+    # 0.1.0 published none. With a factory for its default, it is never omitted.
+    kind: AlertKind = msgspec.field(default_factory=lambda: "escape")
     state: Literal["opened", "closed"]
     question_id: str
     version: int
@@ -106,6 +118,8 @@ class Alert(msgspec.Struct, gc=False, omit_defaults=True):
     probability: float | None  # that `outcome` happens, by the consensus
     level: Level  # a closed record repeats its opening's
     track_record: TrackRecord
+    start: float | None = msgspec.field(default=None, name="from")  # of a move: the average then
+    since: datetime | None = None
     reason: CloseReason | None = None
     right: bool | None = None  # whether `outcome` happened, when a resolution closed the alert
 
@@ -146,6 +160,10 @@ class Ranking(msgspec.Struct, gc=False):
     score: float  # the average's Brier score less theirs, on the same questions: higher is better
     low: float  # its 95% interval
     high: float
+    health: Health = "fine"
+    form: float | None = None  # of recent questions that the others got right, the share they did
+    usual_form: float | None = None
+    holds_hull: bool = False  # whether they alone keep many votes inside the hull
 
 
 class StandingForecast(msgspec.Struct, gc=False):

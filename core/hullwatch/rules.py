@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from hullwatch import times
+from hullwatch.records import ALERT_KINDS, AlertKind
 
 Duration = float | str  # seconds, or text such as "90s", "2h" or "30d"
 
@@ -37,9 +38,15 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     close_after: Duration | None = None
     close_at_crowd: int | None = None
     retire_after: Duration | None = None
+    move: float = 0.2
+    alert_kinds: tuple[AlertKind, ...] = ALERT_KINDS
 
     def __post_init__(self) -> None:
         self.durations()
+        if not 0.001 <= self.move <= 1:
+            raise ValueError(f"move must be from 0.001 to 1, not {self.move}")
+        if not set(self.alert_kinds) <= set(ALERT_KINDS):
+            raise ValueError(f"alert_kinds must be a list of some of {', '.join(ALERT_KINDS)}")
         if self.close_at_crowd is not None and not 1 <= self.close_at_crowd < 2**31:
             limit, given = 2**31 - 1, self.close_at_crowd
             raise ValueError(f"close_at_crowd must be from 1 to {limit}, not {given}")
@@ -65,11 +72,15 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def fingerprint(self) -> str:
-        """Eight hex digits that differ when any rule does. A rule that is off plays no part."""
-        timing = self.durations() | ({"crowd": self.close_at_crowd} if self.close_at_crowd else {})
-        return _digest(
-            self.min_crowd, float(self.margin), self.numbers_fingerprint, *timing.items()
-        )
+        """Eight hex digits that differ when any rule does."""
+        later: dict[str, object] = {  # than 0.1.0, whose fingerprints hold while these are unset
+            **self.durations(),
+            "close_at_crowd": self.close_at_crowd,
+            "move": self.move != Rules().move and float(self.move),
+            "kinds_off": sorted(set(ALERT_KINDS) - set(self.alert_kinds)),
+        }
+        given = [(name, value) for name, value in later.items() if value]
+        return _digest(self.min_crowd, float(self.margin), self.numbers_fingerprint, *given)
 
     @property
     def numbers_fingerprint(self) -> str:

@@ -101,10 +101,10 @@ def test_a_declaration_takes_over_without_changing_what_a_forecast_means():
     assert latest(engine).average == [0.15, 0.85, 0]
 
 
-@pytest.mark.parametrize(("later", "average"), [(7, [0.25, 0.75]), (8, None)])
-def test_a_backdated_resolution_reaches_back_eight_rows_and_can_be_undone(later, average):
+@pytest.mark.parametrize(("later", "average"), [(7, [0.25, 0.75]), (8, [0.5, 0.5])])
+def test_a_backdated_resolution_reaches_back_eight_rows_then_to_the_first(later, average):
     piling_in = [forecast("ana", 1, ts=START + 10 + i) for i in range(later)]
-    engine = fed(forecast("ana", 0.25), *piling_in, resolve(ts=START + 5))
+    engine = fed(forecast("ana", 0.5), forecast("ana", 0.25), *piling_in, resolve(ts=START + 5))
     assert latest(engine).average == average
     feed(engine, reopen())
     assert latest(engine).average == [1, 0]
@@ -176,7 +176,9 @@ def real_alerts(name):
     path = DATA / f"{name}.jsonl.gz"
     if not path.exists():
         pytest.skip(f"the public forecast logs are not at {DATA}")
-    return [alert for alert in replay(path).alerts if alert.state == "opened"]
+    return [
+        alert for alert in replay(path).alerts if (alert.kind, alert.state) == ("escape", "opened")
+    ]
 
 
 @pytest.mark.parametrize(

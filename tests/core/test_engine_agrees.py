@@ -15,8 +15,10 @@ import numpy as np
 import pytest
 
 from hullwatch.engine import Engine
-from hullwatch.rules import Rules
-from tests.core.driving import feed, forecast
+from hullwatch.engine.state.layout import CLOSE_REASONS
+from hullwatch.rules import Rules, Weights
+from tests.core.driving import feed, forecast, withdraw
+from tests.core.driving import question as declaration
 from tests.reference import Reference
 from tests.streams import LEARNED, SHAPES, START, Shape, some_rules, stream, timed_rules
 
@@ -92,7 +94,7 @@ def check_state(engine, reference):
         crowds += len(expected)
     census, questions = engine.census(), reference.questions.values()
     assert census.standing_forecasts == crowds
-    assert census.open_alerts == sum(question.alert is not None for question in questions)
+    assert census.open_alerts == sum(len(question.alerts) for question in questions)
     assert Counter(census.questions) == Counter(question.status for question in questions)
 
 
@@ -163,7 +165,7 @@ def test_the_engine_agrees_with_the_reference(shape, seed):
 def test_they_agree_on_crowds_that_outgrow_their_tables_many_times(seed):
     width, events = [(3, 2500), (40, 1000), (2, 4000), (200, 400)][seed // 3 % 4]
     shape = Shape(events, 1, events // 2, (width,), administration=0.004, erasures=0.0005)
-    reference = Reference(Rules(min_crowd=10**6), watching=False)
+    reference = Reference(Rules(min_crowd=10**6, alert_kinds=()), watching=False)
     events = stream(seed, shape)
     verdicts = [reference.apply(event, now) for event, now in events]
     check_restarts(events, verdicts, reference, random.Random(seed))
@@ -175,15 +177,33 @@ def test_they_agree_on_every_verdict_and_every_way_for_an_alert_to_close():
         reference, some = check(stream(seed, SHAPES["lifecycle"]), Rules(min_crowd=3), seed)
         reasons |= {alert["reason"] for alert in reference.alerts}
         verdicts |= set(some)
-    assert reasons == {None, "erased", "resolved", "annulled", "crowd", "returned", "switched"}
+    assert reasons == {None, *CLOSE_REASONS} - {"withheld", "retired", "disabled"}
     assert verdicts == {
         *("accepted", "stale", "too_late", "invalid_estimate"),
         *("unknown_question", "unknown_outcome", "outcomes_conflict"),
     }
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_they_agree_on_crowds_that_change_their_minds(seed):
+    rng, events, now = random.Random(seed), [], START
+    names = ["a", "b", "c"][: 2 + seed % 2]
+    for i in range(300):
+        now += rng.choice([60, 5000, 90_000])
+        shares = [rng.random() + 3 * (j == i // 50 % len(names)) for j in range(len(names))]
+        said = {name: share / sum(shares) for name, share in zip(names, shares, strict=True)}
+        who, weight = f"f{rng.randrange(25)}", rng.choice([1, 1, 50])
+        event = forecast(who, probabilities=said, weight=weight, expires_at=now + 3_000_000)
+        events.append((withdraw(who) if i and rng.random() < 0.05 else event, now))
+        if i == 170:
+            events.append((declaration(["new", *names[::-1]]), now))
+    reference, _ = check(events, Rules(weights=Weights(forecasters={"f0": 0})), seed)
+    endings = {(alert["kind"], alert["reason"]) for alert in reference.alerts}
+    assert endings >= {("shift", None), ("shift", "settled"), ("move", None), ("move", "settled")}
+
+
 def test_they_agree_across_restarts_while_pages_are_cleaned_and_reused():
-    rng, reference = random.Random(0), Reference(Rules(), watching=False)
+    rng, reference = random.Random(0), Reference(Rules(alert_kinds=()), watching=False)
     engine, stored, freed, reused = Engine(), {}, set(), set()
     for step in range(60):
         # Each batch leaves one row that is never revised, so cleaning has to move it.

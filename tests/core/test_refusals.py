@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hullwatch.engine import Engine
 from hullwatch.events import REASONS
 from hullwatch.ingest.batches import decode
-from hullwatch.times import SECOND
+from hullwatch.times import NEVER, SECOND
 from hullwatch_worker.kafka.routing import give_times
 from tests.core.driving import erase, fed, feed, forecast, latest, question, resolve, withdraw
 from tests.streams import START, log_lines
@@ -139,6 +139,7 @@ LIMITS = {
 def refusal_of(event):
     """Refuse one event, and check that nothing stored or published has changed."""
     engine = scene()
+    engine.tick(NEVER - 1)  # even a refused event would pass a deadline
     engine.take_news()
     stored = engine.take_changes()
     [(_, reason, detail)] = feed(engine, event).refusals

@@ -51,11 +51,14 @@ def test_every_field_is_written_as_declared_and_text_stays_text(every, rules, wi
     events = [
         {"type": "question", "outcomes": outcomes},
         *forecasts,
+        *({"forecaster_id": who, "choice": outcomes[1]} for who in range(3)),
         {"type": "question", "outcomes": outcomes, "title": title, "kind": "on_date"},
         {"type": "question", "outcomes": outcomes, "ordered": True, "closes_at": START + 10**7},
-        {"type": "question", "outcomes": outcomes, "closes_at": START + 8 * 90_000},
-        {"type": "question", "outcomes": outcomes, "reveal_at": START + 11 * 90_000 + 5},
+        {"type": "question", "outcomes": outcomes, "closes_at": START + 11 * 90_000},
+        {"type": "question", "outcomes": outcomes, "reveal_at": START + 14 * 90_000 + 5},
         {"type": "question", "outcomes": outcomes},
+        {"type": "question", "outcomes": outcomes, "closes_at": None},
+        *forecasts,
         {"type": "resolve", "outcome": outcomes[-1]},
         {"type": "reopen"},
         {"type": "resolve", "outcome": None},
@@ -77,6 +80,6 @@ def test_every_field_is_written_as_declared_and_text_stays_text(every, rules, wi
             assert list(record.outcomes) == outcomes
             assert record.title in (None, title)
             seen[struct] |= dict(as_declared).keys()
-    assert seen[Alert] == set(Alert.__struct_fields__)
+    assert seen[Alert] == set(Alert.__struct_encode_fields__)
     assert set(Aggregate.__struct_fields__) - seen[Aggregate] <= {"day"}
     assert ("day" in seen[Aggregate]) == (every == "1d")

@@ -28,7 +28,8 @@ def state_of(sample):
 
 
 def by_id(leaderboard):
-    return {row["forecaster_id"]: row for row in plain(leaderboard)}
+    fields = "questions", "score", "low", "high"
+    return {row["forecaster_id"]: [row[field] for field in fields] for row in plain(leaderboard)}
 
 
 def as_then(found, expected):
@@ -62,6 +63,7 @@ def test_every_stored_format_carries_on(released):
         a["question_id"] for a in then["aggregates"] if versions[a["question_id"]] == a["version"]
     }
     assert len(same) > len(versions) / 2
+    news["alerts"] = [alert for alert in news["alerts"] if alert["kind"] == "escape"]
     for name in "aggregates", "alerts":
         found, wanted = ([r for r in n[name] if r["question_id"] in same] for n in (news, then))
         assert wanted

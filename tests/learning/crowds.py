@@ -3,6 +3,8 @@
 import numpy as np
 
 from hullwatch.learning.board import Board
+from hullwatch.learning.sums import RAISED, REACHED, RECORD
+from hullwatch.records import ALERT_KINDS
 from tests.core.driving import forecast, resolve
 
 
@@ -34,4 +36,6 @@ def posted(*engines, board=None):
 
 
 def sums(board):
-    return board.totals.tolist(), board.leaderboard()
+    """All that resolutions have taught."""
+    raised = RAISED + RECORD * np.arange(len(ALERT_KINDS))
+    return np.delete(board.totals, [REACHED, *raised]).tolist(), board.leaderboard()

@@ -124,7 +124,7 @@ def real(name):
     result = replay(DATA / f"{name}.jsonl.gz")
     scores = [a.scores for a in result.aggregates if a.scores and a.forecasters >= 3]
     ours, average = np.sum([(s.consensus.final.brier, s.average.final.brier) for s in scores], 0)
-    opened = [alert for alert in result.alerts if alert.state == "opened"]
+    opened = [alert for alert in result.alerts if (alert.kind, alert.state) == ("escape", "opened")]
     return 1 - ours / average, np.mean([alert.level == "warning" for alert in opened])
 
 

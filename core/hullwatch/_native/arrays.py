@@ -11,7 +11,6 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Rows = NDArray[np.int32]
 Flags = NDArray[np.bool_]
-Records = Any  # a structured array
 
 
 @wide

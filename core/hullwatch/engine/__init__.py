@@ -16,7 +16,7 @@ import numpy as np
 
 from hullwatch._native.compiled import uncompiled
 from hullwatch._native.printing import DECIMALS
-from hullwatch.engine.apply import outcomes, retirement
+from hullwatch.engine.apply import retirement
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake, Receipt
@@ -24,7 +24,7 @@ from hullwatch.engine.publish import days, snapshots
 from hullwatch.engine.publish.json_records import STATUSES
 from hullwatch.engine.publish.rendering import REASONS, RECORD_BYTES, Texts
 from hullwatch.engine.state import blocks, layout
-from hullwatch.engine.state.catalog import Description, digest
+from hullwatch.engine.state.catalog import digest
 from hullwatch.engine.state.layout import OWN
 from hullwatch.engine.state.memory import StateFullError
 from hullwatch.engine.store import compaction, page_reader, reading
@@ -36,12 +36,14 @@ from hullwatch.events import MAX_OUTCOMES
 from hullwatch.events import Question as Declaration
 from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import read_log
-from hullwatch.learning import findings
+from hullwatch.learning import findings, sums
 from hullwatch.learning.board import Board
 from hullwatch.learning.skill import MARK_BITS
 from hullwatch.records import (
+    ALERT_KINDS,
     Aggregate,
     Alert,
+    AlertKind,
     Day,
     Ranking,
     Regime,
@@ -58,7 +60,6 @@ __all__ = [
     "Census",
     "Checksums",
     "DamagedStateError",
-    "Description",
     "Engine",
     "Every",
     "Histories",
@@ -69,7 +70,6 @@ __all__ = [
     "StateFullError",
     "Texts",
     "digest",
-    "outcomes",
     "warm_up",
 ]
 
@@ -95,6 +95,7 @@ class Census(NamedTuple):
     open_alerts: int
     largest_crowd: int  # since the engine was made or restored
     size: int  # bytes of arrays in use
+    open_by_kind: dict[AlertKind, int]
 
 
 class Engine:
@@ -156,10 +157,10 @@ class Engine:
         retirement.tick(self._context, retirement.due_by(self._context, ts), ts)
         retirement.clear_away(self._context)
 
-    def due(self, ts: int, most: int) -> list[tuple[str, int]]:
-        """The first questions that have a deadline by this time, each with its earliest."""
+    def due(self, ts: int, most: int, since: int = NO_TIME) -> list[tuple[str, int]]:
+        """The first questions whose next deadline is from `since` to `ts`, each with that."""
         context = self._context
-        numbers = retirement.due_by(context, ts)[:most]
+        numbers = retirement.due_by(context, ts, since)[:most]
         ids = [context.questions.descriptions[number].question_id for number in numbers.tolist()]
         return list(zip(ids, context.memory.due[numbers].tolist(), strict=True))
 
@@ -263,14 +264,16 @@ class Engine:
     def leaderboard(self) -> list[Ranking]:
         """The forecasters on this engine's own resolved questions, the most surely good first."""
         return findings.leaderboard(
-            self._context.forecasters.ids, self._context.memory.credits[:, OWN]
+            self._context.forecasters.ids,
+            self._context.memory.credits[:, OWN],
+            self._context.memory.totals[OWN],
         )
 
     def regime(self) -> Regime:
         return findings.regime(self._context.memory.totals[OWN])
 
-    def track_record(self) -> TrackRecord:
-        return findings.alerts_record(self._context.memory.totals[OWN])
+    def track_record(self, kind: AlertKind = "escape") -> TrackRecord:
+        return findings.alerts_record(self._context.memory.totals[OWN], kind)
 
     def dump(self) -> dict[bytes, bytes]:
         """Every stored record."""
@@ -337,12 +340,14 @@ class Engine:
     def census(self) -> Census:
         questions, memory = self._context.question_table, self._context.memory
         statuses = np.bincount(questions["status"], minlength=len(STATUSES) + 1)
+        open_alerts = np.count_nonzero(questions["alerts"]["version"], axis=0).tolist()
         return Census(
             {name: int(statuses[status]) for status, name in STATUSES.items()},
             int(questions["crowd"].sum()),
-            int(np.count_nonzero(questions["alerts"]["version"])),
+            sum(open_alerts),
             int(memory.control.largest_crowd),
             memory.size(),
+            dict(zip(ALERT_KINDS, open_alerts, strict=True)),
         )
 
 
@@ -367,5 +372,7 @@ def warm_up() -> None:
     engine.take_news()
     Engine.restore(engine.take_changes())
     engine.history("1")
+    engine.leaderboard()
+    sums.merged(none := np.zeros((0, sums.CREDIT), np.int64), none, 1)
     page_reader.read(b"")
     blocks.compact(engine._context.memory.state)

@@ -19,8 +19,8 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers
 from hullwatch.learning import findings
-from hullwatch.learning.sums import ANSWERED, CREDIT, TOTALS, WATCHED
-from hullwatch.records import Ranking
+from hullwatch.learning.sums import ALERTS, ANSWERED, CREDIT, RAISED, REACHED, TOTALS, merged
+from hullwatch.records import Health, Ranking
 
 FORMAT = 2
 BLOCK = 64  # forecasters a record: under 80 KB with the longest ids
@@ -55,7 +55,8 @@ def _encode(sums: Integers, ids: list[str]) -> bytes:
 def _totals_of_format_1(old: Integers) -> Integers:
     """It had the escapes' track record in the middle, and no other."""
     totals = np.zeros(TOTALS, np.int64)
-    totals[:42], totals[WATCHED:][:5] = np.delete(old, np.s_[8:13]), old[8:13]
+    totals[:42], totals[ALERTS:][:4] = np.delete(old, np.s_[8:13]), old[9:13]
+    totals[REACHED], totals[RAISED] = old[8:10]
     return totals
 
 
@@ -76,6 +77,7 @@ class Board:
 
     def __init__(self) -> None:
         self.edition = 0  # rises with each post
+        self.credits_edition = 0  # and this with each post of credits
         self.totals = np.zeros(TOTALS, np.int64)
         self._shares = defaultdict[int, _Share](_Share)
         self._ids, self._rows = [""], {"": 0}  # row 0 is nobody's, and stays empty
@@ -96,15 +98,20 @@ class Board:
             self.totals += sums.reshape(TOTALS) - share.totals
             share.totals = sums
         else:
-            credits = sums.reshape(len(post.ids), CREDIT)
+            credits = sums.reshape(len(post.ids), 8 if post.format == 1 else CREDIT)
+            credits = np.pad(credits, [(0, 0), (0, CREDIT - credits.shape[1])])
             answered = credits[:, ANSWERED].astype(np.bool_).tolist()
             if len(credits) > BLOCK or answered != list(map(bool, post.ids)):
                 raise ValueError("its ids do not go with its credits")
             self._replace(share, int(named[2]) * BLOCK, post.ids, credits)
+            self.credits_edition += 1
         self.edition += 1
 
     def leaderboard(self) -> list[Ranking]:
-        return findings.leaderboard(self._ids, self._credits)
+        return findings.leaderboard(self._ids, self._credits, self.totals)
+
+    def health_counts(self) -> dict[Health, int]:
+        return findings.health_counts(self._credits, self.totals)
 
     def snapshot(self) -> tuple[list[str], Integers]:
         """The ids and their credits, row for row, which later posts leave alone."""
@@ -120,7 +127,7 @@ class Board:
         credits, share = self._credits[rows], self._shares[partition]
         known = np.flatnonzero(numbers < len(share.rows))
         known = known[share.rows[numbers[known]] == rows[known]]  # or the number has changed hands
-        credits[known] -= share.credits[numbers[known]]
+        credits[known] = merged(credits[known], share.credits[numbers[known]], -1)
         return credits
 
     def _replace(self, share: _Share, first: int, ids: list[str], credits: Integers) -> None:
@@ -130,8 +137,8 @@ class Board:
         self._credits = _grown(self._credits, len(self._ids))
         share.hold(first + BLOCK)
         old_rows, old = share.rows[first:][:BLOCK], share.credits[first:][:BLOCK]
-        self._credits[old_rows] -= old
-        self._credits[rows] += credits
+        self._credits[old_rows] = merged(self._credits[old_rows], old, -1)
+        self._credits[rows] = merged(self._credits[rows], credits, 1)
         for row in old_rows[(old_rows > 0) & (self._credits[old_rows, ANSWERED] == 0)].tolist():
             del self._rows[self._ids[row]]
             self._ids[row] = ""

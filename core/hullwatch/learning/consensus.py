@@ -7,8 +7,8 @@ average.
 
 import numpy as np
 
-from hullwatch._native.arrays import Floats, Integers, dot
-from hullwatch._native.compiled import codes, hot, inner
+from hullwatch._native.arrays import Floats, Integers, copy, dot
+from hullwatch._native.compiled import codes, hot, inner, whole
 from hullwatch.learning import skill
 from hullwatch.learning.sums import D_D_TOTAL, D_R_TOTAL, PULL_PULL, PULL_R, PULLS, add, read
 from hullwatch.pools import add_term, favourite_floor, read_sum
@@ -25,6 +25,7 @@ UNSURE = 0.03  # the weight of a uniform forecast, where a certain one has about
 FEW = 2.0  # the effective crowd at which a pull has half its strength
 KEPT_SHARE = 0.1  # of the average's probability, which no outcome falls below
 TRUST_DOUBT = 1.0
+DEGRADED_SHARE = 1e-6  # of its weight: not 0, so that a crowd of none but the degraded still pools
 
 PRIOR = np.array([0.8, 0.2, 0.3, 0.0, 0.0])
 FIRMNESS = np.array([4.0, 4.0, 4.0, 8.0, 16.0])  # of the prior, in units of Σ pull·pull
@@ -35,8 +36,11 @@ _SWEEPS = 200
 
 @hot
 def panel_size(width: int) -> int:
-    """Squared factors of SURE and of VOTE, then each mean's sum for each outcome."""
-    return 2 * (2 + MEANS * width)
+    """Squared factors of SURE and of VOTE, and each mean's sum for each outcome.
+
+    Then, of the forecasts of the degraded: how many, their weight, and their sum for each outcome.
+    """
+    return 2 * (2 + MEANS * width + 2 + width)
 
 
 @hot
@@ -47,6 +51,9 @@ def count(panel: Floats, forecast: Floats, weight: float, marked: int) -> None:
     for j in range(width):
         tied += forecast[j] > floor
         sureness += forecast[j] * forecast[j]
+    if skill.is_degraded(marked):
+        _count_degraded(panel[2 * (2 + MEANS * width) :], forecast, weight)
+        weight *= DEGRADED_SHARE
     skilled, latest = skill.skill_factor(marked), skill.arrival_factor(marked)
     sure = skilled * sureness
     add_term(panel, SURE, weight * sure * sure)
@@ -56,6 +63,28 @@ def count(panel: Floats, forecast: Floats, weight: float, marked: int) -> None:
         add_term(panel, first + SURE, weight * sure * forecast[j])
         add_term(panel, first + VOTE, weight * skilled / tied * (forecast[j] > floor))
         add_term(panel, first + LATEST, weight * latest * forecast[j])
+
+
+@inner
+def _count_degraded(sums: Floats, forecast: Floats, weight: float) -> None:
+    add_term(sums, whole(0), 1.0 if weight > 0 else -1.0)
+    add_term(sums, whole(1), weight)
+    for j in range(len(forecast)):
+        add_term(sums, 2 + j, weight * forecast[j])
+
+
+@inner
+def read_base(panel: Floats, weight: float, average: Floats, base: Floats) -> float:
+    """What the pulls start from: the average, less the degraded. Return its total weight."""
+    sums = panel[2 * (2 + MEANS * len(average)) :]
+    if not read_sum(sums, whole(0)):
+        copy(average, base)
+        return weight
+    left = weight - (1 - DEGRADED_SHARE) * read_sum(sums, whole(1))
+    for j in range(len(average)):
+        total = weight * average[j] - (1 - DEGRADED_SHARE) * read_sum(sums, 2 + j)
+        base[j] = min(max(total / left, 0.0), 1.0)
+    return left
 
 
 @inner

@@ -10,11 +10,12 @@ from hullwatch.learning.sums import (
     GAP_RIGHT,
     GAP_WRONG,
     INFORMATION,
+    RAISED,
+    REACHED,
     RECORD,
     RIGHT,
     SLOPE,
     VARIANCE,
-    WATCHED,
     WRONG,
     add,
     read,
@@ -39,17 +40,15 @@ def add_alert(all_totals: Integers, kind: int, right: bool, expected: float) -> 
 
 @inner
 def is_routine(all_totals: Integers, kind: int) -> bool:
-    """Whether a kind's record shows that it is commonplace, or adds little to the average."""
-    totals = all_totals[kind * RECORD :]
-    watched, alerts = read(totals, WATCHED), read(totals, ALERTS)
-    if alerts < FEWEST_ALERTS:
-        return False
-    spread = math.sqrt(watched * COMMONPLACE * (1 - COMMONPLACE))
+    """Whether a kind is commonplace, or its record shows that it adds little to the average."""
+    reached, totals = read(all_totals, REACHED), all_totals[kind * RECORD :]
+    spread = math.sqrt(reached * COMMONPLACE * (1 - COMMONPLACE))
+    raised, alerts = read(totals, RAISED), read(totals, ALERTS)
+    if raised >= FEWEST_ALERTS and raised - ERRORS * spread > COMMONPLACE * reached:
+        return True
     surprise = read(totals, RIGHT) - read(totals, EXPECTED)
-    return (
-        alerts - ERRORS * spread > COMMONPLACE * watched
-        or surprise + ERRORS * math.sqrt(read(totals, VARIANCE)) < LITTLE * alerts
-    )
+    doubt = ERRORS * math.sqrt(read(totals, VARIANCE))
+    return alerts >= FEWEST_ALERTS and surprise + doubt < LITTLE * alerts
 
 
 @inner

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 
 from hullwatch._native.arrays import Integers
-from hullwatch.learning import sums
+from hullwatch.learning import health, sums
 from hullwatch.learning.sums import ONE
-from hullwatch.records import Ranking, Regime, TrackRecord, Verdict
+from hullwatch.records import ALERT_KINDS, AlertKind, Health, Ranking, Regime, TrackRecord, Verdict
 
 POOLS = "average", "vote", "borda", "consensus"
 DECIMALS = 6  # the sums hold about eight
@@ -18,6 +19,8 @@ INTERPRETED_ABOVE = 1.5
 # Without this floor, one upset among any number of toss-ups would make a crowd "generated".
 LEAST_INFORMATION = 2 * ONE
 REGIME_ERRORS = 1.645  # so that each verdict is a one-sided test at 5%
+HEALTHS: tuple[Health, ...] = get_args(Health)
+FEWEST_HELD, SHARE_HELD = 20, 0.04  # of their questions; honest forecasters in real logs reach 0.02
 RANKING_ERRORS = 1.96
 IMAGINED_VARIANCE = 1.0  # added to a forecaster's squares: a short record can be lucky and steady
 
@@ -35,8 +38,20 @@ def track_record(resolved: int, right: int, expected: int) -> TrackRecord:
     return TrackRecord(resolved // ONE, right // ONE, _mean(expected, resolved))
 
 
-def alerts_record(totals: Integers) -> TrackRecord:
-    return track_record(*totals[[sums.ALERTS, sums.RIGHT, sums.EXPECTED]].tolist())
+def alerts_record(totals: Integers, kind: AlertKind = "escape") -> TrackRecord:
+    own = totals[ALERT_KINDS.index(kind) * sums.RECORD :]
+    return track_record(*own[[sums.ALERTS, sums.RIGHT, sums.EXPECTED]].tolist())
+
+
+def alert_share(totals: Integers, kind: AlertKind) -> float | None:
+    """Of the questions that have had a large enough crowd, those that have had this kind."""
+    raised = totals[sums.RAISED + ALERT_KINDS.index(kind) * sums.RECORD]
+    return _mean(int(raised), int(totals[sums.REACHED]))
+
+
+def health_counts(credits: Integers, totals: Integers) -> dict[Health, int]:
+    healths, _ = health.read_all(credits[credits[:, sums.ANSWERED] != 0], totals)
+    return dict(zip(HEALTHS, np.bincount(healths, minlength=len(HEALTHS)).tolist(), strict=True))
 
 
 def regime(totals: Integers) -> Regime:
@@ -65,7 +80,7 @@ def regime(totals: Integers) -> Regime:
     )
 
 
-def leaderboard(ids: Sequence[str], credits: Integers) -> list[Ranking]:
+def leaderboard(ids: Sequence[str], credits: Integers, totals: Integers) -> list[Ranking]:
     """Everyone with a record, by the low end of their interval. `credits` has a row an id."""
     chosen = np.flatnonzero(credits[:, sums.ANSWERED])
     record = credits[chosen].T / ONE
@@ -75,7 +90,20 @@ def leaderboard(ids: Sequence[str], credits: Integers) -> list[Ranking]:
     reach = RANKING_ERRORS * np.sqrt(squares + IMAGINED_VARIANCE) / answered
     figures = np.array([score, score - reach, score + reach]).clip(-2, 2).round(DECIMALS) + 0.0
     names = [ids[i] for i in chosen.tolist()]
-    rankings = map(Ranking, names, answered.astype(np.int64).tolist(), *figures.tolist())
+    healths, forms = health.read_all(credits[chosen], totals)
+    held = credits[chosen, sums.HELD]
+    rankings = map(
+        Ranking,
+        names,
+        answered.astype(np.int64).tolist(),
+        *figures.tolist(),
+        map(HEALTHS.__getitem__, healths.tolist()),
+        *(
+            [None if math.isnan(x) else x for x in form]
+            for form in forms.round(DECIMALS).T.tolist()
+        ),
+        ((held >= FEWEST_HELD) & (held >= SHARE_HELD * answered)).tolist(),
+    )
     return sorted(rankings, key=rank_order)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import hot, inner
+from hullwatch.learning import health
 from hullwatch.learning.sums import (
     ACCURACY,
     ANSWERED,
@@ -34,8 +35,9 @@ ACCURACY_DOUBT = 2.0  # imagined questions at a uniform forecast's accuracy, 0.5
 # From the lowest bit: skill in 6, arrival in 6, accuracy in 7.
 MARK_BITS = 19
 HINDSIGHT, NEUTRAL = 0, 31  # in place of a skill: the question had resolved; a weight of 1
+DEGRADED = 63  # the same: the forecaster had gone bad
 _STEPS = 10  # of skill, in a factor of e. Its weights run from 1/20 to 20
-_SKILLS = np.exp((np.array([NEUTRAL, *range(1, 64)]) - NEUTRAL) / _STEPS)
+_SKILLS = np.exp((np.array([NEUTRAL, *range(1, DEGRADED), NEUTRAL]) - NEUTRAL) / _STEPS)
 _ARRIVALS = 2.0 ** np.arange(64)
 _ACCURACIES = 126
 
@@ -71,7 +73,7 @@ def add_credit(
 
 
 @hot
-def mark(credit: Integers, crowd: int, hindsight: bool) -> int:
+def mark(credit: Integers, totals: Integers, crowd: int, hindsight: bool) -> int:
     """The mark of a forecast that makes, or joins, a crowd of this size.
 
     Skill is how far the outcomes followed the forecaster away from the average, less the part
@@ -87,6 +89,11 @@ def mark(credit: Integers, crowd: int, hindsight: bool) -> int:
         skill += min(max(round(_STEPS * log_weight), 1 - NEUTRAL), NEUTRAL - 1)
         mean = (read(credit, ACCURACY) + ACCURACY_DOUBT / 2) / (answered + ACCURACY_DOUBT)
         accuracy = min(max(round(_ACCURACIES * mean), 0), _ACCURACIES)
+        if (
+            answered >= health.FEWEST_CHANCES
+            and health.of(credit, health.period_of(totals)) == health.DEGRADED
+        ):
+            skill = DEGRADED
     # By the crowd's size and not by the version, which one forecaster could run up by revising.
     return skill | min(round(3 * math.log2(crowd)), 63) << 6 | accuracy << 12
 
@@ -94,6 +101,11 @@ def mark(credit: Integers, crowd: int, hindsight: bool) -> int:
 @hot
 def is_hindsight(marked: int) -> bool:
     return marked & 63 == HINDSIGHT
+
+
+@hot
+def is_degraded(marked: int) -> bool:
+    return marked & 63 == DEGRADED
 
 
 @hot

@@ -7,7 +7,7 @@ Their positions are part of the format of `board`'s records.
 import numpy as np
 
 from hullwatch._native.arrays import Integers
-from hullwatch._native.compiled import codes, hot, whole
+from hullwatch._native.compiled import codes, hot, inner, kernel, whole
 from hullwatch.records import ALERT_KINDS
 
 ONE = 2**28  # no lesson adds over 20 to a sum, so there is room for a billion of them
@@ -15,7 +15,12 @@ ONE = 2**28  # no lesson adds over 20 to a sum, so there is room for a billion o
 # A credit, over the questions that a forecaster answered. With m the average, d is their forecast
 # less m, r is what happened less m, and s is a sharpened m less m.
 ANSWERED, D_R, D_D, D_S, S_R, S_S, SCORE_SQUARES, ACCURACY = codes(0, 8)
-CREDIT = 8
+# The rest are plain counts. HELD is of the votes that they alone kept inside the hull; see `health`
+# for the others. Each of THIS and LAST begins three: answers, chances and misses.
+HELD, USUAL_CHANCES, USUAL_MISSES, PERIOD, THIS = codes(8, 13)
+RECENT_ANSWERS, CHANCES, MISSES = codes(0, 3)
+LAST = whole(THIS + 3)
+CREDIT = int(LAST + 3)
 
 PULLS = 5  # see `consensus`
 QUESTIONS, D_R_TOTAL, D_D_TOTAL = codes(0, 3)  # here d is the blend of the pulls
@@ -23,10 +28,12 @@ SLOPE, INFORMATION, WRONG, GAP_WRONG, GAP_RIGHT = codes(3, 8)  # for the regime
 BRIERS = whole(8)  # the average's, the vote's, Borda's and the consensus's
 PULL_R = whole(BRIERS + 4)
 PULL_PULL = whole(PULL_R + PULLS)
+REACHED = whole(PULL_PULL + PULLS * PULLS)  # questions, resolved or not, that could have an alert
 # The track record of the first kind of alert. Each further kind's lies RECORD on from the last.
+# RAISED is of the questions in REACHED; the others are of the resolved.
 RECORD = 5
-_RECORDS_AT = int(PULL_PULL + PULLS * PULLS)
-WATCHED, ALERTS, RIGHT, EXPECTED, VARIANCE = codes(_RECORDS_AT, _RECORDS_AT + RECORD)
+_RECORDS_AT = int(REACHED + 1)
+RAISED, ALERTS, RIGHT, EXPECTED, VARIANCE = codes(_RECORDS_AT, _RECORDS_AT + RECORD)
 TOTALS = _RECORDS_AT + RECORD * len(ALERT_KINDS)
 
 
@@ -38,3 +45,33 @@ def add(sums: Integers, index: int, term: float) -> None:
 @hot
 def read(sums: Integers, index: int) -> float:
     return float(sums[index]) / ONE
+
+
+@inner
+def merge(into: Integers, other: Integers, sign: int) -> None:
+    """Add one credit to another, or take it out. Only the two latest periods are kept."""
+    for i in range(PERIOD):
+        into[i] += sign * other[i]
+    ahead = other[PERIOD] - into[PERIOD]
+    for i in range(LAST - THIS):
+        if ahead > 0:
+            into[LAST + i], into[THIS + i] = into[THIS + i] * (ahead == 1), 0
+        if ahead >= 0:
+            into[THIS + i] += sign * other[THIS + i]
+            into[LAST + i] += sign * other[LAST + i]
+        elif ahead == -1:
+            into[LAST + i] += sign * other[THIS + i]
+    into[PERIOD] = max(into[PERIOD], other[PERIOD]) * (into[ANSWERED] != 0)
+
+
+def merged(credits: Integers, others: Integers, sign: int) -> Integers:
+    """The same for arrays of them, row for row."""
+    result = np.array(credits, np.int64, order="C")
+    _merge_rows(result, np.array(others, np.int64, order="C"), sign)
+    return result
+
+
+@kernel
+def _merge_rows(credits: Integers, others: Integers, sign: int) -> None:
+    for i in range(len(credits)):
+        merge(credits[i], others[i], sign)

@@ -38,6 +38,6 @@ class Standings:
         for start in range(0, len(ids), STEP):
             await asyncio.sleep(0)
             some = slice(start, start + STEP)
-            parts.append(findings.leaderboard(ids[some], credits[some]))
+            parts.append(findings.leaderboard(ids[some], credits[some], board.totals))
         self._edition, self._total, self._merged = edition, sum(map(len, parts)), []
         self._rest = heapq.merge(*parts, key=findings.rank_order)

@@ -16,8 +16,10 @@ from hullwatch.engine.state.catalog import Forecasters, Questions, group_hash
 from hullwatch.engine.state.layout import Question
 from hullwatch.engine.state.memory import Memory
 from hullwatch.engine.state.tombstones import Tombstones
+from hullwatch.learning import sums
 from hullwatch.learning.board import Board
 from hullwatch.learning.sums import ANSWERED
+from hullwatch.records import ALERT_KINDS
 from hullwatch.rules import Rules
 from hullwatch.times import NEVER
 
@@ -39,6 +41,10 @@ class Context:
         control.close_after = durations.get("close_after", NEVER)
         control.retire_after = durations.get("retire_after", NEVER)
         control.close_at_crowd = rules.close_at_crowd or NEVER
+        control.move, control.kinds_on[:] = (
+            rules.move,
+            [k in rules.alert_kinds for k in ALERT_KINDS],
+        )
         self.exchange = Exchange(Board(), 0)
         self.questions = Questions()
         self.forecasters = Forecasters()
@@ -84,6 +90,16 @@ class Context:
         operations["action"], operations["question"], operations["ts"] = action, numbers, ts
         self.memory.run(steps.run, len(operations), operations, np.empty(0))
         self.render()
+
+    def count_reached(self, numbers: Integers, sets: list[int], sign: int) -> None:
+        """Put in, or take out, these questions' part in how common each kind of alert is."""
+        questions, totals = self.memory.questions, self.memory.totals
+        counts = {sums.REACHED: questions["reached"][numbers].sum()}
+        for kind, raised in enumerate(questions["alerts"]["had_first"][numbers].sum(axis=0)):
+            counts[sums.RAISED + kind * sums.RECORD] = raised
+        for index, count in counts.items():
+            totals[sets, index] += sign * count * sums.ONE
+        self.memory.control.unposted |= any(counts.values())
 
     def relearn(self) -> None:
         if self.untaught:

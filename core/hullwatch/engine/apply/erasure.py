@@ -14,6 +14,7 @@ from hullwatch.engine.apply import retirement, rewrite
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import layout, seat_index
 from hullwatch.engine.state.memory import Memory
+from hullwatch.learning.sums import merged
 
 FORECASTS_RETAUGHT = 500_000  # in a batch, before lessons are set aside: about a quarter second
 
@@ -49,7 +50,8 @@ def _questions_touched(context: Context, question_id: str, forecaster_id: str) -
 
 def _erase_retired_credit(memory: Memory, forecaster: int) -> None:
     if (retired := memory.credits[forecaster, layout.RETIRED].copy()).any():
-        memory.credits[forecaster] -= retired
+        sets = memory.credits[forecaster]
+        sets[:] = merged(sets, np.broadcast_to(retired, sets.shape), -1)
         owner = memory.forecasters[forecaster]
         owner.unposted = owner.unsaved = memory.control.unposted = memory.control.unsaved = True
 
@@ -61,6 +63,7 @@ def _erase_question(context: Context, question_id: str, ts: int) -> None:
     context.run_on(np.array([number]), layout.FORGET, ts)  # which also marks it as touched
     context.untaught.discard(number)
     context.set_aside.discard(number)
+    context.count_reached(np.array([number]), [layout.KNOWN, layout.OWN], -1)
     memory.reserve()
     rewrite.erase_question(memory.state, number, ts)
     memory.clear_questions(np.array([number]))

@@ -8,6 +8,7 @@ from hullwatch.engine.state.layout import KNOWN, OWN
 from hullwatch.engine.state.memory import Memory
 from hullwatch.learning import board
 from hullwatch.learning.board import Board
+from hullwatch.learning.sums import REACHED, merged
 
 
 class Exchange:
@@ -19,18 +20,18 @@ class Exchange:
 
     def hear(self, memory: Memory, forecasters: Forecasters, numbers: Rows) -> None:
         """Bring the totals up to date, and the credits of just these forecasters."""
-        edition = self._board.edition
-        if not edition:
+        if self._heard != self._board.edition:
+            self._heard, totals = self._board.edition, memory.totals
+            known = totals[OWN] + self._board.totals_beside(self._partition)
+            memory.control.edition += bool((known != totals[KNOWN])[:REACHED].any())  # the blend's
+            totals[KNOWN] = known
+        if not (edition := self._board.credits_edition):
             return
-        if self._heard != edition:
-            self._heard, totals = edition, memory.totals
-            totals[KNOWN] = totals[OWN] + self._board.totals_beside(self._partition)
-            memory.control.edition += 1
         heard = memory.forecasters["heard"]
         if len(behind := np.unique(numbers[heard[numbers] != edition]).astype(np.int64)):
             ids = [forecasters.ids[number] for number in behind.tolist()]
             others = self._board.credits_beside(self._partition, behind, ids)
-            memory.credits[behind, KNOWN] = memory.credits[behind, OWN] + others
+            memory.credits[behind, KNOWN] = merged(memory.credits[behind, OWN], others, 1)
             heard[behind] = edition
 
     def start_over(self, memory: Memory) -> None:

@@ -4,6 +4,7 @@ from hullwatch._native.arrays import Floats, copy
 from hullwatch._native.compiled import hot
 from hullwatch.checks import normalise
 from hullwatch.engine.apply import lessons, lifecycle
+from hullwatch.engine.apply.alerts import shift
 from hullwatch.engine.state import archive, crowd, expiry, pages, rollback, seats
 from hullwatch.engine.state.layout import (
     ACCEPTED,
@@ -61,11 +62,13 @@ def take(state: State, question: Question, operation: Operation, given: Floats) 
     lifecycle.advance(state, question, operation.ts)
     if question.day == NO_TIME and operation.action == FORECAST:
         question.day, question.unsaved = operation.ts // DAY, True
-    if seat.kept >= KEPT:
-        _keep_what_is_needed(state, question, seat)
     question.expiring |= operation.expires
     row = _append(state, question, operation, estimate)
     state.rows[row].stamp |= lessons.mark(state, question, forecaster, seat.standing >= 0)
+    if operation.action == FORECAST:
+        shift.observe(state, question, seat, row)
+    if seat.kept >= KEPT:
+        _keep_what_is_needed(state, question, seat)
     seats.keep(state, seat, row)
     rollback.note_row(state, question, slot, row)
     crowd.replace(state, question, slot, expiry.unless_expired(state, question, row))

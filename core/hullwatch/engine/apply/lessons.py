@@ -5,12 +5,15 @@ that came without hindsight, and the blend stored with the question. So it is ne
 anything that it rests on changes, it is worked out again and subtracted.
 """
 
+import math
+
 from hullwatch import pools
-from hullwatch._native.arrays import Integers, fill
+from hullwatch._native.arrays import Floats, Integers, fill
 from hullwatch._native.compiled import hot, inner, view, whole
 from hullwatch.engine.state import archive, crowd, expiry, seats
 from hullwatch.engine.state.layout import (
     KINDS,
+    NONE,
     OPEN,
     RETIRED,
     SUM_SETS,
@@ -19,7 +22,8 @@ from hullwatch.engine.state.layout import (
     State,
     cutoff_of,
 )
-from hullwatch.learning import consensus, evidence, skill, sums
+from hullwatch.events import TOLERANCE
+from hullwatch.learning import consensus, evidence, health, skill, sums
 from hullwatch.learning.consensus import BLEND, FEWEST
 from hullwatch.learning.sums import CREDIT
 from hullwatch.pools import AVERAGE, POOLS, VOTE
@@ -48,7 +52,7 @@ def mark(state: State, question: Question, forecaster: int, standing: bool) -> i
     if question.status == OPEN and question.edition != control.edition:
         _adopt_blend(state, question)
     size = question.crowd + (not standing)
-    return skill.mark(_credit_of(state, forecaster), size, question.status != OPEN)
+    return skill.mark(_credit_of(state, forecaster), state.totals, size, question.status != OPEN)
 
 
 @inner
@@ -65,14 +69,9 @@ def _adopt_blend(state: State, question: Question) -> None:
 
 @inner
 def record(state: State, question: Question) -> None:
-    """Keep a resolved question's part in the track records up to date. It needs no pass."""
-    watched, enough = 0, question.crowd >= state.control[0].alert_crowd
-    for kind in range(KINDS):
-        watched |= (enough or _alerted(question, kind)) << kind
-    if question.watched != watched:
-        unrecord(state, question)
+    """Put a resolved question in the track records, unless that is done. It needs no pass."""
     if not question.recorded and not question.embargoed:
-        question.recorded, question.watched = True, watched
+        question.recorded = True
         _count_alerts(state, question, _LEARN)
 
 
@@ -88,6 +87,8 @@ def unrecord(state: State, question: Question) -> None:
 def learn(state: State, question: Question) -> None:
     """Add a resolved question's lesson, unless that is done, or would give an embargo away."""
     if not question.taught and not question.embargoed:
+        if not question.period:
+            question.period, question.unsaved = 1 + health.period_of(state.totals), True
         question.taught = True
         _teach(state, question, _LEARN)
 
@@ -143,10 +144,38 @@ def _add_to(sets: Integers, lesson: Integers, signs: Signs) -> None:
 
 
 @inner
+def _add_credit_to(sets: Integers, credit: Integers, signs: Signs) -> None:
+    for which in range(len(signs)):
+        if signs[which]:
+            sums.merge(sets[which * CREDIT :][:CREDIT], credit, signs[which])
+    for i in range(CREDIT):
+        credit[i] = 0
+
+
+@inner
+def _holder(state: State, question: Question, vote: Floats, weight: float) -> int:
+    """Without whom the vote's favourite would lie beyond the crowd's range; or NONE."""
+    favourite, table = pools.sole_favourite(vote), seats.seats_of(state, question)
+    top, second, top_row = -1.0, -1.0, NONE
+    for slot in range(len(table) if favourite != NONE else 0):
+        row = _row_of(state, question, table[slot])
+        if crowd.weight_of(state, question, row):
+            second = max(second, min(top, state.numbers[row + favourite]))
+            if state.numbers[row + favourite] > top:
+                top, top_row = state.numbers[row + favourite], row
+    margin, share = state.control[0].margin, crowd.weight_of(state, question, top_row) / weight
+    if top_row == NONE or top - second <= TOLERANCE or share >= 1 or top < vote[favourite] - margin:
+        return NONE
+    backs = pools.sole_favourite(state.numbers[top_row : top_row + len(vote)]) == favourite
+    gap = (vote[favourite] - share * backs) / (1 - share) - second
+    least_distance = gap * math.sqrt(len(vote) / (2 * len(vote) - 2))
+    return whole(state.rows[top_row].forecaster) if least_distance > margin + TOLERANCE else NONE
+
+
+@inner
 def _count_alerts(state: State, question: Question, signs: Signs) -> None:
     lesson = state.scratch[0].lesson_totals[:]
     for kind in range(KINDS):
-        sums.add(lesson, sums.WATCHED + kind * sums.RECORD, float(question.watched >> kind & 1))
         if _alerted(question, kind):
             alert = question.alerts[kind]
             right = alert.first_outcome == question.outcome
@@ -180,9 +209,12 @@ def _teach(state: State, question: Question, signs: Signs) -> None:
         scratch.pulls[:],
         scratch.lesson_totals[:],
     )
-    consensus.read_pulls(panel, size, pools.total_weight(tally), average, pulls)
-    consensus.pool(question.blend, pulls, average, pooled[POOLS * width :])
-    consensus.add_lesson(totals, question.blend, pulls, average, outcome)
+    base, weight = scratch.base[:width], pools.total_weight(tally)
+    consensus.read_pulls(
+        panel, size, consensus.read_base(panel, weight, average, base), base, pulls
+    )
+    consensus.pool(question.blend, pulls, base, pooled[POOLS * width :])
+    consensus.add_lesson(totals, question.blend, pulls, base, outcome)
     evidence.add_regime(totals, average, vote, outcome)
     sums.add(totals, sums.QUESTIONS, 1.0)
     for pool in range(POOLS + 1):
@@ -191,11 +223,16 @@ def _teach(state: State, question: Question, signs: Signs) -> None:
 
     sharper, credit = pooled[(POOLS + 1) * width :], scratch.lesson_credit[:]
     skill.sharpen(average, sharper)
+    holder = _holder(state, question, vote, weight) if size > control.alert_crowd else NONE
     for slot in range(len(table)):
         row = _row_of(state, question, table[slot])
-        if crowd.weight_of(state, question, row):
+        own_weight = crowd.weight_of(state, question, row)
+        if own_weight:
             forecaster, forecast = table[slot].forecaster, state.numbers[row : row + width]
             skill.add_credit(credit, forecast, average, sharper, outcome)
-            _add_to(_credit_of(state, forecaster), credit, signs)
+            degraded = skill.is_degraded(state.rows[row].stamp)
+            health.add_answer(credit, forecast, average, own_weight / weight, outcome, degraded)
+            credit[sums.HELD], credit[sums.PERIOD] = forecaster == holder, question.period - 1
+            _add_credit_to(_credit_of(state, forecaster), credit, signs)
             state.forecasters[forecaster].unposted = True
             state.forecasters[forecaster].unsaved |= signs[RETIRED] != 0

@@ -27,7 +27,8 @@ def begin(state: State, question: Question, operation: Operation) -> None:
     """The intake lets only an operation that will be accepted get here."""
     question.width = operation.width
     question.status, question.outcome, question.unsaved = OPEN, NONE, True
-    question.opened_at, question.resolved_at = operation.ts, NEVER
+    question.opened_at = operation.ts
+    question.resolved_at = question.first_forecast_at = NEVER
     question.closes_at = after(operation.ts, state.control[0].close_after)
     question.ts = question.day = question.clock = question.reveal_at = NO_TIME
     question.expiring = state.control[0].expire_after != NEVER
@@ -72,6 +73,7 @@ def administer(state: State, question: Question, operation: Operation) -> None:
     lessons.unrecord(state, question)
     if rolls or outcome != question.outcome or question.embargoed:
         lessons.forget(state, question)
+    question.period *= status == RESOLVED
     question.status, question.outcome, question.unsaved = status, outcome, True
     question.closed &= closes_at <= question.closes_at
     question.closed |= closes_at <= clock_of(question)

@@ -6,17 +6,17 @@ from hullwatch._native.arrays import Integers
 from hullwatch.engine.apply import rewrite
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import layout
-from hullwatch.times import NEVER
+from hullwatch.times import NEVER, NO_TIME
 
 
-def due_by(context: Context, ts: int) -> Integers:
+def due_by(context: Context, ts: int, since: int = NO_TIME) -> Integers:
     """The questions with a deadline by then, the earliest first. It costs nothing if none has."""
     memory = context.memory
     if ts < memory.control.earliest_due:
         return np.empty(0, np.int64)
     due = memory.due[: len(context.questions.descriptions)]
     memory.control.earliest_due = int(due.min(initial=NEVER))
-    numbers = np.flatnonzero(due <= ts)
+    numbers = np.flatnonzero((since <= due) & (due <= ts))
     return numbers[due[numbers].argsort(stable=True)]
 
 
@@ -39,6 +39,8 @@ def clear_away(context: Context) -> None:
         context.retirements.forget_oldest()
         context.retired += ids
         context.untaught.difference_update(numbers.tolist())
+        context.count_reached(numbers, [layout.RETIRED], 1)
+        memory.control.unsaved = True
         memory.recycle_questions(numbers)
         memory.control.retired = 0
         context.release_unseated(np.flatnonzero(unseated).tolist())

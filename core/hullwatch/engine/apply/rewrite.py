@@ -1,10 +1,10 @@
 """Changes that rewrite rows already in the pages: new outcomes, erasure and retirement."""
 
-from hullwatch._native.arrays import Flags, Integers, fill
+from hullwatch._native.arrays import Flags, Floats, Integers, fill
 from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch.engine.apply import alerts
 from hullwatch.engine.publish import days
-from hullwatch.engine.state import archive, blocks, crowd, pages, seats
+from hullwatch.engine.state import archive, blocks, crowd, pages, seats, watch
 from hullwatch.engine.state.layout import (
     ABSENT,
     DAY_SCALARS,
@@ -14,6 +14,8 @@ from hullwatch.engine.state.layout import (
     MAX_DAYS,
     NONE,
     PAGE_ROOM,
+    WATCH_SCALARS,
+    WATCH_VECTORS,
     WITHDRAWAL_ROW,
     YES_ROW,
     Question,
@@ -22,6 +24,8 @@ from hullwatch.engine.state.layout import (
     day_words,
 )
 from hullwatch.engine.state.memory import has_room
+
+_WATCH_SCALARS, _WATCH_VECTORS = len(WATCH_SCALARS), len(WATCH_VECTORS)
 
 
 @kernel
@@ -68,7 +72,13 @@ def rearrange(state: State, number: int, width: int, moves: Integers, affirm: In
         if alert.had_first:
             alert.first_outcome = moves[alert.first_outcome]
     crowd.dismantle(state, question)
-    question.width = width
+    old, old_block = watch.floats(state, question), question.watch_at
+    question.width, question.watch_at = width, 0
+    if old_block:
+        watch.begin(state, question)
+        new = watch.floats(state, question)
+        _move_vectors(old, new, whole(_WATCH_SCALARS), whole(_WATCH_VECTORS), width, moves)
+        blocks.release(state, old_block)
 
 
 @inner
@@ -96,9 +106,18 @@ def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves
     """Copy a row, rearranging the vectors that begin at `first` in its payload."""
     size, growth = state.rows[row].size - HEADER, vectors * (width - len(moves))
     new = pages.append_like(state, row, size + growth)
-    source, target = state.numbers[row:], state.numbers[new:]
-    fill(target[: size + growth], 0.0)
-    for i in range(size):
+    source, target = state.numbers[row : row + size], state.numbers[new : new + size + growth]
+    _move_vectors(source, target, first, vectors, width, moves)
+    return new
+
+
+@inner
+def _move_vectors(
+    source: Floats, target: Floats, first: int, vectors: int, width: int, moves: Integers
+) -> None:
+    fill(target, 0.0)
+    growth = len(target) - len(source)
+    for i in range(len(source)):
         which, j = divmod(i - first, len(moves))
         if which < 0:
             target[i] = source[i]
@@ -106,7 +125,6 @@ def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves
             target[first + which * width + moves[j]] = source[i]
         else:
             target[i + growth] = source[i]
-    return new
 
 
 @kernel
@@ -163,3 +181,4 @@ def _give_up(state: State, question: Question, wipe: int) -> None:
         pages.blank(state, sealed[place])
     blocks.release(state, question.seats_at)
     blocks.release(state, question.days_at)
+    blocks.release(state, question.watch_at)

@@ -67,6 +67,7 @@ def run(state: State, done: int, operations: Structs[Operation], estimates: Floa
             i, is_news = i + 1, _take_other(state, question, operation)
         if is_news:
             _follow_up(state, question, action, was_closed)
+        state.scratch[0].shift_towards = 0
         deadlines.schedule(state, question)
         crowd.pack_away(state, question)
     return len(operations)

@@ -52,8 +52,10 @@ def _consensus(state: State, question: Question, figures: Floats, out: Floats) -
         return
     tally, pulls = crowd.tally_of(state, question), state.scratch[0].pulls[:]
     panel = tally[pools.tally_size(question.width) :]
-    consensus.read_pulls(panel, whole(question.crowd), pools.total_weight(tally), average, pulls)
-    consensus.pool(question.blend, pulls, average, out)
+    base = state.scratch[0].base[: question.width]
+    weight = consensus.read_base(panel, pools.total_weight(tally), average, base)
+    consensus.read_pulls(panel, whole(question.crowd), weight, base, pulls)
+    consensus.pool(question.blend, pulls, base, out)
 
 
 @hot

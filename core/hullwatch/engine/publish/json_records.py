@@ -31,6 +31,7 @@ from hullwatch.engine.state.layout import (
     CLOSE_REASONS,
     DAY_END,
     ESCAPE,
+    MOVE,
     NONE,
     OPEN,
     RESOLVED,
@@ -153,6 +154,7 @@ def alert(out: Bytes, at: int, subject: Subject, track_record: Bytes) -> int:
     distance = _rounded(measured[figures.DISTANCE], _DISTANCE_UNIT)
     lead = _of_alert(subject, figures.VOTE) - _of_alert(subject, figures.HIGH)
     at = _alert_id(out, put(out, at, b'{"alert_id":'), subject)
+    at = _word(out, put(out, at, b',"kind":'), _KINDS, snapshot.alert_kind)
     at = put(out, at, b',"state":"opened",' if opened else b',"state":"closed",')
     title = NONE if snapshot.reason == _ERASED else item(text, _TITLE)
     at = _question(out, _heading(out, at, subject), text, title)
@@ -166,6 +168,9 @@ def alert(out: Bytes, at: int, subject: Subject, track_record: Bytes) -> int:
     at = _number(out, at, shown, _of_alert(subject, figures.CONSENSUS))
     at = put(out, at, b',"level":"routine"' if snapshot.alert_routine else b',"level":"warning"')
     at = put(out, put(out, at, b',"track_record":'), track_record)
+    if snapshot.alert_kind == MOVE and shown:
+        at = put_decimal(out, put(out, at, b',"from":'), snapshot.move_from)
+        at = put_time(out, put(out, at, b',"since":'), snapshot.move_since)
     if not opened:
         at = _word(out, put(out, at, b',"reason":'), _REASONS, snapshot.reason)
     if snapshot.reason == _RESOLVED:

@@ -1,5 +1,6 @@
 """Turn a batch of snapshots into the keys and values that subscribers see."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from hullwatch.engine.publish.json_records import ID, OUTCOMES, Subject, item
 from hullwatch.engine.state.catalog import Description
 from hullwatch.engine.state.layout import ALERT, CLOSE_REASONS, Snapshot
 from hullwatch.learning.findings import track_record
-from hullwatch.records import CloseReason
+from hullwatch.records import ALERT_KINDS, AlertKind, CloseReason
 from hullwatch.rules import Rules
 
 RECORD_BYTES = 1500  # more than all that a record holds beside users' text and its figures
@@ -32,10 +33,20 @@ class Texts(NamedTuple):
     keys: Spans
     values: Spans
     occasions: Integers  # of alerts: the number of the reason why each closed, or STILL_OPEN
+    kinds: Integers
 
     def select(self, positions: Integers) -> "Texts":
-        keys, values, occasions = self
-        return Texts(keys.select(positions), values.select(positions), occasions[positions])
+        keys, values, occasions, kinds = self
+        return Texts(
+            keys.select(positions), values.select(positions), occasions[positions], kinds[positions]
+        )
+
+    def endings(self) -> Counter[tuple[AlertKind, CloseReason | None]]:
+        """How many alerts of each kind closed for each reason, or with None, opened."""
+        pairs = Counter(zip(self.kinds.tolist(), self.occasions.tolist(), strict=True))
+        return Counter(
+            {(ALERT_KINDS[kind], REASONS.get(why)): n for (kind, why), n in pairs.items()}
+        )
 
 
 class Rendered(NamedTuple):
@@ -43,7 +54,7 @@ class Rendered(NamedTuple):
     alerts: Texts
 
 
-_NO_TEXTS = Texts(Spans.of([]), Spans.of([]), np.empty(0, np.int64))
+_NO_TEXTS = Texts(Spans.of([]), Spans.of([]), np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 class Renderer:
@@ -74,7 +85,7 @@ class Renderer:
                 snapshots, measured, self.fewest_shown, text, endings.parts, chosen, out, places
             )
             keys, values = Spans(described, *places[:2]), Spans(out[:size].tobytes(), *places[2:])
-            texts = Texts(keys, values, snapshots["reason"].copy())
+            texts = Texts(keys, values, snapshots["reason"].copy(), snapshots["alert_kind"].copy())
             if not len(alerts):
                 return Rendered(texts, _NO_TEXTS)
             return Rendered(texts.select((~is_alert).nonzero()[0]), texts.select(alerts))

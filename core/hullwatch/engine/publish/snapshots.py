@@ -3,8 +3,18 @@
 from hullwatch._native.arrays import Integers, copy
 from hullwatch._native.compiled import hot, inner, kernel, uncompiled
 from hullwatch.engine.publish import figures, scores
-from hullwatch.engine.state import crowd, lookahead
-from hullwatch.engine.state.layout import ALERT, ESCAPE, RESOLVED, STILL_OPEN, Question, State
+from hullwatch.engine.state import crowd, lookahead, watch
+from hullwatch.engine.state.layout import (
+    ALERT,
+    ESCAPE,
+    MOVE,
+    MOVE_FROM,
+    MOVE_SINCE,
+    RESOLVED,
+    STILL_OPEN,
+    Question,
+    State,
+)
 from hullwatch.engine.state.memory import has_room
 from hullwatch.events import MAX_OUTCOMES
 from hullwatch.learning import sums
@@ -51,6 +61,9 @@ def _take(state: State, question: Question, record: int, kind: int, reason: int)
     snapshot.alert_kind, snapshot.alert_version, snapshot.reason = kind, alert.version, reason
     snapshot.alert_outcome, snapshot.alert_routine = alert.outcome, alert.routine
     copy(state.totals[sums.ALERTS + kind * sums.RECORD :][:3], snapshot.track_record[:])
+    if kind == MOVE:
+        snapshot.move_from = watch.floats(state, question)[MOVE_FROM]
+        snapshot.move_since = watch.integers(state, question)[MOVE_SINCE]
     snapshot.figures_at, measured = control.figures, state.figures[control.figures :]
     size = figures.figures_size(question.width)
     figures.measure(state, question, measured)

@@ -58,3 +58,5 @@ def _readdress(question: Question, old: int, new: int) -> None:
         question.sums_at = new
     elif question.days_at == old:
         question.days_at = new
+    elif question.watch_at == old:
+        question.watch_at = new

@@ -7,7 +7,7 @@ past two outcomes, the proof that the last hull solve left.
 import numpy as np
 
 from hullwatch import hull, pools, weights
-from hullwatch._native.arrays import Floats, fill
+from hullwatch._native.arrays import Floats, Integers, fill
 from hullwatch._native.compiled import hot, inner, view, whole
 from hullwatch.engine.state import archive, blocks, boxes, expiry, seats
 from hullwatch.engine.state.layout import (
@@ -19,25 +19,63 @@ from hullwatch.engine.state.layout import (
     Seat,
     State,
     cutoff_of,
+    version_of,
 )
 from hullwatch.learning import consensus, skill
 from hullwatch.times import SECOND
 
+SECONDS, VERSIONS = range(2)
+PLAIN_UNIT = 2.0**-40  # the largest crowd's sums still fit in 63 bits
 LIGHTEST = 1e-280  # keeps weight × probability clear of underflow
 CANCELLED = 1e-14  # a tally this far below its peak weight has too few digits left
 
 
 @view
 def tally_of(state: State, question: Question) -> Floats:
-    """The sums block is the tally's peak weight, the tally and panel, then the proof."""
+    """The sums block is the tally's peak weight, the tally, panel and plain sums, and the proof."""
     first = question.sums_at + 1
     return state.blocks[first : first + tally_words(question.width)]
 
 
 @view
+def plain_sums_of(state: State, question: Question) -> Integers:
+    """Unweighted sums over the standing forecasts, as whole numbers and so exact.
+
+    They are the SECONDS and VERSIONS at which they came, and then for each outcome, in units of
+    PLAIN_UNIT, their probabilities and the squares of those.
+    """
+    first = question.sums_at + 1 + tally_words(question.width)
+    return state.cells[first : first + _plain_sums_words(question.width)]
+
+
+@hot
+def _plain_sums_words(width: int) -> int:
+    return 2 + 2 * width
+
+
+@hot
+def _count_plainly(state: State, question: Question, row: int, sign: int) -> None:
+    plain_sums, header = plain_sums_of(state, question), state.rows[row]
+    plain_sums[SECONDS] += sign * (header.ts // SECOND)
+    plain_sums[VERSIONS] += sign * version_of(question, header)
+    for j in range(question.width):
+        probability = state.numbers[row + j]
+        plain_sums[2 + 2 * j] += sign * whole(probability / PLAIN_UNIT)
+        plain_sums[3 + 2 * j] += sign * whole(probability * probability / PLAIN_UNIT)
+
+
+@view
+def pool_for_alert(state: State, question: Question, pool: int) -> Floats:
+    """It lasts until the next is asked for."""
+    pooled = state.scratch[0].alert_pool[: question.width]
+    pools.read_pool(tally_of(state, question), pool, pooled)
+    return pooled
+
+
+@view
 def proof_of(state: State, question: Question) -> hull.Proof:
     width = question.width
-    anchor = question.sums_at + 1 + tally_words(width)
+    anchor = question.sums_at + 1 + tally_words(width) + _plain_sums_words(width)
     normal, support = anchor + width, anchor + 2 * width + 1
     return hull.Proof(
         state.blocks[anchor:normal],
@@ -53,7 +91,7 @@ def tally_words(width: int) -> int:
 
 @hot
 def sums_words(width: int) -> int:
-    return 1 + tally_words(width) + (3 * width + 3 if width > 2 else 0)
+    return 1 + tally_words(width) + _plain_sums_words(width) + (3 * width + 3 if width > 2 else 0)
 
 
 @hot
@@ -131,13 +169,17 @@ def _entries(state: State, question: Question) -> int:
 def recount(state: State, question: Question) -> None:
     """Work out from scratch who stands, as the cutoff now is."""
     tally, table = tally_of(state, question), seats.seats_of(state, question)
-    fill(tally, 0.0)
+    fill(
+        state.blocks[question.sums_at + 1 :][: len(tally) + _plain_sums_words(question.width)], 0.0
+    )
     question.crowd = 0
     for slot in range(len(table)):
         row = row_to_stand(state, question, table[slot])
         counted = count(state, question, row, tally, whole(1))
         table[slot].standing = row if counted else NONE
-        question.crowd += counted
+        if counted:
+            question.crowd += 1
+            _count_plainly(state, question, row, whole(1))
     state.blocks[question.sums_at] = pools.total_weight(tally)
     _refit_all(state, question)
 
@@ -154,6 +196,7 @@ def replace(state: State, question: Question, slot: int, row: int) -> None:
     if counted:
         forecast = state.numbers[row : row + width]
         question.crowd += 1
+        _count_plainly(state, question, row, whole(1))
         boxes.add(state, question, slot, forecast)
         if width > 2:
             hull.note_arrival(proof_of(state, question), forecast)
@@ -163,6 +206,7 @@ def replace(state: State, question: Question, slot: int, row: int) -> None:
         forecast = state.numbers[old : old + width]
         count(state, question, old, tally, whole(-1))
         question.crowd -= 1
+        _count_plainly(state, question, whole(old), whole(-1))
         boxes.remove(state, question, slot, forecast)
         if width > 2:
             hull.note_departure(proof_of(state, question), slot)

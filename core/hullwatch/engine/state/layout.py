@@ -25,6 +25,7 @@ from hullwatch._native.structs import (
 from hullwatch.events import MAX_OUTCOMES
 from hullwatch.learning import consensus
 from hullwatch.learning.consensus import BLEND
+from hullwatch.learning.skill import MARK_BITS
 from hullwatch.learning.sums import CREDIT, PULLS, TOTALS
 from hullwatch.records import ALERT_KINDS, CloseReason
 from hullwatch.times import NEVER
@@ -61,7 +62,7 @@ DEAD = 255
 FORECAST_ROW = whole(1)  # a probability an outcome; weight and group, if given; expiry, if given
 YES_ROW = whole(2)  # the same, from format 1: it came as `probability`, so belongs to "yes" by name
 WITHDRAWAL_ROW = whole(3)  # nothing
-STATE_ROW = whole(4)  # a StoredQuestion, less any words of 0 at its end
+STATE_ROW = whole(4)  # a StoredQuestion and its watch, less any words of 0 at the end
 DAY_ROW = whole(5)  # these figures as a day ended: a number each, then a number an outcome each
 DAY_SCALARS = "forecasters", "distance", "entropy_gap", "disagree"
 DAY_VECTORS = "average", "vote", "borda", "consensus", "low", "high"
@@ -99,7 +100,7 @@ class AlertState(Struct):
 
 
 KINDS = len(ALERT_KINDS)
-ESCAPE = whole(ALERT_KINDS.index("escape"))
+ESCAPE, SHIFT, MOVE = (whole(ALERT_KINDS.index(kind)) for kind in ("escape", "shift", "move"))
 ABSENT, OPEN, RESOLVED, ANNULLED = codes(0, 4)  # a status. ABSENT: not yet named, or gone
 
 
@@ -113,18 +114,38 @@ class StoredQuestion(Struct):
     # The versions of retired questions that had this number. Stamps count on from it, so that any
     # of their rows that is still in a stored page is known to be dead. A DAY_ROW's does not.
     version_base: Int64
+    first_forecast_at: Int64  # NEVER before there is one
     day: Int64  # the day not yet sealed; NO_TIME before the first forecast
     days: Int32  # how many were ever sealed
+    period: Int32  # 1 + that in which it first taught, or 0; see `learning.health`
     outcome: Int16  # NONE unless resolved
     status: Int8
     own_closing: Flag  # `closes_at` was declared, and is not the rules'
     closed: Flag
     embargoed: Flag
+    reached: Flag  # it has been able to have an alert
     blend: Annotated[Floats, "<f8", BLEND]  # the consensus's, as of the last forecast while open
     alerts: Annotated[Structs[AlertState], AlertState.DTYPE, (KINDS,)]
 
 
 STORED_WORDS = StoredQuestion.DTYPE.itemsize // 8
+
+# A question's *watch* is what the kinds of alert remember of it, all 0 at first: these whole
+# numbers and floats, and then these vectors, each with a float for every outcome.
+WATCH_SCALARS = BASE_SET, BASE_AT, MOVE_OPENED_AT, MOVE_FROM, MOVE_SINCE = codes(0, 5)
+WATCH_VECTORS = BASE, RUN, RUN_START = codes(0, 3)
+_WATCH_SCALARS, _WATCH_VECTORS = len(WATCH_SCALARS), len(WATCH_VECTORS)
+
+
+@hot
+def watch_words(width: int) -> int:
+    return _WATCH_SCALARS + _WATCH_VECTORS * width
+
+
+@view
+def watch_vector(watch: Floats, width: int, which: int) -> Floats:
+    return watch[_WATCH_SCALARS + which * width :][:width]
+
 
 # ---- Derived, and free to change. ----
 
@@ -138,13 +159,13 @@ class Question(StoredQuestion):
     boxes_at: Int64
     sums_at: Int64
     days_at: Int64
+    watch_at: Int64
     number: Int32
     state_row: Int32
     crowd: Int32  # standing forecasts
     seated: Int32  # forecasters with a seat
     taken: Int32  # slots that are not free
     slots: Int32
-    watched: UInt8  # a bit for each kind whose track record counts it as having had the chance
     recorded: Flag  # it is in the track records
     expiring: Flag  # some forecast of its has an expiry
     retired: Flag  # and waits for the end of the batch to be cleared away
@@ -264,6 +285,8 @@ class Snapshot(Struct):
     alert_outcome: Int64
     alert_routine: Int64
     reason: Int64  # why it closed, or STILL_OPEN
+    move_from: Float
+    move_since: Int64
     track_record: Annotated[Integers, "i8", 3]  # its kind's sums ALERTS, RIGHT and EXPECTED
 
 
@@ -299,6 +322,8 @@ class Control(Struct):
     close_at_crowd: Int64
     retire_after: Int64
     margin: Float
+    move: Float
+    kinds_on: Annotated[Integers, "i8", KINDS]
     certainty: Flag
     recency: Flag
     accuracy: Flag
@@ -312,6 +337,8 @@ class Scratch(Struct):
 
     estimate: Annotated[Floats, "f8", MAX_OUTCOMES]  # the forecast being taken in
     alert_pool: Annotated[Floats, "f8", MAX_OUTCOMES]  # a pool that an alert is testing
+    shift_towards: Int64  # 1 + the outcome whose run this step has completed, or 0
+    base: Annotated[Floats, "f8", MAX_OUTCOMES]  # of the consensus being read
     box: Annotated[Floats, "f8", 2 * MAX_OUTCOMES]  # one being refitted
     box_rows: Annotated[Integers, "i8", PAGE_WORDS]
     ring_rows: Annotated[Integers, "i8", PAGE_WORDS]  # for `lookahead`
@@ -335,6 +362,7 @@ class State(NamedTuple):
     scratch: Structs[Scratch]  # one
     rows: Structs[Row]  # the heap as a header starting at every word
     numbers: Floats  # the heap from word HEADER on, so that numbers[row] follows that row's header
+    words: Integers  # the same as integers
     pages: Structs[Page]
     free_pages: Rows
     questions: Structs[Question]
@@ -363,6 +391,12 @@ def cutoff_of(question: Question) -> int:
 def clock_of(question: Question) -> int:
     """The time through which its deadlines have passed. An event passes those before its `ts`."""
     return max(question.clock, question.ts - 1)
+
+
+@hot
+def version_of(question: Question, header: Row) -> int:
+    """The version that took a row in. It is 0 or less for a retired question's row."""
+    return (header.stamp >> MARK_BITS) - question.version_base
 
 
 @hot

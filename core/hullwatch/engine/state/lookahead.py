@@ -73,6 +73,7 @@ def _fetch_seat(state: State, operation: Operation) -> None:
         prefetch(state.blocks, question.boxes_at + boxes.leaf_at(question, slot), 0)
         prefetch(boxes.leaf_times(state, question, slot // boxes.LEAF_SLOTS), 0, 0)
         _fetch_sums(state, question)
+        prefetch(state.blocks, question.watch_at, 0)
 
 
 @hot

@@ -136,6 +136,10 @@ class Memory:
     def count_touched(self, flag: str) -> int:
         return int(np.count_nonzero(self._touched[layout.TOUCHED_FLAGS.index(flag), : self._held]))
 
+    def set_stored_flag(self, flag: str, numbers: Integers) -> None:
+        self.questions[flag][numbers] = self.questions["unsaved"][numbers] = True
+        self._touched[:, numbers] = True
+
     def mark_changed(self, numbers: Integers) -> None:
         self.questions["changed"][numbers] = self._touched[:, numbers] = True
 
@@ -173,6 +177,7 @@ class Memory:
             self._scratch,
             rows,
             self.heap[HEADER:].view(np.float64),
+            self.heap[HEADER:],
             self.pages,
             self._free_pages,
             self.questions,

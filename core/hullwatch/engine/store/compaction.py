@@ -5,12 +5,11 @@ import numpy as np
 from hullwatch._native.arrays import Integers, copy
 from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.state import archive, blocks, layout, lookahead, pages, seats
+from hullwatch.engine.state import archive, blocks, lookahead, pages, seats, watch
 from hullwatch.engine.state.layout import (
     DAY_ROW,
     DEAD,
     HEADER,
-    PAGE_ROOM,
     PAGE_WORDS,
     STATE_ROW,
     STORED_WORDS,
@@ -26,8 +25,7 @@ def tidy(context: Context) -> None:
     """Bring the pages up to date, and free those that are mostly dead, and released blocks."""
     memory, questions = context.memory, context.question_table
     if len(unsaved := memory.take_flagged("unsaved")):
-        memory.reserve(pages=len(unsaved) // (PAGE_ROOM // (layout.HEADER + layout.STORED_WORDS)))
-        _save_questions(memory.state, unsaved, memory.question_words(), memory.heap)
+        memory.run(_save_questions, len(unsaved), unsaved, memory.question_words())
         if questions["tainted"][unsaved].any():
             _scrub(memory.state)
             questions["tainted"][unsaved] = False
@@ -49,18 +47,31 @@ def _worth_cleaning(memory: Memory) -> Integers:
 
 
 @kernel
-def _save_questions(state: State, numbers: Integers, words: Integers, heap: Integers) -> None:
-    """Append a STATE_ROW for each. The caller reserves the pages."""
-    for i in range(len(numbers)):
+def _save_questions(state: State, done: int, numbers: Integers, words: Integers) -> int:
+    """Append a STATE_ROW for each."""
+    for i in range(done, len(numbers)):
+        if not has_room(state, whole(0)):
+            return i
         question = state.questions[numbers[i]]
         if question.state_row >= 0:
             pages.retire(state, int(question.state_row))
-        own, size = words[numbers[i]], whole(STORED_WORDS)
-        while size and not own[size - 1]:
-            size -= 1
+        own, watched = words[numbers[i]][:STORED_WORDS], _trimmed(watch.integers(state, question))
+        size = STORED_WORDS + watched if watched else _trimmed(own)
         question.state_row = pages.append(state, question, STATE_ROW, size)
-        copy(own[:size], heap[question.state_row + HEADER :])
+        payload = state.words[question.state_row :]
+        copy(own[:size], payload)
+        copy(watch.integers(state, question)[:watched], payload[STORED_WORDS:])
         question.unsaved = False
+    return len(numbers)
+
+
+@inner
+def _trimmed(words: Integers) -> int:
+    """How many there are without the zeros at the end."""
+    size = len(words)
+    while size and not words[size - 1]:
+        size -= 1
+    return size
 
 
 @kernel

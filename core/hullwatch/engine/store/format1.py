@@ -52,6 +52,7 @@ class Upgrade:
         for name in *_KEPT_FIELDS, "blend":
             new[name] = old[name]
         new["own_closing"] = old["closes_at"] != NEVER
+        new["first_forecast_at"] = old["opened_at"]
         new["reveal_at"] = new["clock"] = NO_TIME
         escapes = new["alerts"][:, ESCAPE]
         for name in "version", "outcome", "routine", "first_at", "first_average":

@@ -9,7 +9,7 @@ import numpy as np
 from hullwatch._native.allocator import release_freed_memory
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Description, Forecasters, Questions, index
-from hullwatch.engine.state.layout import PAGE_WORDS
+from hullwatch.engine.state.layout import KNOWN, OWN, PAGE_WORDS
 from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.engine.store import format, format1, rebuilding
 from hullwatch.engine.store.checksums import Checksums
@@ -59,6 +59,12 @@ def restore(context: Context, writer: Writer, records: dict[bytes, bytes]) -> Ma
         rebuilding.rebuild(context)
     except (KeyError, ValueError, msgspec.DecodeError) as error:
         raise DamagedStateError(f"a stored record is missing or unreadable: {error}") from None
+    questions = context.question_table
+    if manifest.format == 1:  # which did not store this
+        had_alert = questions["alerts"]["had_first"].any(axis=1)
+        reached = had_alert | (questions["crowd"] >= context.rules.alert_crowd)
+        context.memory.set_stored_flag("reached", np.flatnonzero(reached))
+    context.count_reached(np.arange(len(questions)), [KNOWN, OWN], 1)
     writer.stored_format = manifest.format
     if manifest.format == FORMAT:
         writer.checksums = checksums

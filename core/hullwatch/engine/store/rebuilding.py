@@ -3,11 +3,11 @@
 import numpy as np
 
 from hullwatch._native.arrays import Integers, copy
-from hullwatch._native.compiled import hot, inner, kernel
+from hullwatch._native.compiled import inner, kernel
 from hullwatch.engine.apply import deadlines
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import days
-from hullwatch.engine.state import archive, crowd, expiry, lookahead, pages, seats
+from hullwatch.engine.state import archive, crowd, expiry, lookahead, pages, seats, watch
 from hullwatch.engine.state.layout import (
     ABSENT,
     ARCHIVED,
@@ -19,12 +19,13 @@ from hullwatch.engine.state.layout import (
     STATE_ROW,
     STORED_WORDS,
     Question,
-    Row,
     State,
     is_seat_row,
+    version_of,
+    watch_words,
 )
 from hullwatch.engine.state.memory import has_room
-from hullwatch.learning.skill import MARK_BITS
+from hullwatch.events import MAX_OUTCOMES
 from hullwatch.times import NEVER
 
 
@@ -33,7 +34,7 @@ def rebuild(context: Context) -> None:
     memory, total = context.memory, len(context.questions.descriptions)
     context.fit()
     context.weigh(list(range(len(context.forecasters.ids))))
-    if not _survey(memory.state, memory.question_words()[:total], memory.heap):
+    if not _survey(memory.state, memory.question_words()[:total]):
         raise ValueError("a page is not well formed")
     memory.run(_make_tables, total, total)
     _seat_everyone(memory.state)
@@ -47,7 +48,7 @@ def rebuild(context: Context) -> None:
 
 
 @kernel
-def _survey(state: State, words: Integers, heap: Integers) -> bool:
+def _survey(state: State, words: Integers) -> bool:
     """First pass: load each question's state, and bound how many seats it needs.
 
     False if the pages are not well formed, which later passes take on trust.
@@ -65,7 +66,7 @@ def _survey(state: State, words: Integers, heap: Integers) -> bool:
                 page.live += header.size
                 question = state.questions[header.question]
                 if header.kind == STATE_ROW:
-                    if header.size > HEADER + STORED_WORDS:
+                    if header.size > HEADER + STORED_WORDS + watch_words(MAX_OUTCOMES):
                         return False
                     question.state_row = _later(state, int(question.state_row), row)
                 elif is_seat_row(header):
@@ -80,15 +81,13 @@ def _survey(state: State, words: Integers, heap: Integers) -> bool:
         if question.state_row < 0:
             return False
         header = state.rows[question.state_row]
-        copy(heap[question.state_row + HEADER :][: header.size - HEADER], words[number])
-        question.version, question.ts = _version_of(question, header), header.ts
+        copy(
+            state.words[question.state_row :][: min(header.size - HEADER, STORED_WORDS)],
+            words[number],
+        )
+        question.version, question.ts = version_of(question, header), header.ts
         question.expiring = state.control[0].expire_after != NEVER
     return True
-
-
-@hot
-def _version_of(question: Question, header: Row) -> int:
-    return (header.stamp >> MARK_BITS) - question.version_base
 
 
 @inner
@@ -113,7 +112,18 @@ def _make_tables(state: State, done: int, total: int) -> int:
                 return number
             seats.rehash(state, question, slots)
             days.allocate(state, question)
+            _load_watch(state, question)
     return total
+
+
+@inner
+def _load_watch(state: State, question: Question) -> None:
+    size = state.rows[question.state_row].size - HEADER - STORED_WORDS
+    if size > 0:
+        watch.begin(state, question)
+        stored = state.words[question.state_row + STORED_WORDS :]
+        copy(stored[: min(size, watch_words(question.width))], watch.integers(state, question))
+        question.unsaved = False
 
 
 @kernel
@@ -138,11 +148,11 @@ def _seat_everyone(state: State) -> None:
 @inner
 def _seat(state: State, question: Question, row: int) -> None:
     header, table = state.rows[row], seats.seats_of(state, question)
-    if _version_of(question, header) <= 0:  # it is a retired question's
+    if version_of(question, header) <= 0:  # it is a retired question's
         pages.retire(state, row)
         return
     question.expiring |= expiry.is_in_row(state, question, row)
-    question.version = max(question.version, _version_of(question, header))
+    question.version = max(question.version, version_of(question, header))
     question.ts = max(question.ts, header.ts)
     seat = table[seats.find(table, int(header.forecaster))]
     if seat.forecaster == seats.FREE:

@@ -5,6 +5,8 @@ has a large enough crowd. They must depend only on stored state, or a restart wo
 
     opens_towards(state, question)             while none of its kind is open: an outcome, or NONE
     reason_to_close(state, question, outcome)  while one is: a reason, or STILL_OPEN
+
+What a kind has to remember between events goes in the question's `watch`.
 """
 
 import functools
@@ -13,31 +15,44 @@ from typing import Any
 
 from hullwatch import pools
 from hullwatch._native.compiled import hot, inner, whole
-from hullwatch.engine.apply.alerts import escape
+from hullwatch.engine.apply.alerts import escape, move, shift
 from hullwatch.engine.publish import snapshots
 from hullwatch.engine.state import crowd
 from hullwatch.engine.state.layout import (
     ANNULLED,
     KINDS,
+    KNOWN,
     NONE,
+    OWN,
     RESOLVED,
     STILL_OPEN,
     Question,
     State,
     reason,
 )
-from hullwatch.learning import evidence
+from hullwatch.learning import evidence, sums
 from hullwatch.records import ALERT_KINDS, AlertKind
 
-MODULES: dict[AlertKind, Any] = {"escape": escape}
+MODULES: dict[AlertKind, Any] = {"escape": escape, "shift": shift, "move": move}
 ERASED, RETIREMENT = reason("erased"), reason("retired")
 _CROWD, _WITHHELD = reason("crowd"), reason("withheld")
+_DISABLED = reason("disabled")
 _RESOLVED, _ANNULLED = reason("resolved"), reason("annulled")
 
 
 @hot
-def _nothing(state: State, question: Question) -> None:
-    pass
+def _note_reached(state: State, question: Question) -> None:
+    if not question.reached and _reason_for_none(state, question) == STILL_OPEN:
+        question.reached = question.unsaved = True
+        _count(state, sums.REACHED)
+
+
+@inner
+def _count(state: State, index: int) -> None:
+    """Towards how common each kind is, which needs no resolution."""
+    for which in KNOWN, OWN:
+        sums.add(state.totals, which * sums.TOTALS + index, 1.0)
+    state.control[0].unposted = True
 
 
 def _followed_by(earlier: Any, name: AlertKind) -> Any:
@@ -49,6 +64,8 @@ def _followed_by(earlier: Any, name: AlertKind) -> Any:
     def review(state: State, question: Question) -> None:
         earlier(state, question)
         alert, barred = question.alerts[kind], _reason_for_none(state, question)
+        if barred == STILL_OPEN and not state.control[0].kinds_on[kind]:
+            barred = _DISABLED
         if alert.version:
             why = barred
             if barred == STILL_OPEN:
@@ -65,7 +82,9 @@ def _followed_by(earlier: Any, name: AlertKind) -> Any:
 
 
 # Close and open a question's alerts as its state now asks, one kind after another.
-review: Callable[[State, Question], None] = functools.reduce(_followed_by, ALERT_KINDS, _nothing)
+review: Callable[[State, Question], None] = functools.reduce(
+    _followed_by, ALERT_KINDS, _note_reached
+)
 
 
 @hot
@@ -87,8 +106,8 @@ def _open(state: State, question: Question, kind: int, outcome: int) -> None:
     alert.routine, question.unsaved = evidence.is_routine(state.totals, kind), True
     snapshots.of_alert(state, question, kind, STILL_OPEN)
     if not alert.had_first:
-        average = state.scratch[0].alert_pool[: question.width]
-        pools.read_pool(crowd.tally_of(state, question), pools.AVERAGE, average)
+        _count(state, sums.RAISED + kind * sums.RECORD)
+        average = crowd.pool_for_alert(state, question, pools.AVERAGE)
         alert.first_outcome, alert.first_at = outcome, question.ts
         alert.first_average, alert.had_first = average[outcome], True
 
