@@ -122,5 +122,5 @@ def _toml(table: dict[str, object], prefix: str = "") -> Iterator[str]:
         name = prefix + json.dumps(key, ensure_ascii=False).replace("\x7f", "\\u007f")
         if isinstance(value, dict):
             yield from _toml(value, f"{name}.")
-        else:
+        elif value is not None:  # TOML has no null: a rule that is off is left out
             yield f"{name} = {json.dumps(value)}"
