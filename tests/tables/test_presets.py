@@ -95,7 +95,8 @@ def test_metaculus_binary_and_multiple_choice_are_read_and_numeric_is_counted(im
         {"0": 0.2, "2+": 0.8}, {"yes": 0.5, "no": 0.5}, {"yes": 0.25, "no": 0.75},
     ]  # fmt: skip
     assert result.field("forecaster_id") == ["11"] * 3
-    assert result.field("ts", "withdraw") == ["2025-06-04T00:00:00Z"]
+    ends = [None, "2025-06-03T12:00:00.500000Z", "2025-06-04T00:00:00Z"]
+    assert (result.field("expires_at"), result.events("withdraw")) == (ends, [])
     assert result.field("outcome", "resolve") == ["no", None]
     assert "skipped 1 row of numeric questions" in result.err
 
@@ -150,8 +151,8 @@ def test_metaculus_own_download(hullwatch, saved, zipped, who):
         f'6,1,ana,{day(1)},,,,"[0.25, None, 0.75]",\n7,1,ana,{day(1)},,,,,"[0.0, 1.0]"\n',
         "question_data.csv": "Question ID,Question Title,Question Type,MC Options (Current),"
         "MC Options (All),Actual Close Time,Resolution,Resolution Known Time,"
-        "Scheduled Close Time\n"
-        f"5,Rain?,binary,,,{day(4)},yes,{day(4)},{day(9)}\n7,How much?,numeric,,,,12.5,\n"
+        "Scheduled Close Time,CP Reveal Time\n"
+        f"5,Rain?,binary,,,{day(4)},yes,{day(4)},{day(9)},{day(3)}\n7,How much?,numeric,,,,12.5,\n"
         "6,Who?,multiple_choice,"
         f""""['B', 'Other']","[""A's"", 'B', 'Other']",,annulled,,{day(8)}\n""",
         "score_data.csv": "Question ID,User ID,User Username,Score Type,Score,Coverage\n"
@@ -165,7 +166,8 @@ def test_metaculus_own_download(hullwatch, saved, zipped, who):
     result = hullwatch(f"import {names}")
     assert result.chances() == {"5": {"ana": 0.9, "bo": 0.4}, "6": {"ana": 0.25}}
     assert result.field("outcomes", "question")[1] == ["A's", "B", "Other"]
-    assert result.field("forecaster_id", "withdraw") == ["ana"]
+    assert result.field("expires_at") == ["2026-03-02T09:00:00Z", None, None]
+    assert result.field("reveal_at", "question") == ["2026-03-03T09:00:00Z", None]
     assert [time[8:10] for time in result.field("closes_at", "question")] == ["04", "08"]
     assert result.resolutions() == {"5": "yes", "6": None}
     assert "skipped 1 row of the site's own aggregates, 'recency_weighted'" in result.err

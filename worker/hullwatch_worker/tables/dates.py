@@ -38,7 +38,7 @@ _LIKE_A_TIME = re.compile(
 )
 _SERIAL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001 - a spreadsheet's days have no zone
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_ROLES = ("time", "until", "closes_at", "resolved_at")
+_ROLES = ("time", "until", "closes_at", "reveal_at", "resolved_at")
 
 
 def looks_like_a_time(cell: str) -> bool:

@@ -27,7 +27,7 @@ _time, _question, _forecaster, _outcomes, _until = map(
 
 
 class QuestionEvent(NamedTuple):
-    """A declaration or a resolution, and the row that it came from."""
+    """A declaration, a resolution or a tick, and the row that it came from."""
 
     time: int  # for ordering only
     event: dict[str, Any]
@@ -45,6 +45,7 @@ class _Forecast(msgspec.Struct, gc=False, omit_defaults=True):
     weight: float | None = None
     group: str | None = None
     ts: datetime | None = None
+    expires_at: datetime | None = None
 
 
 class EventLog:
@@ -68,18 +69,27 @@ class EventLog:
         # Beside forecasts, a question with neither forecasts nor outcomes has nothing to resolve.
         unasked = [q for q in described if (q.listed and not only_asked) or not entries]
         self._declared = [question for question in unasked if question.listed]
+        for question in unasked:
+            if not question.listed and (fact := question.facts.get("reveal_at")):
+                cause = f"list the outcomes of {quoted(question.id)}, or it will not be hidden"
+                account.refuse(
+                    fact.table, fact.row, RowError("a reveal time but no outcomes", cause)
+                )
         resolved = {q: line for q in [*asked, *unasked] if (line := self._resolution(q))}
         self._resolutions = dict(sorted(resolved.items(), key=lambda pair: pair[1].time))
         ends = {q: end for q in asked if (end := _end(q, q in resolved)) != times.NEVER}
-        if self._timed and any(map(_until, self._entries)):
-            self._entries += _lapses(self._entries, ends)
-            self._entries.sort(key=_time)
+        last = (
+            max(map(_time, [*self._entries[-1:], *resolved.values()]), default=0)
+            if self._timed
+            else times.NEVER
+        )
+        self._ticks = _ticks(self._entries, last)
         self._forecasters: set[str] = {*map(_forecaster, self._entries)}
         self._questions = len(asked) + len(self._declared)
         self.remarks = [*self._remarks(asked, {*described} - {*unasked}, ends)]
 
     def __len__(self) -> int:
-        return len(self._entries) + self._questions + len(self._resolutions)
+        return len(self._entries) + self._questions + len(self._resolutions) + len(self._ticks)
 
     def batches(self) -> Iterator[tuple[bytes, Sequence[TableForecast | QuestionEvent]]]:
         """Some lines of the log, and for each of them, what has its table and row."""
@@ -122,7 +132,7 @@ class EventLog:
         for i, line in sorted(placed, key=operator.itemgetter(0)):
             ordered += [*entries[done:i], line]
             done = i
-        return ordered + entries[done:]
+        return [*ordered, *entries[done:], *self._ticks]
 
     @property
     def has_forecasts(self) -> bool:
@@ -170,6 +180,8 @@ class EventLog:
             event["ordered"] = ordered
         if self._timed and (closes_at := question.fact("closes_at")) is not None:
             event["closes_at"] = times.as_datetime(closes_at)
+        if (reveal_at := question.fact("reveal_at")) is not None:
+            event["reveal_at"] = times.as_datetime(reveal_at)
         return event
 
     def _resolution(self, question: TableQuestion) -> QuestionEvent | None:
@@ -246,8 +258,9 @@ def _event(entry: TableForecast | QuestionEvent, ts: datetime | None) -> object:
     estimate = (
         [by_name.get(n, 0.0) for n in question.outcomes.values()] if entry.listed else by_name
     )
+    end = None if entry.until is None else times.as_datetime(entry.until)
     return _Forecast(
-        "forecast", question.id, entry.forecaster, estimate, entry.weight, entry.group, ts
+        "forecast", question.id, entry.forecaster, estimate, entry.weight, entry.group, ts, end
     )
 
 
@@ -275,15 +288,16 @@ def _rare_outcomes(entries: list[TableForecast]) -> list[tuple[TableQuestion, st
     return [pair for pair, count in named.items() if count == 1 and forecasts[pair[0]] > 1]
 
 
-def _lapses(entries: list[TableForecast], ends: dict[TableQuestion, int]) -> list[TableForecast]:
-    """A withdrawal for each forecast that ended unreplaced while its question was open."""
-    lapses, now = [], times.now()
-    following: dict[tuple[TableQuestion, str], int] = {}
-    for entry in reversed(entries):
-        pair, time = (entry.question, entry.forecaster), entry.time or 0
-        limit = min(following.get(pair, now), ends.get(entry.question, times.NEVER))
-        if entry.until and time <= entry.until < limit:
-            ended = msgspec.structs.replace(entry, time=entry.until, outcomes=(), probabilities=())
-            lapses.append(ended)
-        following[pair] = time
-    return lapses
+def _ticks(entries: list[TableForecast], last: int) -> list[QuestionEvent]:
+    """A replay's time stops at the log's `last`. These carry it past what has happened since."""
+    ends = [(e.until, e.question, e.table, e.row) for e in filter(_until, entries)]
+    for question in dict.fromkeys(map(_question, entries)):
+        if fact := question.facts.get("reveal_at"):
+            ends.append((fact.value, question, fact.table, fact.row))
+    now = times.now()
+    passed = sorted((e for e in ends if last < (e[0] or 0) <= now), key=operator.itemgetter(0))
+    ticks = {
+        question: _stamped({"type": "tick", "question_id": question.id}, time, table, row)
+        for time, question, table, row in passed
+    }
+    return sorted(ticks.values(), key=_time)

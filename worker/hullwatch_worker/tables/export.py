@@ -19,7 +19,7 @@ _CONVERTED = re.compile(
 _COLUMNS = (
     "question_id title status version ts day forecasters outcome average vote borda consensus "
     "hull_low hull_high outside distance entropy_gap disagree alert_id closes_at resolved_at "
-    "resolution"
+    "resolution closed withheld reveal_at"  # a new one goes last, for those who read by position
 )
 
 
@@ -43,9 +43,9 @@ def _as_text(text: str) -> str:
 
 
 def _rows(a: Aggregate) -> Iterator[tuple[object, ...]]:
-    ts, closes_at, resolved_at = (
+    ts, closes_at, resolved_at, reveal_at = (
         time and time.replace(tzinfo=None, microsecond=0)  # UTC, spelt as spreadsheets read it
-        for time in (a.ts, a.closes_at, a.resolved_at)
+        for time in (a.ts, a.closes_at, a.resolved_at, a.reveal_at)
     )
     hull = a.hull
     by_outcome = a.average, a.vote, a.borda, a.consensus, hull and hull.low, hull and hull.high
@@ -54,5 +54,5 @@ def _rows(a: Aggregate) -> Iterator[tuple[object, ...]]:
             *(a.question_id, a.title, a.status, a.version, ts, a.day, a.forecasters, outcome),
             *(numbers[j] if numbers else None for numbers in by_outcome),
             *(hull and hull.outside, hull and hull.distance, a.entropy_gap, a.disagree),
-            *(a.alert_id, closes_at, resolved_at, a.outcome),
+            *(a.alert_id, closes_at, resolved_at, a.outcome, a.closed, a.withheld, reveal_at),
         )

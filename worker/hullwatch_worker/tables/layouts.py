@@ -88,6 +88,8 @@ class ForecastReader:
         weight = functools.lru_cache(maxsize=1 << 12)(Weights(table, self._numeric).read)
         time, now = functools.lru_cache(maxsize=1 << 12)(dates.read), times.now()
         plain = dates.read_plain(stamps)
+        if not timed and any(ends):
+            table.note("the forecasts have no times, so their end times are left out")
         read, admit, lettered = self._read, self._admit, self._preset.lettered
         for positions in self._groups:
             i = positions[0]
@@ -98,7 +100,7 @@ class ForecastReader:
                 question = questions[asked[i]]
                 stake = weight(weights[i]) if weights[i] else None
                 group = None if groups[i] in BLANKS else check_name(groups[i], "group")
-                until = time(ends[i]) if timed and ends[i] else None
+                until = _end(time, ends[i], stamp) if stamp is not None and ends[i] else None
                 names, numbers = read(question, positions)
                 names = admit(question, names)  # last: a refused row must add none
                 yield TableForecast(
@@ -229,3 +231,12 @@ def _by_letter(question: TableQuestion, letters: tuple[str, ...]) -> tuple[str, 
         raise RowError("an incomplete forecast", cause)
     names = dict(zip(expected, list(question.outcomes.values()) or expected, strict=True))
     return tuple([names[letter] for letter in letters])
+
+
+def _end(read: Callable[..., int | None], cell: str, made: int) -> int | None:
+    """When a forecast expires. If that is on its own day, with no time, it lasts the day."""
+    if (end := read(cell)) is None or end >= made:
+        return end
+    if (end := read(cell, end_of_day=True)) is None or end >= made:
+        return end
+    raise RowError("an end before its start", f"{quoted(cell)} is before the forecast was made")

@@ -100,6 +100,7 @@ _METACULUS_QUESTIONS = {
     "resolution": "resolution",
     "resolved_at": "actualresolvetime resolutionknowntime",
     "closes_at": "actualclosetime scheduledclosetime",
+    "reveal_at": "cprevealtime",
     "due_at": "scheduledclosetime",
 }
 PLAIN = Preset(reads_others=True, extras=["questionid borda consensus hulllow"])  # our own output

@@ -1,4 +1,4 @@
-"""What the tables say about each question: its outcomes, title, close and resolution."""
+"""What the tables say about each question: its outcomes, title, deadlines and resolution."""
 
 import ast
 import functools
@@ -17,6 +17,7 @@ YES_NO = ("yes", "no")
 _AS_YES_NO = dict.fromkeys(["yes", "y", "true", "1", "1.0"], "yes") | dict.fromkeys(
     ["no", "n", "false", "0", "0.0"], "no"
 )
+_FACTS = "outcomes", "title", "resolution", "closes_at", "reveal_at", "resolved_at", "ordered"
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _UNRESOLVED = {"open", "pending", "unresolved", "tbd", "?"} | {blank.lower() for blank in BLANKS}
 _ANNULLED = {"annulled", "ambiguous", "void", "voided", "cancelled", "canceled"}
@@ -95,7 +96,7 @@ class Questions(dict[str, TableQuestion]):
 
     def read(self, table: Table, dates: Dates, *, whole_days: bool) -> None:
         """Gather a table's facts, which a table of forecasts may repeat in every row."""
-        for role in "outcomes", "title", "resolution", "closes_at", "resolved_at", "ordered":
+        for role in _FACTS:
             if role not in table.columns:
                 continue
             cells = table.cells(role)
@@ -120,6 +121,8 @@ class Questions(dict[str, TableQuestion]):
                         _state(question, role, _text(role, cell), table, row)
                 except RowError as error:
                     name = quoted(table.columns[role].name)
+                    if role == "reveal_at":  # to go on would publish what is to be hidden
+                        raise table.error(f"under {name} in row {row}, {error.cause}") from None
                     table.refuse(row, RowError(f"a bad {name} (that cell only)", error.cause))
 
 
@@ -153,7 +156,7 @@ def _state(question: TableQuestion, role: str, value: object, table: Table, row:
         raise RowError(
             "a conflict",
             f"{known.table} row {known.row} gives {quoted(question.id)} another {role}; "
-            + ("that one stands" if role == "title" else "neither is used"),
+            + {"title": "that one stands", "reveal_at": "keep one"}.get(role, "neither is used"),
         )
 
 

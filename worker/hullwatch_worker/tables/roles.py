@@ -36,8 +36,10 @@ USUAL: Names = {
     "resolved_at": "resolvedat resolvedon resolveddate resolutiondate resolutiontime resolvedate "
     "resolvetime dateresolved",
     "closes_at": "closesat closes closedate closetime closingdate deadline",
+    "reveal_at": "revealat revealon revealtime revealdate revealedat cprevealtime embargountil "
+    "embargoeduntil hiddenuntil",
     "ordered": "ordered ordinal",
-    "until": "withdrawnat",
+    "until": "withdrawnat expiresat validuntil forecastendtime forecastexpiry",
 }
 # A table that names no forecaster is about questions, and some names mean another thing there.
 OF_QUESTIONS: Names = {
@@ -47,12 +49,18 @@ OF_QUESTIONS: Names = {
     "resolution": f"{USUAL['resolution']} outcome answer",
     "resolved_at": f"{USUAL['resolved_at']} resolved",
     "closes_at": USUAL["closes_at"],
+    "reveal_at": USUAL["reveal_at"],
     "ordered": USUAL["ordered"],
 }
 FACTS = [role for role in OF_QUESTIONS if role != "question"]
 THE_FILE = "@file"  # in place of a column: the forecaster is the name of the file
 _ROLES = [role for role in USUAL if role != "clock"] + ["outcome", "ignore"]
-_AS_IN_EVENTS = {"question_id": "question", "forecaster_id": "forecaster", "ts": "time"}
+_AS_IN_EVENTS = {
+    "question_id": "question",
+    "forecaster_id": "forecaster",
+    "ts": "time",
+    "expires_at": "until",
+}
 
 
 # What sheets have beside forecasts, as a column or as a row: it is never one, and changes none.
