@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from hullwatch._native.arrays import Floats
 from hullwatch.engine import Engine
 from hullwatch.learning.consensus import FEWEST
 from hullwatch.records import Aggregate
+from hullwatch.rules import Rules
 from hullwatch.scoring import brier
+from hullwatch.times import NEVER, microseconds
 
 CLIP = 0.01  # keeps one certain forecast from deciding a pool of logarithms
 TRIMMED = 0.1  # from each end
@@ -52,6 +55,17 @@ class Evaluation(NamedTuple):
     brier: float  # the average's
     gains: dict[str, float]
     error: float  # the standard error of the consensus's gain, taking questions as independent
+
+
+def whole_log(rules: Rules) -> Rules:
+    """The rules for studying a log, at whose end every question has to be there still."""
+    return msgspec.structs.replace(rules, retire_after=None)
+
+
+def cutoff(final: Aggregate) -> int:
+    """The time after which forecasts do not count."""
+    deadlines = (time for time in (final.closes_at, final.resolved_at) if time)
+    return min((microseconds(time, "ts") for time in deadlines), default=NEVER)
 
 
 def evaluate(engine: Engine, finals: Iterable[Aggregate]) -> Evaluation | None:

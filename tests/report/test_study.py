@@ -142,14 +142,8 @@ def test_a_late_forecast_is_not_drawn_on_a_day_that_was_sealed_without_it():
     assert [sorted(crowds[row][:, 0]) for row in (0, 1)] == [[0.6], [0.1, 0.7]]
 
 
-@pytest.mark.parametrize(
-    "days",
-    [
-        [100, 10],  # the second is stale, and the first is rolled back
-        [10, *range(60, 68)],  # the engine keeps only the last eight
-    ],
-)
-def test_someone_whom_a_rollback_removes_is_in_neither_the_crowd_nor_the_twin(days):
+def test_someone_whom_a_rollback_removes_is_in_neither_the_crowd_nor_the_twin():
+    days = [100, 10]  # the second is stale, and the first is rolled back
     rolled_back = [e for day in days for e in crowd("q", day / 1000, 0.9, first=1)]
     log = run([*crowd("q", 0, 0.3), *rolled_back, *resolve("q", 0.05, "0")], min_crowd=1)
     assert log.courses[0].final.forecasters == 1

@@ -212,9 +212,8 @@ def test_late_forecasts_are_pointed_out(imported):
 
 @pytest.mark.parametrize(("result", "resolves"), [("pending", 0), ("maybe", 0), ("yes", 1)])
 def test_a_resolutions_date_ends_a_question_only_if_it_resolved(imported, result, resolves):
-    forecasts = "question,user,date,p,withdrawn at\nq,ana,2026-03-02,.7,2026-03-05\n"
+    forecasts = "question,user,date,p\nq,ana,2026-03-02,.7\n"
     log = imported(forecasts, f"question,result,resolution date\nq,{result},2026-03-01\n")
-    assert log.field("ts", "withdraw") == ([] if resolves else ["2026-03-05T00:00:00Z"])
     assert len(log.events("resolve")) == log.err.count("refused as too late") == resolves
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from hullwatch.engine import Engine
-from hullwatch.evaluation import Evaluation, evaluate
+from hullwatch.evaluation import Evaluation, evaluate, whole_log
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch.records import Aggregate, Level
 from hullwatch.replays import replay_chunks
@@ -37,7 +37,7 @@ def table(crowds: Sequence[Logs], rules: Rules) -> str:
 
 
 def _score(logs: Logs, rules: Rules) -> tuple[Row, Evaluation] | None:
-    path, engine = logs.paths[0], Engine(rules)
+    path, engine = logs.paths[0], Engine(whole_log(rules))
     finals: list[Aggregate] = []
     levels = Counter[Level]()
     with contextlib.closing(logs.chunks("Replaying")) as chunks:

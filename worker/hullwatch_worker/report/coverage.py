@@ -6,9 +6,12 @@ regime come from the engine, which learns from smaller crowds too.
 
 from hullwatch.learning.consensus import FEWEST
 from hullwatch_worker.common.terminal import counted
+from hullwatch_worker.report.replayed import Replayed
 from hullwatch_worker.report.study import Study
 
-NONE_RESOLVED = "No question has resolved."
+
+def unless_embargoed(log: Replayed) -> str:
+    return " outside an embargo" if log.embargoed else ""
 
 
 def crowd(study: Study) -> str:
@@ -34,7 +37,8 @@ def learned(study: Study) -> str:
 
 def none_counted(study: Study) -> str:
     return (
-        f"No question ended a day with {crowd(study)}. A lower --min-crowd counts smaller crowds."
+        f"No question{unless_embargoed(study.log)} ended a day with {crowd(study)}. "
+        "A lower --min-crowd counts smaller crowds."
     )
 
 
@@ -53,5 +57,5 @@ def _crowd_to_learn(study: Study) -> str:
 
 def _none_has(study: Study, needs: str) -> str:
     if not (resolved := study.log.resolved):
-        return NONE_RESOLVED
+        return f"No question{unless_embargoed(study.log)} has resolved."
     return f"{counted(resolved, 'question')} resolved, but to count here one needs {needs}."

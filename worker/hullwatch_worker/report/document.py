@@ -12,6 +12,7 @@ from hullwatch.rules import Rules
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.common.outputs import STANDARD, Output
 from hullwatch_worker.common.terminal import counted, progress, safe, say
+from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import Section
 from hullwatch_worker.report.replayed import Replayed, read
 from hullwatch_worker.report.sections import (
@@ -48,6 +49,7 @@ class About(msgspec.Struct):
 
     name: str
     questions: int
+    embargoed_questions: int  # of those; nothing else here counts them but `forecasts`
     counted_questions: int
     resolved_questions: int  # of those counted
     all_resolved_questions: int
@@ -97,14 +99,16 @@ def write_report(logs: Logs, rules: Rules, seed: int, page: Path, json: Path | N
                 say(f"wrote {path}")
     if not report.about.counted_questions:
         crowd = counted(rules.alert_crowd, "forecaster")
-        say(f"no question ended a day with {crowd}; lower --min-crowd")
+        which = f"no question{coverage.unless_embargoed(log)}"
+        say(f"{which} ended a day with {crowd}; lower --min-crowd")
 
 
 def analyse(log: Replayed, *, name: str, refused_lines: int = 0, seed: int = 0) -> Report:
     pair = Pair(Study(log), Study(replayed_twin(log, seed)))
     about = About(
         name=safe(name),
-        questions=len(log.courses),
+        questions=len(log.courses) + log.embargoed,
+        embargoed_questions=log.embargoed,
         counted_questions=len(pair.real.finals),
         resolved_questions=int((pair.real.outcome >= 0).sum()),
         all_resolved_questions=log.resolved,
@@ -123,7 +127,9 @@ def _scope(about: About) -> str:
         f"{counted(about.forecasts, 'forecast')} on {counted(about.questions, 'question')}, "
         f"{about.all_resolved_questions:,} resolved."
     ]
-    if left_out := about.questions - about.counted_questions:
+    if hidden := about.embargoed_questions:
+        sentences.append(f"Left out: {counted(hidden, 'question')} still under embargo.")
+    if left_out := about.questions - hidden - about.counted_questions:
         sentences.append(
             f"Most sections leave out {counted(left_out, 'question')} that never ended a day with "
             f"{counted(about.min_crowd, 'forecaster')} (see --min-crowd)."

@@ -7,15 +7,20 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from hullwatch._native.arrays import Flags
 from hullwatch.engine import Engine
+from hullwatch.evaluation import cutoff, whole_log
+from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import Chunk
 from hullwatch.records import Aggregate, Alert, Day, Ranking, Regime, TrackRecord
 from hullwatch.replays import Replay, replay_chunks
 from hullwatch.rules import Rules
-from hullwatch.times import DAY, EPOCH, NEVER, microseconds
+from hullwatch.times import DAY, EPOCH, microseconds
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.kafka.bulk import prepare_for_bulk
-from hullwatch_worker.report.journal import Journal, unrefused
+from hullwatch_worker.report.journal import Journal
 
 
 class Run(NamedTuple):
@@ -32,13 +37,7 @@ class Course:
 
     final: Aggregate
     history: list[Day]
-    last_day: int  # in days since 1970: that of its resolution, or else of its last event
-
-    @property
-    def cutoff(self) -> int:
-        """The time after which forecasts do not count."""
-        deadlines = (time for time in (self.final.closes_at, self.final.resolved_at) if time)
-        return min((microseconds(time, "ts") for time in deadlines), default=NEVER)
+    last_day: int  # in days since 1970: that of its resolution, or else of its last change
 
     @cached_property
     def runs(self) -> list[Run]:
@@ -46,7 +45,7 @@ class Course:
         if not self.history:
             return []
         days = [day_number(day.day) for day in self.history]
-        settled = min(days[-1], self.cutoff // DAY, self.last_day)
+        settled = min(days[-1], cutoff(self.final) // DAY, self.last_day)
         sealed = [
             Run(day, min(following, settled) - day, numbers)
             for numbers, day, following in zip(self.history, days, days[1:], strict=False)
@@ -66,6 +65,7 @@ class Learned:
 class Replayed:
     rules: Rules
     courses: list[Course]
+    embargoed: int  # questions still so at the log's end, of which nothing else is kept
     alerts: list[Alert]
     learned: Learned
     forecasts: int  # that the engine accepted
@@ -89,30 +89,38 @@ def replayed(
     chunks: Iterable[Chunk], rules: Rules, watch: Callable[[Replay], None] = lambda part: None
 ) -> Replayed:
     """Run the engine over a log. `watch` sees what comes of each chunk."""
+    rules = whole_log(rules)
     engine = Engine(rules)
-    in_hand: list[Chunk] = []
+    batches: list[Batch] = []
+    refused: list[Flags] = []
+    line_numbers = np.empty(0, np.int64)  # of the chunk in hand, which may come out in parts
 
     def noted() -> Iterator[Chunk]:
+        nonlocal line_numbers
         for chunk in chunks:
-            in_hand.append(chunk)
+            batches.append(chunk.batch)
+            refused.append(np.zeros(len(chunk.batch), np.bool_))
+            line_numbers = chunk.line_numbers
             yield chunk
 
-    finals, alerts, batches, forecasts = {}, [], [], 0
+    finals, alerts, forecasts = {}, [], 0
     for part in replay_chunks(engine, noted()):
         watch(part)
-        if in_hand:
-            batches.append(unrefused(in_hand.pop(), part.dead_letters))
+        if part.dead_letters:
+            refused[-1] |= np.isin(line_numbers, [dead.line_number for dead in part.dead_letters])
         forecasts += part.counts["forecast", "accepted"]
         finals.update({final.question_id: final for final in part.aggregates})
         alerts += part.alerts
-    courses = [
-        Course(final, engine.history(name), _last_day(final))
-        for name, final in sorted(finals.items())
-        if name in engine
-    ]
-    alerts = [alert for alert in alerts if alert.question_id in engine]
-    learned = Learned(engine.regime(), engine.track_record(), engine.leaderboard())
-    return Replayed(rules, courses, alerts, learned, forecasts, Journal(batches, rules))
+    shown = {name: f for name, f in sorted(finals.items()) if name in engine and not f.embargoed}
+    return Replayed(
+        rules=rules,
+        courses=[Course(f, engine.history(name), _last_day(f)) for name, f in shown.items()],
+        embargoed=len(engine) - len(shown),
+        alerts=[alert for alert in alerts if alert.question_id in shown],
+        learned=Learned(engine.regime(), engine.track_record(), engine.leaderboard()),
+        forecasts=forecasts,
+        journal=Journal(batches, refused, rules),
+    )
 
 
 def day_number(day: date) -> int:

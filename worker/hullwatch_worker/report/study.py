@@ -117,7 +117,8 @@ class Study:
         They do not once a member has been erased.
         """
         wanted = {row: self._question_day(row) for row in rows}
-        found, crowds = self.log.journal.crowds(wanted.values()), {}
+        versions = {day: self.runs[row].numbers.version for row, day in wanted.items()}
+        found, crowds = self.log.journal.crowds(versions), {}
         for row, question_day in wanted.items():
             numbers, standing = self.runs[row].numbers, found[question_day]
             if numbers.hull and len(standing) == numbers.forecasters:

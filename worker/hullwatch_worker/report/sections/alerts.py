@@ -5,6 +5,7 @@ from typing import get_args
 import msgspec
 import numpy as np
 
+from hullwatch.evaluation import cutoff
 from hullwatch.learning.evidence import LITTLE
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch.records import Alert, Level
@@ -55,7 +56,7 @@ def outcomes(study: Study, alerts: list[Alert]) -> Outcomes:
 
 def _first_alerts(study: Study) -> list[Alert]:
     """Each question's first, unless a backdated resolution shows that it came with hindsight."""
-    cutoffs = {course.final.question_id: course.cutoff for course in study.courses}
+    cutoffs = {final.question_id: cutoff(final) for final in study.finals}
     firsts = {alert.question_id: alert for alert in reversed(study.alerts)}.values()
     return [a for a in firsts if microseconds(a.ts, "ts") <= cutoffs[a.question_id]]
 
