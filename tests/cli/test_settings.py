@@ -34,6 +34,14 @@ def test_a_variable_can_name_the_file_as_windows_saves_it(toml, monkeypatch):
     assert settings.load().weights.forecasters == {"Zoë": 0.5}
 
 
+def test_alert_kinds_are_a_list_in_the_file_and_separated_by_commas_in_a_variable(
+    toml, monkeypatch
+):
+    assert settings.load(toml('alert_kinds = ["move"]')).alert_kinds == ("move",)
+    monkeypatch.setenv("HULLWATCH_ALERT_KINDS", "escape,shift")
+    assert settings.load().alert_kinds == ("escape", "shift")
+
+
 def test_a_duration_is_seconds_or_has_a_unit_in_a_variable_as_in_the_file(toml, monkeypatch):
     assert settings.load().retention_ms("events") is None
     monkeypatch.setenv("HULLWATCH_EXPIRE_AFTER", "2h")
@@ -55,6 +63,9 @@ def test_a_duration_is_seconds_or_has_a_unit_in_a_variable_as_in_the_file(toml, 
         ("close_after", "0"),
         ("close_at_crowd", "0"),
         ("retire_after", "-1d"),
+        ("move", "20"),
+        ("alert_kinds", "escape shift"),
+        ("notify_kinds", "escape,"),
         ("keep_events", "-1"),
         ("keep_alerts", "nan"),
         ("namespace", "a b"),

@@ -7,11 +7,14 @@ from urllib.parse import parse_qs, urlsplit
 
 import msgspec
 import pytest
+from msgspec import NODEFAULT
 
 from hullwatch.records import Alert
 from hullwatch_worker.notify.messages import Notice, compose, compose_digest
 from hullwatch_worker.notify.sender import retry_after
 from tests.notify.receiver import alert, receiver
+from tests.stack import replayed
+from tests.streams import START
 
 PAGE = Path(__file__).parents[2] / "docs" / "notify.md"
 
@@ -52,6 +55,39 @@ def test_the_manual_shows_what_is_said_of_a_shift_and_a_move(fields):
     record = alert("q", outcomes=["no", "yes"], average=[0.14, 0.86], forecasters=12, **fields)
     _, *sentences, _, _ = slack(record)[1].splitlines()
     assert f"| `{fields['kind']}` | {' '.join(sentences)} |" in PAGE.read_text(encoding="utf-8")
+
+
+def engines_alerts(*later):
+    """Of a crowd that gives 14% one day and 86% the next, and of later events."""
+    events = [
+        {"forecaster_id": f"f{n}", "probability": chance, "ts": START + 86_400 * day + 60 * n}
+        for day, chance in enumerate([0.14, 0.86])
+        for n in range(12)
+    ]
+    lines = [json.dumps({"question_id": "q"} | event).encode() for event in [*events, *later]]
+    return replayed(lines)[1]["q"]
+
+
+def test_the_engines_own_alerts_of_each_kind_are_put_into_words():
+    openings = [record for record in engines_alerts() if record["state"] == "opened"]
+    first = {record["kind"]: slack(record)[1] for record in reversed(openings)}
+    assert 'The vote of 5 forecasters favours "no"' in first["escape"]
+    assert 'The newest forecasts give "yes" a higher chance' in first["shift"]
+    assert 'for "yes" has risen from 14% to 38% since 2025-06-15 15:10 UTC.' in first["move"]
+
+
+def test_no_message_gives_a_number_once_an_embargo_is_set():
+    ts = START + 86_400 + 720
+    embargo = {"type": "question", "outcomes": ["yes", "no"], "reveal_at": ts + 9999, "ts": ts}
+    records = engines_alerts(embargo, {"forecaster_id": "late", "probability": 1, "ts": ts + 1})
+    hidden = records[len(engines_alerts()) :]
+    assert {(record["state"], record["reason"]) for record in hidden} == {("closed", "withheld")}
+    assert "move" in {record["kind"] for record in hidden}
+    for record in hidden:
+        data = json.loads(compose(json.dumps(record).encode(), receiver(), "ns").body)["data"]
+        numbers = "average", "vote", "probability", "distance", "lead", "from"
+        assert {data.get(name) for name in numbers} == {None}
+        assert "%" not in slack(record)[1]
 
 
 def test_an_alert_says_when_it_has_no_track_record_and_rounds_to_no_certainty():
@@ -100,7 +136,11 @@ def test_a_field_that_the_worker_leaves_out_is_not_misread():
     ours = {field.name: field for field in msgspec.structs.fields(Notice)}
     for field in msgspec.structs.fields(Alert):
         if field.name in ours and not field.required:
-            assert ours[field.name].default == field.default, field.name
+            default = (
+                field.default if field.default_factory is NODEFAULT else field.default_factory()
+            )
+            assert ours[field.name].default == default, field.name
+            assert ours[field.name].encode_name == field.encode_name
 
 
 def test_an_id_is_safe_in_a_header_and_tells_records_and_namespaces_apart():

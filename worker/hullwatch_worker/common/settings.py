@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from hullwatch import times
-from hullwatch.records import Level
+from hullwatch.records import AlertKind, Level
 from hullwatch.rules import Duration, Rules
 from hullwatch_worker.common.errors import UsageError
 
@@ -22,7 +22,7 @@ log = logging.getLogger("hullwatch")
 Seconds = Annotated[float, msgspec.Meta(ge=0)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Format = Literal["standard", "slack"]
-Kinds = Annotated[tuple[Literal["escape", "shift", "move"], ...], msgspec.Meta(min_length=1)]
+Kinds = Annotated[tuple[AlertKind, ...], msgspec.Meta(min_length=1)]
 LISTS = "alert_kinds", "notify_kinds"  # given as text, their items are separated by commas
 
 
