@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hullwatch._native import background
-from hullwatch.engine import Engine, Every
-from hullwatch.engine.apply.intake import Result
+from hullwatch.engine import Engine, Every, Result
 from hullwatch.events import Reason, Time
 from hullwatch.ingest.logs import Chunk, read_log
 from hullwatch.records import Aggregate, Alert

@@ -19,7 +19,7 @@ from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.apply import retirement
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
-from hullwatch.engine.apply.intake import Intake, Receipt
+from hullwatch.engine.apply.intake import Intake, Receipt, Result
 from hullwatch.engine.publish import days, snapshots
 from hullwatch.engine.publish.json_records import STATUSES
 from hullwatch.engine.publish.rendering import REASONS, RECORD_BYTES, Texts
@@ -67,6 +67,7 @@ __all__ = [
     "NewerFormatError",
     "News",
     "Receipt",
+    "Result",
     "StateFullError",
     "Texts",
     "digest",

@@ -7,7 +7,7 @@ from hullwatch._native.allocator import release_freed_memory
 from hullwatch._native.numba_hooks import on_compile
 from hullwatch_worker.common.terminal import say
 
-COMPILING = "compiling the engine for the first time: about half a minute"
+COMPILING = "compiling the engine for the first time: about a minute"
 
 
 def prepare_for_bulk() -> None:

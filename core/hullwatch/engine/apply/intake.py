@@ -148,6 +148,8 @@ class Intake:
     def _is_of_the_past(self, event: Event, question_id: str, ts: int, *, is_new: bool) -> bool:
         """Whether an erasure or a retirement makes it stale. RefusalError if one bars it."""
         erasures, retirements = self._context.erasures, self._context.retirements
+        if not (erasures.blocks or retirements.blocks):
+            return False
         if erasures.covers(question_id, f"{event.forecaster_id}", ts):
             return True
         if is_new and (last_event := retirements.time_of(question_id)) != NO_TIME:

@@ -9,7 +9,7 @@ import math
 
 from hullwatch import pools
 from hullwatch._native.arrays import Floats, Integers, fill
-from hullwatch._native.compiled import hot, inner, view, whole
+from hullwatch._native.compiled import codes, hot, inner, view, whole
 from hullwatch.engine.state import archive, crowd, expiry, seats
 from hullwatch.engine.state.layout import (
     KINDS,
@@ -31,10 +31,11 @@ from hullwatch.scoring import brier_of
 
 # How a lesson goes into each of the SUM_SETS.
 Signs = tuple[int, int, int]
-_LEARN: Signs = 1, 1, 0
-_FORGET: Signs = -1, -1, 0
-_SET_ASIDE: Signs = 0, -1, 0
-_RETIRE: Signs = 0, 0, 1
+_OUT, _KEEP, _IN = codes(-1, 2)
+_LEARN: Signs = _IN, _IN, _KEEP
+_FORGET: Signs = _OUT, _OUT, _KEEP
+_SET_ASIDE: Signs = _KEEP, _OUT, _KEEP
+_RETIRE: Signs = _KEEP, _KEEP, _IN
 
 
 @view

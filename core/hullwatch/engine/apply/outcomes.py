@@ -34,13 +34,14 @@ def estimate(event: Forecast, text: Description) -> Sequence[float]:
     """Any form of estimate as a number for each outcome, not yet checked."""
     given, outcomes = event.probabilities, text.outcomes
     if isinstance(given, tuple):
-        if not text.takes_lists:
+        if not text.forms.takes_lists:
             raise no_order(text)
         return given
     if (p := event.probability) is not None:
-        if text.affirmative < 0:
+        affirmative = text.forms.affirmative
+        if affirmative < 0:
             raise no_affirmative(text)
-        return (1 - p, p) if text.affirmative else (p, 1 - p)
+        return (1 - p, p) if affirmative else (p, 1 - p)
     if given is not None and tuple(given) == outcomes:
         return tuple(given.values())
     numbers = [0.0] * len(outcomes)

@@ -29,19 +29,15 @@ class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tr
     erased_version: int = 0  # the last version to have been erased, even if the id is back in use
 
     @property
-    def affirmative(self) -> int:
-        """The outcome that `probability` belongs to, or -1. Among numbered ones that is a guess."""
-        return -1 if self.naming == "numbered" else index(self.outcomes).affirmative
+    def forms(self) -> "Forms":
+        return index(self.outcomes).forms[self.naming]
 
-    @property
-    def takes_lists(self) -> bool:
-        """Whether the outcomes' order is known, and not just that of some forecast's names."""
-        return self.naming != "named" or index(self.outcomes).are_positions
 
-    @property
-    def length(self) -> int:
-        """In characters."""
-        return len(self.question_id) + len(self.title or "") + index(self.outcomes).length
+class Forms(NamedTuple):
+    """Which forms of estimate a question can take without a guess."""
+
+    affirmative: int  # the outcome that `probability` belongs to, or -1
+    takes_lists: bool  # its outcomes' order is known, and not just that of some forecast's names
 
 
 _FREE = Description("", ())
@@ -51,7 +47,7 @@ class Index(NamedTuple):
     outcomes: tuple[str, ...]  # one copy, for all the questions that have these outcomes
     positions: dict[str, int]
     affirmative: int  # the one of two that is called yes, true or 1; or -1
-    are_positions: bool  # they are 0, 1, 2 and so on
+    forms: dict[Naming, Forms]
     length: int  # in characters
 
 
@@ -61,7 +57,12 @@ def index(outcomes: tuple[str, ...]) -> Index:
     affirmative = found[0] if len(outcomes) == 2 and len(found) == 1 else -1
     positions = {name: j for j, name in enumerate(outcomes)}
     are_positions = all(name == str(j) for name, j in positions.items())
-    return Index(outcomes, positions, affirmative, are_positions, sum(map(len, outcomes)))
+    forms: dict[Naming, Forms] = {
+        "declared": Forms(affirmative, True),
+        "named": Forms(affirmative, are_positions),
+        "numbered": Forms(-1, True),
+    }
+    return Index(outcomes, positions, affirmative, forms, sum(map(len, outcomes)))
 
 
 def digest(question_id: str, forecaster_id: str) -> bytes:
@@ -89,10 +90,10 @@ class Questions:
         self._erased = {d.erased: number for number, d in numbered if d.erased}
         self.id_cache = IdCache(self.numbers)
         # By number, so that a whole batch can be checked at once.
-        self.affirmatives = array("b", [d.affirmative for d in self.descriptions])
-        self.take_lists = array("b", [d.takes_lists for d in self.descriptions])
-        self.widest = max((len(d.outcomes) for d in self.descriptions), default=0)
-        self.longest = max((d.length for d in self.descriptions), default=0)
+        self.affirmatives, self.take_lists = (array("b", bytes(len(numbered))) for _ in range(2))
+        self.widest = self.longest = 0  # in outcomes, and in characters of text
+        for number, description in numbered:
+            self._index(number, index(description.outcomes))
         self.unsaved: set[int] = set()
 
     def get(self, question_id: str) -> Description | None:
@@ -103,7 +104,7 @@ class Questions:
         return self.descriptions[block * self.BLOCK : (block + 1) * self.BLOCK]
 
     def put(self, description: Description) -> None:
-        question_id = description.question_id
+        question_id, indexed = description.question_id, index(description.outcomes)
         number = self.numbers.get(question_id)
         if number is None and self._erased:
             number = self._erased.pop(digest(question_id, ""), None)
@@ -114,14 +115,21 @@ class Questions:
             self.descriptions.append(description)
             self.affirmatives.append(0)
             self.take_lists.append(0)
-        if version := self.descriptions[number].erased_version:
+        elif version := self.descriptions[number].erased_version:
             description = msgspec.structs.replace(description, erased_version=version)
-        self.descriptions[number], self.affirmatives[number] = description, description.affirmative
-        self.take_lists[number] = description.takes_lists
-        self.widest = max(self.widest, len(description.outcomes))
-        self.longest = max(self.longest, description.length)
-        self.numbers[question_id] = number
+        self.descriptions[number], self.numbers[question_id] = description, number
+        self._index(number, indexed)
         self.unsaved.add(number)
+
+    def _index(self, number: int, indexed: Index) -> None:
+        text = self.descriptions[number]
+        self.affirmatives[number], self.take_lists[number] = indexed.forms[text.naming]
+        length = len(text.question_id) + len(text.title or "") + indexed.length
+        if length > self.longest or len(text.outcomes) > self.widest:
+            self.longest, self.widest = (
+                max(self.longest, length),
+                max(self.widest, len(text.outcomes)),
+            )
 
     def erase(self, question_id: str, version: int) -> None:
         number, hashed = self.numbers.pop(question_id), digest(question_id, "")
