@@ -142,7 +142,9 @@ class Copy:
             return None
         self._audited, some = await watching.hscan(self._key, self._audited, count=FIELDS_AN_AUDIT)
         try:
-            Checksums().verify({k: v for k, v in some.items() if k not in UNSIGNED})
+            for key, record in some.items():
+                if record and key not in UNSIGNED:
+                    Checksums().open(key, record)
         except ValueError:
             return None
         complete = await watching.hlen(self._key) >= self._fields
