@@ -163,7 +163,8 @@ def test_evaluate_prints_a_row_for_each_log_that_can_be_scored(tmp_path):
     (tmp_path / "open.jsonl").write_bytes(b"\n".join(lines[:5]))
     result = evaluate("a|b.jsonl", "open.jsonl", "a|b.jsonl")
     head, _, first, second, *summaries = (
-        [cell.strip() for cell in line[1:-1].split(" | ")] for line in result.stdout.splitlines()
+        [cell.strip() for cell in line[1:-1].split(" | ")]
+        for line in result.stdout.split("\n\n")[0].splitlines()
     )
     row = dict(zip(head, first, strict=True))
     assert first == second  # each starts cold

@@ -55,7 +55,7 @@ def test_a_few_questions_earn_no_verdict_anywhere(count, outcome):
     assert "too few questions to judge by" in words(overview.section(pair))
     assert "too few to show whether the vote or the average" in words(scores.section(pair))
     assert short(scores.section(pair)) == "Too few questions to say."
-    assert short(alerts.section(pair)) == "Too few to judge by."
+    assert short(alerts.section(pair)) == "Escapes are too few to judge by."
     assert "too few to tell skill from luck" in leaderboard.section(pair).answer.reason
     assert "clearly" not in words(leaderboard.section(pair))
 
@@ -79,17 +79,18 @@ def test_the_winners_lead_is_called_clear_only_when_it_is(runner_up, lead):
 
 @pytest.mark.parametrize(
     ("right", "wrong", "verdict"),
-    [(28, 2, "They are worth heeding"), (18, 12, "They are not shown"), (6, 24, "No:")],
+    [
+        (28, 2, "Escapes are worth heeding"),
+        (18, 12, "Escapes are not shown"),
+        (6, 24, "Escapes came true less"),
+    ],
 )
 def test_alerts_are_judged_against_what_the_average_said(right, wrong, verdict):
     events = questions("a", right, ESCAPING, "yes") + questions("b", wrong, ESCAPING, "no")
     found = alerts.section(pair_of(events))
     assert short(found).startswith(verdict)
-    assert (
-        f"30 resolved questions that had an alert, the first alert came true on {right},"
-        in found.answer.reason
-    )
-    assert "had given those outcomes 60%" in found.answer.reason
+    assert f"first escape came true on {right} of 30," in found.answer.reason
+    assert "where the average had said 60%. There is no shift to judge." in found.answer.reason
 
 
 def test_an_alert_raised_with_hindsight_earns_no_trust():

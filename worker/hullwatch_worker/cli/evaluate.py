@@ -11,12 +11,15 @@ def evaluate(
     margin: options.Margin = None,
     config: options.Config = None,
 ) -> None:
-    """Score the consensus and fixed pools against the average, on each log from a cold start.
+    """Score the pools and the alerts against the average, on each log from a cold start.
 
-    Prints a Markdown table of gains: the share of the average's Brier score that a pool saves.
+    Prints two Markdown tables. A pool's gain is the share of the average's Brier score that it
+    saves at the last moment; "Whole life" is the consensus's over all of a question's days.
+    An alert's lift is how many points more often it came true than the average then said, by the
+    first of its kind on each resolved question. Its share is of those that had a crowd.
     Spreadsheets are read together, as one log.
     """
-    from hullwatch_worker.commands.evaluating import table
+    from hullwatch_worker.commands.evaluating import tables
     from hullwatch_worker.commands.logfiles import Logs
     from hullwatch_worker.common import settings
     from hullwatch_worker.kafka.bulk import prepare_for_bulk
@@ -24,4 +27,4 @@ def evaluate(
     rules = settings.load(config, min_crowd=min_crowd, margin=margin)
     crowds = Logs.apart(logs, hints)  # a wrong name stops it before any work
     prepare_for_bulk()
-    print(table(crowds, rules))
+    print(tables(crowds, rules))

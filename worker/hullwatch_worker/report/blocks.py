@@ -92,6 +92,10 @@ def isolated(text: str) -> str:
     return f"\u2068{safe(text)}\u2069"
 
 
+def listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]
+
+
 def decimal(number: float) -> str:
     return f"{number:z.3f}".replace("-", "−")
 

@@ -14,7 +14,16 @@ from hullwatch.engine import Engine
 from hullwatch.evaluation import cutoff, whole_log
 from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import Chunk
-from hullwatch.records import Aggregate, Alert, Day, Ranking, Regime, TrackRecord
+from hullwatch.records import (
+    ALERT_KINDS,
+    Aggregate,
+    Alert,
+    AlertKind,
+    Day,
+    Ranking,
+    Regime,
+    TrackRecord,
+)
 from hullwatch.replays import Replay, replay_chunks
 from hullwatch.rules import Rules
 from hullwatch.times import DAY, EPOCH, microseconds
@@ -57,7 +66,7 @@ class Course:
 @dataclass(frozen=True)
 class Learned:
     regime: Regime
-    track_record: TrackRecord
+    track_records: dict[AlertKind, TrackRecord]
     leaderboard: list[Ranking]
 
 
@@ -112,12 +121,13 @@ def replayed(
         finals.update({final.question_id: final for final in part.aggregates})
         alerts += part.alerts
     shown = {name: f for name, f in sorted(finals.items()) if name in engine and not f.embargoed}
+    records = {kind: engine.track_record(kind) for kind in ALERT_KINDS}
     return Replayed(
         rules=rules,
         courses=[Course(f, engine.history(name), _last_day(f)) for name, f in shown.items()],
         embargoed=len(engine) - len(shown),
         alerts=[alert for alert in alerts if alert.question_id in shown],
-        learned=Learned(engine.regime(), engine.track_record(), engine.leaderboard()),
+        learned=Learned(engine.regime(), records, engine.leaderboard()),
         forecasts=forecasts,
         journal=Journal(batches, refused, rules),
     )

@@ -49,6 +49,7 @@ class Study:
         self.questions = Sample(np.arange(len(finals)), batch, np.ones(len(finals)))
         names = {final.question_id for final in finals}
         self.alerts = [a for a in log.alerts if a.state == "opened" and a.question_id in names]
+        self.escape_alerts = [alert for alert in self.alerts if alert.kind == "escape"]
 
         # By run.
         numbers = [run.numbers for run in self.runs]

@@ -1,16 +1,14 @@
-"""How the alerts turned out."""
+"""How each kind of alert turned out."""
 
-from typing import get_args
+import enum
 
 import msgspec
 import numpy as np
 
-from hullwatch.evaluation import cutoff
+from hullwatch.evaluation import average_said, first_alerts, lead_days
 from hullwatch.learning.evidence import LITTLE
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
-from hullwatch.records import Alert, Level
-from hullwatch.times import microseconds
-from hullwatch_worker.common.terminal import counted
+from hullwatch.records import ALERT_KINDS, Alert, AlertKind, TrackRecord
 from hullwatch_worker.common.wording import fine_percent
 from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
@@ -23,6 +21,7 @@ from hullwatch_worker.report.blocks import (
     Table,
     Text,
     cell,
+    listed,
 )
 from hullwatch_worker.report.intervals import Estimate, Sample
 from hullwatch_worker.report.study import Pair, Study
@@ -30,6 +29,11 @@ from hullwatch_worker.report.study import Pair, Study
 TITLE = "The alerts’ record"
 QUESTION = "Can you trust the alerts?"
 COLUMNS = ["Alerts", "Opened", "Resolved", "Right", "The average said", "The consensus said"]
+MEANINGS: dict[AlertKind, str] = {
+    "escape": "In an escape, the vote leaves the range of the forecasts.",
+    "shift": "In a shift, the newest forecasts leave the older crowd.",
+    "move": "In a move, the average has risen far: that is a fact, and not meant as a prediction.",
+}
 
 
 class Outcomes(msgspec.Struct):
@@ -42,72 +46,120 @@ class Outcomes(msgspec.Struct):
     consensus_said: float | None
 
 
+class Record(msgspec.Struct):
+    """Of one kind. `share` and `lead_days` are of the first alerts on resolved questions."""
+
+    track_record: TrackRecord
+    first: Outcomes
+    warning: Outcomes
+    routine: Outcomes
+    share: float | None
+    lead_days: float | None
+
+
+class Verdict(enum.Enum):
+    """What is said of a kind, the best first."""
+
+    HEED = "are worth heeding"
+    LITTLE = "add little to the average"
+    UNSHOWN = "are not shown to add anything to the average"
+    WORSE = "came true less often than the average expected"
+    FEW = "are too few to judge by"
+
+
 def outcomes(study: Study, alerts: list[Alert]) -> Outcomes:
     numbers = {final.question_id: number for number, final in enumerate(study.finals)}
     judged = [alert for alert in alerts if study.outcome[numbers[alert.question_id]] >= 0]
     question = np.array([numbers[alert.question_id] for alert in judged], np.int64)
     sample = Sample(question, study.questions.batch[question], np.ones(len(judged)))
     right = [a.outcome == study.finals[numbers[a.question_id]].outcome for a in judged]
-    average = [a.average[a.outcomes.index(a.outcome)] for a in judged if a.average]
     consensus = np.array([alert.probability for alert in judged], np.float64)
-    said = sample.mean(average).value, sample.mean(consensus).value
+    said = sample.mean([*map(average_said, judged)]).value, sample.mean(consensus).value
     return Outcomes(len(alerts), len(judged), sample.share(right), *said)
 
 
-def _first_alerts(study: Study) -> list[Alert]:
-    """Each question's first, unless a backdated resolution shows that it came with hindsight."""
-    cutoffs = {final.question_id: cutoff(final) for final in study.finals}
-    firsts = {alert.question_id: alert for alert in reversed(study.alerts)}.values()
-    return [a for a in firsts if microseconds(a.ts, "ts") <= cutoffs[a.question_id]]
+def record(study: Study, kind: AlertKind) -> Record:
+    alerts = [alert for alert in study.alerts if alert.kind == kind]
+    firsts = first_alerts(alerts, study.finals)
+    resolved = {final.question_id: final for final in study.finals if final.outcome is not None}
+    leads = [lead_days(a, resolved[a.question_id]) for a in firsts if a.question_id in resolved]
+    return Record(
+        track_record=study.log.learned.track_records[kind],
+        first=outcomes(study, firsts),
+        warning=outcomes(study, [alert for alert in alerts if alert.level == "warning"]),
+        routine=outcomes(study, [alert for alert in alerts if alert.level == "routine"]),
+        share=len(leads) / len(resolved) if resolved else None,
+        lead_days=float(np.median(leads)) if leads else None,
+    )
 
 
 def section(pair: Pair) -> Section:
     study = pair.real
-    firsts = outcomes(study, _first_alerts(study))
-    levels = {
-        level: outcomes(study, [alert for alert in study.alerts if alert.level == level])
-        for level in get_args(Level)
-    }
-    data = {"track_record": study.log.learned.track_record, "first": firsts} | levels
+    records = {kind: record(study, kind) for kind in ALERT_KINDS}
+    # The escape's fields are at the top, where programs have always found them.
+    data = msgspec.structs.asdict(records["escape"]) | {k: records[k] for k in ALERT_KINDS[1:]}
     covers = coverage.all_counted(study)
     if not study.alerts:
         why = f"No alert opened on {covers}." if study.finals else coverage.none_counted(study)
         answer = Answer(QUESTION, "There are none to judge.", why)
         return Section("alerts", TITLE, [Absent(why)], data, answer=answer)
+    raised = {kind: records[kind] for kind in ALERT_KINDS if kind in study.log.rules.alert_kinds}
     note = (
         "An alert is right if its outcome happened, however it closed. It is a warning until "
-        "earlier ones show that escapes are commonplace here, or add little to the average, and "
+        "earlier ones show that its kind is commonplace here, or adds little to the average, and "
         "then it is routine. What the pools said is the chance that they gave its outcome as it "
-        "opened. One question can have several alerts, so the first row counts each question once."
+        "opened. One question can have several alerts, so a kind’s first row counts each once."
     )
-    rows = [_row("Each question’s first", firsts)]
-    rows += [_row(f"Every {level} alert", found) for level, found in levels.items()]
-    blocks: list[Block] = [Text(note), Table(COLUMNS, rows)]
-    return Section("alerts", TITLE, blocks, data, covers, _answer(firsts))
+    rows: list[list[Cell]] = []
+    for kind, found in raised.items():
+        rows += [[Cell(f"{kind.capitalize()}s")], _row("Each question’s first", found.first)]
+        levels = {"warning": found.warning, "routine": found.routine}
+        rows += [_row(f"Every {level} alert", one) for level, one in levels.items() if one.opened]
+    meanings = " ".join(MEANINGS[kind] for kind in raised)
+    blocks: list[Block] = [Text(meanings), Text(note), Table(COLUMNS, rows)]
+    blocks += [Text(_reach(kind, found)) for kind, found in raised.items() if found.first.resolved]
+    return Section("alerts", TITLE, blocks, data, covers, _answer(raised))
 
 
-def _answer(firsts: Outcomes) -> Answer:
-    right, said = firsts.right.value, firsts.average_said
-    if right is None or said is None:
+def _reach(kind: AlertKind, found: Record) -> str:
+    return (
+        f"{kind.capitalize()}s opened on {fine_percent(found.share or 0)} of the resolved "
+        f"questions, the first a median of {found.lead_days:,.1f} days before the resolution."
+    )
+
+
+def _answer(records: dict[AlertKind, Record]) -> Answer:
+    verdicts = {kind: _verdict(one.first) for kind, one in records.items() if one.first.resolved}
+    if not verdicts:
         reason = "No question has both had an alert while it was open and since resolved."
         return Answer(QUESTION, "It is too early to say.", reason)
-    reason = (
-        f"Of the {counted(firsts.resolved, 'resolved question')} that had an alert, the first "
-        f"alert came true on {round(right * firsts.resolved):,}, or {fine_percent(right)}. "
-        f"The average had given those outcomes {fine_percent(said)}."
+    sentences = [
+        f"{listed(kinds).capitalize()} {verdict.value}."
+        for verdict in Verdict
+        if (kinds := [f"{kind}s" for kind in verdicts if verdicts[kind] is verdict])
+    ]
+    reasons = [_reason(kind, one.first) for kind, one in records.items()]
+    return Answer(QUESTION, " ".join(sentences), " ".join(reasons))
+
+
+def _verdict(firsts: Outcomes) -> Verdict:
+    lift = firsts.right.less(firsts.average_said or 0)
+    if lift.value is None or firsts.resolved < FEWEST_FOR_VERDICT:
+        return Verdict.FEW
+    if lift.sign <= 0:
+        return Verdict.WORSE if lift.sign else Verdict.UNSHOWN
+    return Verdict.LITTLE if lift.value < LITTLE else Verdict.HEED
+
+
+def _reason(kind: AlertKind, firsts: Outcomes) -> str:
+    right, said = firsts.right.value, firsts.average_said
+    if right is None or said is None:
+        return f"There is no {kind} to judge."
+    return (
+        f"A question’s first {kind} came true on {round(right * firsts.resolved):,} of "
+        f"{firsts.resolved:,}, or {fine_percent(right)}, where the average had said "
+        f"{fine_percent(said)}."
     )
-    if firsts.resolved < FEWEST_FOR_VERDICT:
-        return Answer(QUESTION, "Too few to judge by.", reason)
-    sign = firsts.right.less(said).sign
-    if sign < 0:
-        short = "No: they came true less often than the average expected."
-    elif sign == 0:
-        short = "They are not shown to add anything to the average."
-    elif right - said < LITTLE:
-        short = "They add little to the average."
-    else:
-        short = "They are worth heeding: they beat the average’s odds."
-    return Answer(QUESTION, short, reason)
 
 
 def _row(label: str, found: Outcomes) -> list[Cell]:

@@ -3,6 +3,7 @@
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch.records import Ranking
 from hullwatch_worker.common.terminal import counted, safe
+from hullwatch_worker.common.wording import percent
 from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
     Absent,
@@ -13,6 +14,7 @@ from hullwatch_worker.report.blocks import (
     Table,
     Text,
     isolated,
+    listed,
     signed,
 )
 from hullwatch_worker.report.study import Pair
@@ -20,7 +22,7 @@ from hullwatch_worker.report.study import Pair
 TITLE = "Leaderboard"
 QUESTION = "Who forecast best?"
 SHOWN = 15
-MOST_NAMED = 3  # of those who share first place
+MOST_NAMED = 3  # in a sentence
 
 
 def section(pair: Pair) -> Section:
@@ -36,6 +38,7 @@ def section(pair: Pair) -> Section:
             Cell(safe(one.forecaster_id)),
             Cell(f"{one.questions:,}"),
             Cell(signed(one.score), f"{signed(one.low)} to {signed(one.high)}"),
+            _health(one),
         ]
         for rank, one in zip(ranks, rankings[:SHOWN], strict=False)
     ]
@@ -53,10 +56,40 @@ def section(pair: Pair) -> Section:
         )
     if len(rankings) > SHOWN:
         note += f" These are the first {SHOWN} of {len(rankings):,}; the JSON has them all."
-    table = Table(["Rank", "Forecaster", "Questions", "Score"], rows, ranked=True)
-    blocks: list[Block] = [Text(note), table]
+    table = Table(["Rank", "Forecaster", "Questions", "Score", "Health"], rows, ranked=True)
+    blocks: list[Block] = [Text(note), table, Text(_health_note(rankings))]
     covers = coverage.learned(pair.real)
     return Section("leaderboard", TITLE, blocks, rankings, covers, _answer(rankings, ranks))
+
+
+def _health(one: Ranking) -> Cell:
+    if one.form is None or one.usual_form is None:
+        return Cell(one.health)
+    return Cell(one.health, f"{percent(one.form)}, usually {percent(one.usual_form)}")
+
+
+def _health_note(rankings: list[Ranking]) -> str:
+    """It names those whom the table may not reach."""
+    note = (
+        "Health is as of the log’s end. Any figure under it is recent form: of the questions that "
+        "the others got right, the share that they got right too."
+    )
+    marked = {
+        "Degraded, with form far below their usual": [
+            r for r in rankings if r.health == "degraded"
+        ],
+        "Silent, after answering regularly": [r for r in rankings if r.health == "silent"],
+        "Alone keeping many votes inside the hull": [r for r in rankings if r.holds_hull],
+    }
+    notes = [f"{label}: {_named(some)}." for label, some in marked.items() if some]
+    return " ".join([note, *(notes or ["Nobody is degraded or silent."])])
+
+
+def _named(rankings: list[Ranking]) -> str:
+    names = [isolated(one.forecaster_id) for one in rankings[:MOST_NAMED]]
+    if others := len(rankings) - len(names):
+        names.append(counted(others, "other"))
+    return listed(names)
 
 
 def _ranks(rankings: list[Ranking]) -> list[int]:
@@ -67,10 +100,7 @@ def _ranks(rankings: list[Ranking]) -> list[int]:
 
 def _answer(rankings: list[Ranking], ranks: list[int]) -> Answer:
     leader, tied = rankings[0], ranks.count(1)
-    names = [isolated(one.forecaster_id) for one in rankings[: min(tied, MOST_NAMED)]]
-    if tied > MOST_NAMED:
-        names.append(counted(tied - MOST_NAMED, "other"))
-    who = f"{', '.join(names[:-1])} and {names[-1]} rank" if tied > 1 else f"{names[0]} ranks"
+    who = f"{_named(rankings[:tied])} {'rank' if tied > 1 else 'ranks'}"
     reason = f"That is on {counted(leader.questions, 'resolved question')}"
     if leader.questions < FEWEST_FOR_VERDICT:
         reason += ", too few to tell skill from luck."
@@ -83,4 +113,6 @@ def _answer(rankings: list[Ranking], ranks: list[int]) -> Answer:
                 if leader.low > max(one.high for one in rest)
                 else " Their lead over the others could be luck."
             )
+    if tied == 1 and leader.health != "fine":
+        reason += f" But by the log’s end they were {leader.health}."
     return Answer(QUESTION, f"{who} first of {len(rankings):,}.", reason)

@@ -46,7 +46,7 @@ class Band(msgspec.Struct):
 
 
 class Openings(msgspec.Struct):
-    """When alerts opened. They catch the escapes that are over before the day is."""
+    """When escape alerts opened. They catch the escapes that are over before the day is."""
 
     alerts: int
     in_first_tenth: Estimate
@@ -56,7 +56,7 @@ class Openings(msgspec.Struct):
 
 def openings(study: Study) -> Openings:
     places = {final.question_id: place for place, final in enumerate(study.finals)}
-    alerts, questions, stages = study.alerts, [], []
+    alerts, questions, stages = study.escape_alerts, [], []
     for alert in alerts:
         course = study.courses[places[alert.question_id]]
         end = microseconds(course.final.resolved_at or course.final.ts, "ts")
@@ -145,7 +145,7 @@ def _openings_table(sides: list[Openings]) -> Table:
         ]
         for side, opened in zip(SIDES, sides, strict=True)
     ]
-    columns = "Alerts opened", "In the first tenth of life", "Median life gone by", "Median crowd"
+    columns = "Escape alerts", "In the first tenth of life", "Median life gone by", "Median crowd"
     return Table(["", *columns], rows)
 
 

@@ -57,7 +57,7 @@ ROWS = {
     "vote_more_extreme": ("The vote was the more extreme", "almost all", NOTHING),
     "disagree": ("Vote and average disagreed", "12%", NOTHING),
     "vote_wins_disagreement": ("… and when one was right, it was the vote", "half", "about half"),
-    "alerts": ("Alerts opened, checking after every event", NOTHING, NOTHING),
+    "alerts": ("Escape alerts opened, checking after every event", NOTHING, NOTHING),
 }
 
 
@@ -71,7 +71,7 @@ def measure(study: Study) -> Overview:
         questions=len(study.finals),
         days=round(days.total()),
         escape_days=round(days.total(study.escaped)),
-        alerts=len(study.alerts),
+        alerts=len(study.escape_alerts),
         escaped=days.share(study.escaped),
         beyond_margin=days.share(study.beyond_margin),
         escape_right=right,
