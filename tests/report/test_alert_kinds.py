@@ -95,8 +95,9 @@ def test_the_leaderboard_names_those_who_went_bad_or_quiet():
         forecasts = [0.8, 0.7, 0.75, 0.9, 0.85] if i < 260 else [0.8, 0.7, 0.75, 0.1]
         events += crowd(f"q{i}", i / 100, *forecasts) + resolve(f"q{i}", i / 100, "0")
     _, table, note = leaderboard.section(alone(events)).blocks
-    health = {row[1].text: (row[4].text, row[4].detail[:3]) for row in table.rows}
-    assert (health["person-0"], health["person-3"]) == (("fine", "100"), ("degraded", "0%,"))
+    health = {name.text: name.detail for _, name, *_ in table.rows}
+    assert health["person-0"] == "fine: form 100%, usually 100%"
+    assert health["person-3"].startswith("degraded: form 0%, usually ")
     assert (
         "usual: \u2068person-3\u2069. Silent, after answering regularly: \u2068person-4"
         in note.text

@@ -64,7 +64,10 @@ def test_nothing_is_hidden_or_cut_at_any_width(page, address):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(MISFITS) == []
     assert set(page.locator(".names dd").all_inner_texts()) == set(NAMES.values())
-    assert set(LONG_IDS.values()) <= set(page.locator(".ranked th").all_inner_texts())
+    ranked = {
+        tuple(text.split(":")[0].split()) for text in page.locator(".ranked th").all_inner_texts()
+    }
+    assert {(name, "fine") for name in LONG_IDS.values()} <= ranked
     assert page.locator("h2").all_inner_texts()[:3] == [
         "Who forecast best?",
         "Which pool should you use?",

@@ -35,10 +35,9 @@ def section(pair: Pair) -> Section:
     rows = [
         [
             Cell(f"{rank:,}"),
-            Cell(safe(one.forecaster_id)),
+            Cell(safe(one.forecaster_id), _health(one)),
             Cell(f"{one.questions:,}"),
             Cell(signed(one.score), f"{signed(one.low)} to {signed(one.high)}"),
-            _health(one),
         ]
         for rank, one in zip(ranks, rankings[:SHOWN], strict=False)
     ]
@@ -56,23 +55,23 @@ def section(pair: Pair) -> Section:
         )
     if len(rankings) > SHOWN:
         note += f" These are the first {SHOWN} of {len(rankings):,}; the JSON has them all."
-    table = Table(["Rank", "Forecaster", "Questions", "Score", "Health"], rows, ranked=True)
+    table = Table(["Rank", "Forecaster", "Questions", "Score"], rows, ranked=True)
     blocks: list[Block] = [Text(note), table, Text(_health_note(rankings))]
     covers = coverage.learned(pair.real)
     return Section("leaderboard", TITLE, blocks, rankings, covers, _answer(rankings, ranks))
 
 
-def _health(one: Ranking) -> Cell:
+def _health(one: Ranking) -> str:
     if one.form is None or one.usual_form is None:
-        return Cell(one.health)
-    return Cell(one.health, f"{percent(one.form)}, usually {percent(one.usual_form)}")
+        return one.health
+    return f"{one.health}: form {percent(one.form)}, usually {percent(one.usual_form)}"
 
 
 def _health_note(rankings: list[Ranking]) -> str:
     """It names those whom the table may not reach."""
     note = (
-        "Health is as of the log’s end. Any figure under it is recent form: of the questions that "
-        "the others got right, the share that they got right too."
+        "Under each name is their health at the log’s end, and their form if it is known: of "
+        "recent questions that the others got right, the share that they got right too."
     )
     marked = {
         "Degraded, with form far below their usual": [
