@@ -116,6 +116,18 @@ def test_a_view_is_in_its_address(page, server):
     expect(page.locator("#questions .pager")).to_contain_text("26–30")
 
 
+def test_a_closed_question_says_so_and_an_embargoed_one_says_until_when(page, server, send):
+    head = {"type": "question", "question_id": "poll", "outcomes": ["yes", "no"]}
+    deadlines = head | {"closes_at": 200, "reveal_at": "2100-01-01T00:00:00Z", "ts": 150}
+    send([*escape("poll", ts=100), deadlines, {"type": "tick", "question_id": "poll", "ts": 300}])
+    page.goto(f"{server.url}#show=closed")
+    expect(page.locator(".questions .badge")).to_have_text(["Closed"])
+    page.get_by_role("link", name="poll").click()
+    expect(page.locator("#chart-notes")).to_contain_text("Withheld until 1 Jan 2100")
+    expect(page.locator("#question")).not_to_contain_text("%")
+    assert "0.7" not in server.ask("/api/questions.csv", search="poll")[1]
+
+
 def test_past_alerts_can_be_reached_and_filtered(page, server):
     page.goto(server.url)
     page.get_by_role("link", name="See all alerts").click()

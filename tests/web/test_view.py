@@ -4,6 +4,7 @@ import gc
 import io
 import itertools
 import json
+import re
 import time
 import types
 
@@ -14,8 +15,7 @@ import pytest
 from hullwatch.engine import Engine
 from hullwatch.rules import Rules
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.web import episodes, stream, trails
-from hullwatch_worker.web import view as view_module
+from hullwatch_worker.web import episodes, removals, stream, trails
 from hullwatch_worker.web.shapes import AlertsQuery, QuestionsQuery
 from hullwatch_worker.web.stream import Subscription
 from hullwatch_worker.web.table import page_of
@@ -32,11 +32,13 @@ def commit(engine, *events):
     assert feed(engine, *events).refusals == []
     erased, aggregates, alerts = engine.take_news()
 
+    retired = [(name.encode(), b"") for name in engine.take_retired()]
+
     def keyed(records):
         return [(record.question_id.encode(), msgspec.json.encode(record)) for record in records]
 
     return {
-        "aggregate": [(name.encode(), b"") for name in erased] + keyed(aggregates),
+        "aggregate": [(name.encode(), b"") for name in erased] + keyed(aggregates) + retired,
         "alert": keyed(alerts),
         "stored": list(engine.take_changes().items()),
     }
@@ -164,12 +166,12 @@ def test_an_erased_id_leaves_memory(order, monkeypatch):
     def holds_it():
         return b"secret" in b" ".join(texts_within(view))
 
-    monkeypatch.setattr(view_module, "ERASED_ID_SECONDS", 0)
+    monkeypatch.setattr(removals, "RECENT_SECONDS", 0)
     engine, view = Engine(), View(Settings())
     commits = commit(engine, *escape("secret", ts=1)), commit(engine, resolve(question_id="secret"))
     deliver(view, *commits, order=order)
     assert holds_it()
-    deliver(view, commit(engine, erase(question_id="secret")), order=order).recent_erasures()
+    deliver(view, commit(engine, erase(question_id="secret")), order=order)
     assert not holds_it()
 
 
@@ -204,6 +206,71 @@ def test_nothing_of_an_erased_question_returns_with_its_id(
     (episode,) = plain(view.alert_page(AlertsQuery()))["alerts"]
     assert (episode["opened"]["title"], episode["closed"]) == ("anew", None)
     assert (history(view).days, len(history(view).moments)) == ([], 1)
+
+
+def tick(ts):
+    return {"type": "tick", "ts": ts}
+
+
+def test_a_closed_question_is_not_listed_as_open():
+    view = viewing(question(ts=1, closes_at=5), question(question_id="later", ts=1), tick(6))
+    assert (found(view, status="open"), found(view, status="closed")) == (["later"], ["q"])
+
+
+def test_an_embargo_hides_all_numbers_until_it_ends():
+    def served():
+        pages = view.question_page(QuestionsQuery()), view.alert_page(AlertsQuery()), history(view)
+        return json.dumps([plain(pages), news(Subscription(view, None, f"{view.run}-0"))])
+
+    engine, view = Engine(), View(Settings())
+    deliver(view, commit(engine, *escape("q", ts=DAY), forecast("ana", 0.8, ts=2 * DAY)))
+    assert "0.8" in served()
+    embargo = question(ts=3 * DAY, reveal_at=9 * DAY)
+    secret = commit(
+        engine, embargo, forecast("bo", 0.987, ts=4 * DAY), forecast("cy", 0.7, ts=5 * DAY)
+    )
+    deliver(view, secret, order=["stored", "alert"])
+    assert "0.987" not in served()
+    deliver(view, secret, order=["aggregate"])
+    assert not re.search(r"0\.\d", served())
+    assert '"reason": "withheld"' in served()
+    assert found(view, alert=True) == found(view, outside=True) == []
+    deliver(view, commit(engine, tick(10 * DAY)))
+    assert [day.hull.high[0] for day in history(view).days][-2:] == [0.987, 0.987]
+
+
+@pytest.mark.parametrize("order", [TOPICS, TOPICS[::-1]], ids="-".join)
+@pytest.mark.parametrize("erasing", [False, True], ids=["retired", "erased"])
+def test_memory_stays_flat_as_questions_come_and_go(order, erasing, monkeypatch):
+    monkeypatch.setattr(removals, "MOST_RECENT", 4)
+    monkeypatch.setattr("hullwatch.engine.state.tombstones.MOST_REMEMBERED", 8)
+    monkeypatch.setattr("hullwatch.engine.state.tombstones.FORGOTTEN_AT_ONCE", 2)
+    engine, view, held = Engine(Rules(retire_after=DAY)), View(Settings()), []
+    for n in range(60):
+        name, ts = f"q{n:02}", 4 * n * DAY + 1
+        ending = (erase if erasing else resolve)(question_id=name, ts=ts + DAY)
+        for events in escape(name, ts=ts), [ending], [tick(ts + 3 * DAY)]:
+            deliver(view, commit(engine, *events), order=order)
+        view.sweep()
+        held.append(len(list(texts_within(view))))
+    assert max(held[40:]) <= max(held[20:40])
+    assert (found(view), view.episodes.openings, len(view.questions.records)) == ([], {}, 1)
+
+
+def test_alerts_whose_question_never_comes_are_not_shown_or_kept():
+    view = deliver(View(Settings()), commit(Engine(), *escape("gone")), order=["alert"])
+    deliver(view, commit(Engine(), *escape("q"))).sweep()
+    assert (view.alert_page(AlertsQuery()).total, len(view.episodes.openings)) == (1, 2)
+    view.sweep()
+    assert (view.alert_page(AlertsQuery()).total, len(view.episodes.openings)) == (1, 1)
+
+
+def test_a_download_skips_a_row_that_has_passed_to_another_question():
+    engine = Engine()
+    view = deliver(View(Settings()), commit(engine, question()))
+    rows, revision = [view.questions.find("q")], view.revision
+    deliver(view, commit(engine, erase(question_id="q"), question(question_id="other")))
+    assert (rows, view.aggregates(rows, revision)) == ([view.questions.find("other")], [])
 
 
 def test_old_days_and_alerts_stay_hidden_while_the_other_topics_lag():
@@ -288,7 +355,7 @@ def test_a_stream_resumed_after_any_event_gives_exactly_the_rest(monkeypatch):
 
 
 def test_an_erased_id_is_not_told_for_ever(monkeypatch):
-    monkeypatch.setattr(view_module, "ERASED_ID_SECONDS", 0)
+    monkeypatch.setattr(removals, "RECENT_SECONDS", 0)
     engine = Engine()
     commits = commit(engine, question()), commit(engine, erase(question_id="q"))
     view = deliver(View(Settings()), *commits)

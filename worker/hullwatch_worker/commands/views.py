@@ -42,7 +42,10 @@ def aggregate_view(aggregate: Aggregate) -> Text:
         view.append(f" · average {shares(aggregate.outcomes, aggregate.average)}")
         view.append(f" · vote {shares(aggregate.outcomes, aggregate.vote)}")
     if aggregate.withheld:
-        view.append(" · numbers withheld")
+        until = aggregate.embargoed and aggregate.reveal_at
+        view.append(" · numbers withheld" + (f" until {when(until)}" if until else ""))
+    if aggregate.closed:
+        view.append(" · closed")
     if aggregate.status != "open":
         outcome = f" {safe(aggregate.outcome)}" if aggregate.outcome else ""
         view.append(f" · {aggregate.status}{outcome}", "green")

@@ -112,7 +112,7 @@ def _state(aggregate: Aggregate) -> Text:
         return Text("ALERT", "bold yellow")
     if aggregate.outcome is not None:
         return Text(f"was {safe(aggregate.outcome)}")
-    return Text(aggregate.status)
+    return Text("closed" if aggregate.closed else aggregate.status)
 
 
 def _alerts(alerts: list[Alert], width: int) -> Table:

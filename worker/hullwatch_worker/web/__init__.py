@@ -1,7 +1,7 @@
 """`hullwatch serve`: a read-only JSON API, and the page that is built on it.
 
-`feeds` reads Kafka into the `view`, which holds `questions`, their `trails` and `episodes` of
-alerts, and into the workers' `backlog`. `api` and `stream` answer from the view and the
+`feeds` reads Kafka into the `view`, which holds `questions`, their `trails`, `episodes` of alerts
+and `removals`, and into the workers' `backlog`. `api` and `stream` answer from the view and the
 `leaderboard`, behind the `guard`, in the `shapes` that `openapi` describes. The page is in
 `static`.
 """

@@ -79,20 +79,20 @@ class Api:
 
     async def export(self, request: web.Request, query: shapes.QuestionFilter) -> Any:
         """The matching questions as CSV, one row an outcome."""
-        rows, keys = self._view.questions.select(query)
+        (rows, keys), revision = self._view.select(query), self._view.revision
         disposition = {"Content-Disposition": 'attachment; filename="questions.csv"'}
         async with _streaming(request, CSV, disposition) as response:
             await response.write(aggregates_csv([]))
             order = await asyncio.to_thread(np.argsort, keys, kind="stable")
             for step in _csv_steps(rows[order].tolist(), self._view.questions.records):
-                text = aggregates_csv(self._view.aggregates(step), first=False)
+                text = aggregates_csv(self._view.aggregates(step, revision), first=False)
                 async with asyncio.timeout(STALLED_SECONDS):
                     await response.write(text)
                 await asyncio.sleep(0)
         return response
 
     async def stream(self, request: web.Request, query: shapes.StreamQuery) -> Any:
-        """Server-sent events: aggregate, alert, erased, status and reset.
+        """Server-sent events: aggregate, alert, erased, retired, status and reset.
 
         Send Last-Event-ID to resume. After a reset, some events are lost: fetch afresh.
         """

@@ -1,5 +1,6 @@
 """Alerts, each with its opening and its closing: all that are open, and the latest closed ones."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 from hullwatch._native.arrays import Integers
 from hullwatch.records import Level
 from hullwatch.times import EPOCH, MICROSECOND, NO_TIME
-from hullwatch_worker.web.shapes import AlertsQuery
+from hullwatch_worker.web.shapes import ALERT_KINDS, AlertsQuery
 from hullwatch_worker.web.table import RowPool
 
 MOST_CLOSED = 50_000
 TRIMMED_AT_ONCE = 1000
+NO_QUESTION = -1  # its aggregate has yet to come, or has gone
+KINDS = {kind: code for code, kind in enumerate(ALERT_KINDS)}
 COLUMNS = [
     ("opened", "i8"),  # the view's revision when the record came; 0 if it has not
     ("closed", "i8"),
@@ -22,6 +25,8 @@ COLUMNS = [
     ("ts", "i8"),
     ("question", "i4"),  # its row among the questions
     ("warning", "?"),
+    ("kind", "i1"),
+    ("withheld", "?"),  # it closed for that reason, so its closing holds no numbers
 ]
 
 
@@ -35,6 +40,7 @@ class AlertHeading(msgspec.Struct, gc=False):
     ts: Annotated[datetime, msgspec.Meta(tz=True)]
     reason: str | None = None
     level: Level = "warning"
+    kind: str = "escape"
 
     @property
     def microseconds(self) -> int:
@@ -62,19 +68,28 @@ class Episodes:
     def open(
         self, owner: bytes, head: AlertHeading, record: bytes, question: int, now: int
     ) -> None:
-        """A record that is published again changes nothing."""
-        rows = self._rows.setdefault(owner, {})
-        if head.alert_id not in rows:
-            row = rows[head.alert_id] = self._table.add()
-            warning = head.level == "warning"
-            self._table.put(row, (now, 0, head.version, head.microseconds, question, warning))
+        """A record that is published again changes nothing. Nor does an unknown kind."""
+        if head.kind in KINDS and head.alert_id not in self._rows.get(owner, ()):
+            row = self._rows.setdefault(owner, {})[head.alert_id] = self._table.add()
+            traits = head.level == "warning", KINDS[head.kind], False
+            self._table.put(row, (now, 0, head.version, head.microseconds, question, *traits))
             self._keys[row], self.openings[row] = (owner, head.alert_id), record
+
+    def attach(self, owner: bytes, question: int) -> None:
+        """Say which row a question now has."""
+        if owner in self._rows:
+            self.columns["question"][list(self._rows[owner].values())] = question
+
+    def drop_orphans(self, opened_by: int) -> None:
+        opened, orphans = self.columns["opened"], self.columns["question"] == NO_QUESTION
+        self._drop(np.flatnonzero(orphans & (opened <= opened_by)))
 
     def close(self, owner: bytes, head: AlertHeading, record: bytes, now: int) -> None:
         """Its opening may be gone from the topic."""
         row = self._rows.get(owner, {}).get(head.alert_id)
         if row is not None and row not in self.closings:
             self.columns["closed"][row], self.closings[row] = now, record
+            self.columns["withheld"][row] = head.reason == "withheld"
             if len(self.closings) >= self._most_closed + TRIMMED_AT_ONCE:
                 self._trim()
 
@@ -89,7 +104,9 @@ class Episodes:
 
     def select(self, wanted: AlertsQuery, question: int | None) -> Integers:
         columns = self.columns
-        chosen = columns["opened"] > 0
+        chosen = (columns["opened"] > 0) & (columns["question"] != NO_QUESTION)
+        if wanted.kind:
+            chosen &= columns["kind"] == KINDS[wanted.kind]
         if wanted.state:
             chosen &= (columns["closed"] > 0) == (wanted.state == "closed")
         if wanted.level:
@@ -98,16 +115,19 @@ class Episodes:
             chosen &= columns["question"] == question
         return np.flatnonzero(chosen)
 
-    def open_on(self, questions: list[int]) -> list[bytes]:
-        """The opening records of these questions' open alerts."""
-        rows = self.select(AlertsQuery(state="open"), None)
-        rows = rows[np.isin(self.columns["question"][rows], questions)]
-        return [self.openings[row] for row in rows.tolist()]
+    def keys(self, rows: Integers, kinds: Sequence[str]) -> Integers:
+        """Keys that sort them newest first, within these kinds in turn if any are given."""
+        ranks = np.zeros(len(KINDS), np.int64)
+        ranks[[KINDS[kind] for kind in kinds]] = range(len(kinds))
+        later = ranks[self.columns["kind"][rows]] << 59  # a time takes 58 bits
+        return np.asarray(later - self.columns["ts"][rows])
 
     def _trim(self) -> None:
+        """Those of questions that have gone go first, and then the oldest."""
         closed = np.flatnonzero(self.columns["closed"])
-        ages = np.argpartition(self.columns["ts"][closed], TRIMMED_AT_ONCE - 1)
-        oldest = closed[ages[:TRIMMED_AT_ONCE]]
+        orphans = self.columns["question"][closed] == NO_QUESTION
+        times = np.where(orphans, NO_TIME, self.columns["ts"][closed])
+        oldest = closed[np.argpartition(times, TRIMMED_AT_ONCE - 1)[:TRIMMED_AT_ONCE]]
         self.forgotten = max(self.forgotten, int(self.columns["closed"][oldest].max()))
         self._drop(oldest)
 

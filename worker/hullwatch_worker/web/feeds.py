@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import itertools
 import logging
 import time
 from collections.abc import Callable
@@ -16,8 +17,10 @@ from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, outlasting
 from hullwatch_worker.kafka.following import describe_gap
 from hullwatch_worker.kafka.lessons import Follower
+from hullwatch_worker.kafka.outgoing import RETIRED_HEADER
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Reader, Reading
+from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
 from hullwatch_worker.web.backlog import Backlog
 from hullwatch_worker.web.shapes import State
@@ -28,10 +31,11 @@ OVERDUE_SECONDS = 3  # of Kafka's answer, after which we say that we are cut off
 BEHIND_SECONDS = 10  # without reaching a partition's end
 POLL_SECONDS = 1  # between looks at the input's ends
 POLLS_A_RECOUNT = 30  # of partitions, for which Kafka lists every topic
+POLLS_A_SWEEP = 30
 GIVE_UP_SECONDS = 3600  # well before compaction can remove the word that a question was erased
 log = logging.getLogger("hullwatch")
 
-Take = Callable[[int, bytes, bytes], None]
+Take = Callable[[int, Record], None]  # with its partition
 
 
 class Feeds:
@@ -42,8 +46,8 @@ class Feeds:
         self._topics = Topics.of(self.settings.namespace)
         self._backlog = Backlog(self._topics)
         self._takers: dict[str, Take] = {
-            self._topics.aggregates: view.take_aggregate,
-            self._topics.alerts: view.take_alert,
+            self._topics.aggregates: self._take_aggregate,
+            self._topics.alerts: self._take_alert,
             self._topics.changelog: self._take_stored,
         }
         self._feeds: dict[TopicPartition, Feed] = {}
@@ -65,17 +69,21 @@ class Feeds:
         counts = await outlasting(self._wait_for_topics)
         self._phase = "loading"
         async with Follower(self.settings) as self.learning, asyncio.TaskGroup() as tasks:
-            self._follow(counts, tasks)
-            for feed in self._feeds.values():
-                await feed.loaded.wait()
+            # The questions first: then alerts whose questions have gone are known as they come.
+            for some in {self._topics.aggregates: counts[self._topics.aggregates]}, counts:
+                self._follow(some, tasks)
+                for feed in self._feeds.values():
+                    await feed.loaded.wait()
             gc.freeze()  # or each full collection would stall requests to visit what was loaded
             self.view.open_to_streams()
             self._phase = "live"
             log.info("caught up with %s", self.settings.namespace)
             tasks.create_task(self._watch_input(tasks))
-            while True:
+            for poll in itertools.count():
+                self.view.removals.expire()  # even if nobody is asking
+                if poll % POLLS_A_SWEEP == 0 and self.state in ("live", "stalled"):
+                    self.view.sweep()
                 await asyncio.sleep(POLL_SECONDS)
-                self.view.recent_erasures()  # their ids expire even if nobody is asking
 
     def _follow(self, counts: dict[str, int], tasks: asyncio.TaskGroup) -> None:
         """Start a feed for each partition that has none: the changelog grows with the input."""
@@ -84,7 +92,15 @@ class Feeds:
                 self._feeds[where] = Feed(self.view, where, take, self._turn)
                 tasks.create_task(self._feeds[where].run())
 
-    def _take_stored(self, partition: int, key: bytes, value: bytes) -> None:
+    def _take_aggregate(self, partition: int, record: Record) -> None:
+        retired = not record.value and RETIRED_HEADER in dict(record.headers)
+        self.view.take_aggregate(partition, record.key or b"", record.value or b"", retired=retired)
+
+    def _take_alert(self, partition: int, record: Record) -> None:
+        self.view.take_alert(partition, record.key or b"", record.value or b"")
+
+    def _take_stored(self, partition: int, record: Record) -> None:
+        key, value = record.key or b"", record.value or b""
         if key == POSITION:
             self._backlog.take_position(partition, Position.parse(value))
         else:
@@ -185,7 +201,7 @@ class Feed:
         partition, pause_at, skipped = self._where.partition, time.monotonic() + STEP_SECONDS, 0
         for record in reading.records:
             try:
-                self._take(partition, record.key or b"", record.value or b"")
+                self._take(partition, record)
             except (msgspec.DecodeError, ValueError, OverflowError):
                 skipped += 1
             if time.monotonic() > pause_at:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hullwatch._native.arrays import Integers
 from hullwatch.engine import digest
 from hullwatch.records import Status
-from hullwatch_worker.web.shapes import QuestionFilter, Sort
+from hullwatch_worker.web.shapes import Listing, QuestionFilter, Sort
 from hullwatch_worker.web.table import RowPool
 from hullwatch_worker.web.trails import Trails
 
@@ -25,8 +25,9 @@ LATER = 1e12  # seconds: more than lie between any two deadlines
 PLAIN_LETTERS = dict.fromkeys(range(0x300, 0x370)) | str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe", "’": "'"}
 )
-STATUSES = {status: code for code, status in enumerate(get_args(Status), 1)}  # 0: not here
+STATUSES = {status: code for code, status in enumerate(get_args(Listing), 1)}  # 0: a free row
 COLUMNS = [
+    ("arrived", "i8"),  # the view's revision at its first aggregate
     ("revision", "i8"),
     ("version", "i8"),
     ("updated", "f8"),
@@ -35,7 +36,8 @@ COLUMNS = [
     ("forecasters", "i4"),
     ("partition", "i2"),
     ("status", "i1"),
-    ("alert", "?"),
+    ("escape", "?"),
+    ("embargoed", "?"),
 ]
 
 
@@ -56,72 +58,71 @@ class Heading(msgspec.Struct, gc=False):
     alert_id: str | None
     settings: str
     closes_at: datetime | None = None
+    closed: bool = False
+    embargoed: bool = False
 
 
 read_heading = msgspec.json.Decoder(Heading).decode
 
 
 class Questions:
-    """A question keeps its row for good, under a digest, so that an erasure leaves no id.
-
-    An alert can ask for the row before any aggregate has come.
-    """
+    """Rows are found by a digest of the id, and are used again once their questions have gone."""
 
     def __init__(self, alert_crowd: int) -> None:
         self._table, self._trails, self._alert_crowd = RowPool(COLUMNS), Trails(), alert_crowd
-        self._rows: dict[bytes, int] = {}
+        self.rows: dict[bytes, int] = {}
         self._texts: list[str] = []
-        self.records: list[bytes] = []  # by row; empty if the question is not here
+        self.records: list[bytes] = []  # by row; empty if it is free
         self.smallest_shown: dict[str, int] = {}  # crowd that had numbers, by settings
 
     @property
     def columns(self) -> NDArray[np.void]:
         return self._table.rows
 
-    def row_for(self, question_id: str) -> int:
-        if (row := self._rows.get(key := digest(question_id, ""))) is None:
-            row = self._rows[key] = self._table.add()
+    def find(self, question_id: str) -> int | None:
+        return self.rows.get(digest(question_id, ""))
+
+    def put(self, owner: bytes, head: Heading, record: bytes, partition: int, revision: int) -> int:
+        if (row := self.rows.get(owner)) is not None:
+            self._trails.add(row, self.records[row])
+        elif (row := self.rows.setdefault(owner, self._table.add())) == len(self.records):
             self._texts.append("")
             self.records.append(b"")
-        return row
-
-    def find(self, question_id: str) -> int | None:
-        row = self._rows.get(digest(question_id, ""))
-        return row if row is not None and self.records[row] else None
-
-    def put(self, head: Heading, record: bytes, partition: int, revision: int) -> None:
-        row = self.row_for(head.question_id)
-        if earlier := self.records[row]:
-            self._trails.add(row, earlier)
         self.records[row] = record
         self._texts[row] = _folded(f"{head.question_id} {head.title or ''}")
         closes = head.closes_at.timestamp() if head.closes_at else np.inf
         distance = head.hull.distance if head.hull else 0.0
+        arrived = self.columns["arrived"][row] or revision
+        status = STATUSES["closed" if head.closed else head.status]
         self._table.put(
             row,
             (
-                *(revision, head.version, head.ts.timestamp(), closes, distance, head.forecasters),
-                *(partition, STATUSES[head.status], head.alert_id is not None),
+                *(arrived, revision, head.version, head.ts.timestamp(), closes, distance),
+                *(head.forecasters, partition, status, head.alert_id is not None, head.embargoed),
             ),
         )
         if head.hull and head.forecasters < self.smallest_shown.get(head.settings, 2**31):
             self.smallest_shown[head.settings] = head.forecasters
+        return row
 
-    def erase(self, row: int) -> None:
+    def remove(self, owner: bytes) -> None:
+        row = self.rows.pop(owner)
         self._trails.forget(row)
         self.records[row], self._texts[row] = b"", ""
-        self.columns[row] = 0
+        self._table.free(row)
 
     def trail(self, row: int) -> list[bytes]:
         return [*self._trails.of(row), self.records[row]]
 
-    def select(self, wanted: QuestionFilter) -> tuple[Integers, np.ndarray]:
-        """The rows that match, and the keys that put them in order."""
+    def select(self, wanted: QuestionFilter, alerted: Integers) -> tuple[Integers, np.ndarray]:
+        """The rows that match, and their sort keys. The `alerted` rows have an open alert."""
         columns = self.columns
         status = columns["status"]
         chosen = status == STATUSES[wanted.status] if wanted.status else status > 0
         if wanted.alert is not None:
-            chosen &= columns["alert"] == wanted.alert
+            has_alert = columns["escape"].copy()  # whose opening may be gone from the topic
+            has_alert[alerted] = True
+            chosen &= has_alert == wanted.alert
         if wanted.outside is not None:
             chosen &= (columns["distance"] > 0) == wanted.outside
         rows = np.flatnonzero(chosen)

@@ -14,12 +14,14 @@ from hullwatch.records import (
     Level,
     Ranking,
     Regime,
-    Status,
     TrackRecord,
 )
 
 State = Literal["waiting", "loading", "live", "stalled", "behind", "cut_off"]
 Sort = Literal["updated", "forecasters", "distance", "closes", "escape", "deadline"]
+Listing = Literal["open", "closed", "resolved", "annulled"]
+AlertKind = Literal["escape", "shift", "move"]
+ALERT_KINDS = "escape", "shift", "move"
 Offset = Annotated[int, Meta(ge=0, le=2**31, description="How many to skip.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="The most to return.")]
 
@@ -42,7 +44,9 @@ class QuestionFilter(Query):
             "Up to three words match in any order; more match as a phrase.",
         ),
     ] = ""
-    status: Status | None = None
+    status: (
+        Annotated[Listing, Meta(description="One that has closed is no longer open here.")] | None
+    ) = None
     alert: Annotated[bool, Meta(description="Whether it has an open alert.")] | None = None
     outside: Annotated[bool, Meta(description="Whether its vote is outside the hull.")] | None = (
         None
@@ -73,6 +77,7 @@ class HistoryQuery(QuestionQuery):
 class AlertsQuery(Query):
     state: Literal["open", "closed"] | None = None
     level: Level | None = None
+    kind: AlertKind | None = None
     question_id: str | None = None
     offset: Offset = 0
     limit: Limit = 50
@@ -151,6 +156,8 @@ class ServerStatus(Struct):
 
 
 class Erased(Struct):
+    """The data of a stream's `erased` and `retired` events."""
+
     question_id: str
 
 

@@ -8,7 +8,7 @@ import asyncio
 import heapq
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from itertools import islice, takewhile
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -63,7 +63,7 @@ class Subscription:
             if self._only in (None, "alerts"):
                 sources += self._alerts("opened"), self._alerts("closed")
             if self._only != "status":
-                sources.append(self._erasures())
+                sources.append(self._removals())
         events = list(islice(heapq.merge(*sources), MOST_EVENTS))
         for self._seen, name, data in events:
             frames.append(self._frame(name, data))
@@ -90,11 +90,13 @@ class Subscription:
     def _alerts(self, state: str) -> Iterator[Event]:
         episodes = self._view.episodes
         records = episodes.openings if state == "opened" else episodes.closings
-        for revision, row in self._newer(episodes.columns[state]):
+        hidden = self._view.embargoed_alerts()
+        if state == "closed":
+            hidden &= ~episodes.columns["withheld"]
+        for revision, row in self._newer(episodes.columns[state] * ~hidden):
             yield revision, b"alert", records[row]
 
-    def _erasures(self) -> Iterator[Event]:
-        newest_first = reversed(self._view.recent_erasures())
-        newer = list(takewhile(lambda one: one.revision > self._seen, newest_first))
-        for erasure in reversed(newer):
-            yield erasure.revision, b"erased", msgspec.json.encode(Erased(erasure.question_id))
+    def _removals(self) -> Iterator[Event]:
+        for removal in self._view.removals.since(self._seen):
+            name = b"retired" if removal.retired else b"erased"
+            yield removal.revision, name, msgspec.json.encode(Erased(removal.question_id))

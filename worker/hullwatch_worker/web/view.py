@@ -1,41 +1,36 @@
 """All that is served, in memory: built from the records of three topics, with no I/O of its own.
 
-The topics are read apart, so one commit's records come in any order. An erased question is hidden
-by the first word of it on the aggregates topic. If its id is used again, the old life stays hidden
-by its last version, which the changelog keeps; or, if 0.1.0 erased it, by the erasure's time.
+The topics are read apart, so one commit's records come in any order. The aggregates decide what
+shows: a question goes with its tombstone, and its days and alerts show only up to its aggregate's
+version, and not at all under an embargo. If an erased id is used again, the old life stays hidden
+by its last version; or, if 0.1.0 erased it, by the erasure's time.
 """
 
 import logging
 import secrets
-import time
-from collections import defaultdict, deque
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
-from itertools import islice, takewhile
-from typing import NamedTuple
+from itertools import dropwhile, islice, takewhile
 
 import msgspec
 import numpy as np
 
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch.engine import Histories, digest
 from hullwatch.records import Aggregate, Day
-from hullwatch.times import NO_TIME
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web import shapes
-from hullwatch_worker.web.episodes import Episodes, read_alert_heading
+from hullwatch_worker.web.episodes import NO_QUESTION, Episodes, read_alert_heading
 from hullwatch_worker.web.questions import Questions, read_heading
+from hullwatch_worker.web.removals import RecentRemovals, StoredErasures
 from hullwatch_worker.web.shapes import as_published
 from hullwatch_worker.web.table import page_of
 
 MOST_DAYS, MOST_DAY_OUTCOMES = 1000, 10_000  # in one reply: days, and days times outcomes
-ERASED_ID_SECONDS = 60  # for which an erased question's id is kept, for streams to be told it
 log = logging.getLogger("hullwatch")
+_OPEN = shapes.AlertsQuery(state="open")
 _read_aggregate = msgspec.json.Decoder(Aggregate).decode
-
-
-class RecentErasure(NamedTuple):
-    revision: int
-    expires: float
-    question_id: str
 
 
 class View:
@@ -43,87 +38,113 @@ class View:
         self.settings = settings
         self.run, self.revision = secrets.token_hex(4), 0  # a revision is of one run only
         self.questions, self.episodes = Questions(settings.alert_crowd), Episodes()
+        self.removals = RecentRemovals()
+        self._erasures = StoredErasures()
         self._histories = defaultdict[int, Histories](Histories)  # by partition
-        self._erased_version: dict[bytes, int] = {}  # by digest
-        self._erased_at: dict[bytes, int] = {}
-        self._recent_erasures = deque[RecentErasure]()
         self._earliest = 0  # the revision that a stream may resume from
+        self._swept = 0  # the revision at the last sweep
         self._warned_of_rules = False
 
-    def take_aggregate(self, partition: int, key: bytes, value: bytes) -> None:
+    def take_aggregate(
+        self, partition: int, key: bytes, value: bytes, *, retired: bool = False
+    ) -> None:
         """Like `take_alert`, this raises ValueError on a record that no worker wrote."""
         self.revision += 1
         if value:
-            self.questions.put(read_heading(value), _one_line(value), partition, self.revision)
-        elif (row := self.questions.find(question_id := key.decode())) is not None:
-            self._erase_up_to(digest(question_id, ""), int(self.questions.columns["version"][row]))
-            self.questions.erase(row)
-            expires = time.monotonic() + ERASED_ID_SECONDS
-            self.recent_erasures().append(RecentErasure(self.revision, expires, question_id))
+            head = read_heading(value)
+            owner = digest(head.question_id, "")
+            row = self.questions.put(owner, head, _one_line(value), partition, self.revision)
+            if self.questions.columns["arrived"][row] == self.revision:
+                self.episodes.attach(owner, row)
+        elif (found := self.questions.find(question_id := key.decode())) is not None:
+            owner, version = digest(question_id, ""), int(self.questions.columns["version"][found])
+            self.questions.remove(owner)
+            self.episodes.erase(owner, version=version)
+            self.episodes.attach(owner, NO_QUESTION)  # any of its next life, which came early
+            self.removals.add(self.revision, question_id, owner, version, retired)
 
     def take_alert(self, partition: int, key: bytes, value: bytes) -> None:
         head = read_alert_heading(value)
         owner = digest(head.question_id, "")
         self.revision += 1
         if head.reason == "erased":
-            self._erase_up_to(owner, head.version)
+            self.episodes.erase(owner, version=head.version)
         elif head.state == "closed":
             self.episodes.close(owner, head, _one_line(value), self.revision)
-        elif head.version > self._erased_version.get(owner, 0) and (
-            head.microseconds > self._erased_at.get(owner, NO_TIME)
+        elif head.version > self._gone_up_to(owner) and (
+            head.microseconds > self._erasures.times[owner]
         ):
-            question = self.questions.row_for(head.question_id)
+            question = self.questions.rows.get(owner, NO_QUESTION)
             self.episodes.open(owner, head, _one_line(value), question, self.revision)
 
     def take_stored(self, partition: int, key: bytes, value: bytes) -> None:
-        for owner, (version, ts) in self._histories[partition].take(key, value).items():
-            if version > self._erased_version.get(owner, 0):
-                self.revision += self._erase_up_to(owner, version)
-            if ts > self._erased_at.get(owner, NO_TIME):
-                self._erased_at[owner] = ts
-                self.revision += self.episodes.erase(owner, ts=ts)
+        erasures = self._erasures
+        for owner in erasures.replace(
+            (partition, key), self._histories[partition].take(key, value)
+        ):
+            version, ts = erasures.versions[owner], erasures.times[owner]
+            self.revision += self.episodes.erase(owner, version=version, ts=ts)
 
-    def _erase_up_to(self, owner: bytes, version: int) -> bool:
-        self._erased_version[owner] = max(version, self._erased_version.get(owner, 0))
-        return self.episodes.erase(owner, version=version)
+    def _gone_up_to(self, owner: bytes) -> int:
+        return max(self._erasures.versions[owner], self.removals.version(owner))
+
+    def sweep(self) -> None:
+        """Drop alerts that have had no question since the last sweep. Only when up to date."""
+        self.episodes.drop_orphans(self._swept)
+        self._swept = self.revision
 
     def open_to_streams(self) -> None:
         """What was read while loading is nobody's news, and may name the long since erased."""
-        self._recent_erasures.clear()
         self._earliest = self.revision
-
-    def recent_erasures(self) -> deque[RecentErasure]:
-        """Asking also forgets those that have expired."""
-        while self._recent_erasures and self._recent_erasures[0].expires <= time.monotonic():
-            self._earliest = self._recent_erasures.popleft().revision
-        return self._recent_erasures
 
     def remembers_since(self, revision: int) -> bool:
         """Whether all that has happened after this revision can still be told."""
-        self.recent_erasures()
-        return max(self._earliest, self.episodes.forgotten) <= revision <= self.revision
+        self.removals.expire()
+        earliest = max(self._earliest, self.removals.forgotten, self.episodes.forgotten)
+        return earliest <= revision <= self.revision
+
+    def embargoed_alerts(self) -> Flags:
+        """By their rows."""
+        questions = self.episodes.columns["question"]
+        embargoed = (self.episodes.columns["opened"] > 0) & (questions != NO_QUESTION)
+        embargoed[embargoed] = self.questions.columns["embargoed"][questions[embargoed]]
+        return np.asarray(embargoed)
+
+    def _shown_alerts(self, query: shapes.AlertsQuery, question: int | None = None) -> Integers:
+        rows = self.episodes.select(query, question)
+        alerts, questions = self.episodes.columns, self.questions.columns
+        theirs = alerts["question"][rows]
+        published = alerts["version"][rows] <= questions["version"][theirs]
+        return rows[published & ~questions["embargoed"][theirs]]
+
+    def select(self, wanted: shapes.QuestionFilter) -> tuple[Integers, np.ndarray]:
+        """The questions' rows that match, and the keys that put them in order."""
+        alerted = self.episodes.columns["question"][self._shown_alerts(_OPEN)]
+        return self.questions.select(wanted, alerted)
 
     def question_page(self, query: shapes.QuestionsQuery) -> shapes.QuestionPage:
-        rows, keys = self.questions.select(query)
+        rows, keys = self.select(query)
         page = page_of(rows, keys, query.offset, query.limit)
         questions = [as_published(self.questions.records[row]) for row in page]
-        alerts = list(map(as_published, self.episodes.open_on(page)))
-        return shapes.QuestionPage(len(rows), questions, alerts)
+        alerts = self._shown_alerts(_OPEN)
+        alerts = alerts[np.isin(self.episodes.columns["question"][alerts], page)]
+        openings = [as_published(self.episodes.openings[row]) for row in alerts.tolist()]
+        return shapes.QuestionPage(len(rows), questions, openings)
 
-    def aggregates(self, rows: list[int]) -> list[Aggregate]:
-        records = self.questions.records
-        return [_read_aggregate(records[row]) for row in rows if records[row]]
+    def aggregates(self, rows: list[int], chosen_at: int) -> list[Aggregate]:
+        """Of rows chosen at that revision. Some may since have been freed, or given to others."""
+        records, arrived = self.questions.records, self.questions.columns["arrived"]
+        return [_read_aggregate(records[row]) for row in rows if 0 < arrived[row] <= chosen_at]
 
-    def alert_page(self, query: shapes.AlertsQuery) -> shapes.AlertPage:
+    def alert_page(self, query: shapes.AlertsQuery, kinds: Sequence[str] = ()) -> shapes.AlertPage:
+        """The newest first; or, given every kind in some order, the newest of each in turn."""
         question, episodes = None, self.episodes
         if query.question_id is not None:
             question = self.questions.find(query.question_id)
             if question is None:
                 return shapes.AlertPage(0, [])
-        rows = episodes.select(query, question)
-        owners = episodes.columns["question"]
-        rows = rows[self.questions.columns["status"][owners[rows]] > 0]
-        page = page_of(rows, -episodes.columns["ts"][rows], query.offset, query.limit)
+        rows, owners = self._shown_alerts(query, question), episodes.columns["question"]
+        page = page_of(rows, episodes.keys(rows, kinds), query.offset, query.limit)
         alerts = [
             shapes.Episode(
                 as_published(episodes.openings[row]),
@@ -139,7 +160,7 @@ class View:
         now = trail[-1]
         moments = [
             msgspec.convert(then, shapes.Moment, from_attributes=True)
-            for then in trail
+            for then in ([now] if now.embargoed else trail)
             if (then.outcomes, then.settings) == (now.outcomes, now.settings)
         ]
         most = min(MOST_DAYS, MOST_DAY_OUTCOMES // len(now.outcomes))
@@ -148,6 +169,8 @@ class View:
         return shapes.History(now.question_id, now.outcomes, days[:most][::-1], earlier, moments)
 
     def _days(self, now: Aggregate, partition: int, before: date | None, most: int) -> list[Day]:
+        if now.embargoed:
+            return []
         histories = self._histories[partition]
         days = histories.days(
             now.question_id,
@@ -155,8 +178,9 @@ class View:
             withhold_below=self._withhold_below(histories),
             before=before or date.max,
         )
-        erased = self._erased_version.get(digest(now.question_id, ""), 0)
-        return list(islice(takewhile(lambda day: day.version > erased, days), most))
+        gone = self._gone_up_to(digest(now.question_id, ""))
+        published = dropwhile(lambda day: day.version > now.version, days)
+        return list(islice(takewhile(lambda day: day.version > gone, published), most))
 
     def _withhold_below(self, histories: Histories) -> int:
         """Days are stored with nothing withheld, and the worker's rules only as fingerprints.

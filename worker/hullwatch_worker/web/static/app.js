@@ -26,7 +26,7 @@ const NOTICES = {
   waiting: ["Waiting for a worker, or for Kafka", "The server has not found this namespace’s topics yet. Its log says why. If no worker has run, start one with ", h("code", "hullwatch worker"), "."],
   loading: ["Loading", "The server is reading the questions and their history."],
   empty: ["No questions yet", "They appear here as soon as forecasts arrive. To send a spreadsheet or an event log, run ", h("code", "hullwatch send FILE"), "."],
-  missing: ["There is no such question", "It may have been erased, or may not have arrived yet. ", h("a", { href: "#/" }, "See all questions"), "."],
+  missing: ["There is no such question", "It may have been erased or retired, or may not have arrived yet. ", h("a", { href: "#/" }, "See all questions"), "."],
 };
 
 let status = { state: "loading" };

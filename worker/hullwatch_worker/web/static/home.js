@@ -14,6 +14,7 @@ const FILTERS = {
   all: {},
   open: { status: "open" },
   alert: { alert: true },
+  closed: { status: "closed" },
   resolved: { status: "resolved" },
   annulled: { status: "annulled" },
 };
@@ -115,7 +116,7 @@ function drawQuestions({ total, questions, alerts, pager }, [heading, label, cel
 function row(question, alerts) {
   const at = words.headline(question.outcomes, question.consensus);
   const levels = alerts.filter((alert) => alert.question_id === question.question_id).map((alert) => alert.level);
-  const badge = statusBadge(question) || (levels.length > 0 && levelBadge(levels.includes("warning") ? "warning" : "routine"));
+  const badges = [statusBadge(question), levels.length > 0 && levelBadge(levels.includes("warning") ? "warning" : "routine")];
   const link = h("a.clamped", { href: words.linkTo(question) }, theirs(words.titleOf(question)));
   const chance = question.consensus && [
     h("strong", words.percent(question.consensus[at])),
@@ -124,7 +125,7 @@ function row(question, alerts) {
   ];
   return [
     question.question_id,
-    h("div", link, badge),
+    h("div", link, badges),
     chance || h("span.quiet", "–"),
     strip(question, at) ?? h("span.quiet.small", whyNoNumbers(question)),
     [words.number(question.forecasters), h("span.narrow", question.forecasters === 1 ? " forecaster" : " forecasters")],

@@ -1,7 +1,7 @@
 // The small pictures and labels that both views use.
 
 import { h, svg, theirs } from "./dom.js";
-import { percent, range } from "./words.js";
+import { moment, percent, range } from "./words.js";
 
 const at = (share) => `${(100 * share).toFixed(2)}%`;
 
@@ -49,13 +49,16 @@ export const STRIP_KEY = { hull: "Hull", average: "Average", consensus: "Consens
 export const levelBadge = (level) =>
   level === "routine" ? h("span.badge", "Routine alert") : h("span.badge.warning", "Warning");
 
-export function statusBadge({ status, outcome }) {
+export function statusBadge({ status, outcome, closed }) {
   if (status === "resolved") return h("span.badge.resolved", "Resolved: ", theirs(outcome));
+  if (closed) return h("span.badge", "Closed");
   return status === "annulled" && h("span.badge", "Annulled");
 }
 
-export const whyNoNumbers = (question) =>
-  question.withheld ? "Withheld until the crowd is larger" : "No forecasts";
+export function whyNoNumbers({ embargoed, reveal_at: time, withheld }) {
+  if (embargoed) return `Withheld until ${moment(time)}`;
+  return withheld ? "Withheld until the crowd is larger" : "No forecasts";
+}
 
 /** Columns are [heading, class]. Rows are [key, ...cells]. */
 export function table(name, columns, rows) {

@@ -72,7 +72,7 @@ function drawAbout() {
   const facts = [
     words.counted(question.forecasters, "forecaster"),
     ["updated ", words.ago(question.ts)],
-    closing && `${new Date(closing) < Date.now() ? "closed" : "closes"} ${words.day(closing)}`,
+    closing && `${question.closed || new Date(closing) < Date.now() ? "closed" : "closes"} ${words.day(closing)}`,
     question.resolved_at && `${question.status} ${words.day(question.resolved_at)}`,
     question.title && ["id ", theirs(words.shortened(question.question_id))],
   ].filter(Boolean);
