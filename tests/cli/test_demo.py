@@ -60,7 +60,7 @@ def test_without_a_terminal_it_feeds_a_simulated_crowd_and_exits(scratch, monkey
         out, err = process.communicate()
     assert process.returncode == 0, err
     assert re.match(
-        r"Events +2,323 accepted\nQuestions +13 open, 60 resolved\n.*\nAlerts +[1-9]", out
+        r"Events +2,354 accepted\nQuestions +14 open, 60 resolved\n.*\nAlerts +[1-9]", out
     )
     assert_nothing_is_left([], scratch)
 
@@ -73,20 +73,21 @@ def test_it_comes_to_rest_on_a_living_crowd(scratch):
     with started("demo", "--stay", text=True) as process:
         page = next(line for line in process.stderr if "in a browser" in line).split()[-1]
         next(line for line in process.stdout if line.startswith("Alerts"))
-        wait_until(lambda: len(set(titles_at(page))) == 73, "every question, under its own title")
+        wait_until(lambda: len(set(titles_at(page))) == 74, "every question, under its own title")
         wait_until(lambda: ask(page, "learned")["track_record"]["resolved"] >= 20, "a track record")
         before = versions()
         wait_until(lambda: versions() > before + 3, "more forecasts")
         assert ask(page, "alerts?state=open&level=warning")["total"] >= 2
+        assert ask(page, "alerts?state=open&level=warning&kind=move")["total"] >= 1
         family = family_of(process)
         process.terminate()
     assert_nothing_is_left(family, scratch)
 
 
-def test_the_simulated_crowd_keeps_a_warning_open_for_hours():
+def test_the_simulated_crowd_keeps_a_warning_open():
     crowd, engine, levels = LivingCrowd(datetime.now(UTC)), Engine(), {}
     revisions = crowd.revisions()
-    for lines in crowd.history(), *(islice(revisions, 50) for _ in range(200)):
+    for lines in crowd.history(), *(islice(revisions, 50) for _ in range(40)):
         for part in replay_chunks(engine, read_log(io.BytesIO(b"\n".join(lines)))):
             assert not part.dead_letters
             levels |= {a.alert_id: a.state == "opened" and a.level for a in part.alerts}

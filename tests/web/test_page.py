@@ -1,6 +1,7 @@
 """The page in real browsers, on a real server and worker."""
 
 import re
+import time
 from urllib.parse import urlencode
 
 import pytest
@@ -38,8 +39,8 @@ def visit(page, server, question_id):
 def test_a_warning_appears_with_its_evidence_and_goes_with_its_question(page, server, send):
     page.goto(server.url)
     expect(page.get_by_role("status")).to_have_text("Live")
-    expect(page.locator("#warnings")).to_contain_text("Of 1 resolved question that had an alert")
-    expect(page.locator("#warnings")).to_contain_text("too few to say whether alerts can")
+    expect(page.locator("#warnings")).to_contain_text("right on 1 of 1 resolved question")
+    expect(page.locator("#warnings")).to_contain_text("too few to say whether to trust them")
     expect(page.locator("#crowd")).to_contain_text(f"at least {FEWEST_FOR_VERDICT} resolved")
     send(escape("tram", "Will the tram run?"))
     card = page.locator(".card", has_text="Will the tram run?")
@@ -114,6 +115,26 @@ def test_a_view_is_in_its_address(page, server):
     expect(page.locator("#chart-heading")).to_contain_text("“no”")
     page.goto(f"{server.url}#sort=nonsense&show=%00&page=99999999999999&search=small")
     expect(page.locator("#questions .pager")).to_contain_text("26–30")
+
+
+def test_a_shift_and_a_move_each_say_what_happened(page, server, send):
+    now = time.time()
+    head = {"question_id": "news"}
+    old = [
+        head | {"forecaster_id": f"m{i}", "probability": 0.14, "ts": now - 2 * 86_400}
+        for i in range(8)
+    ]
+    send([*old, *(one | {"probability": 0.86, "ts": now} for one in old[:5])])
+    cards = page.locator(".card", has=page.get_by_role("link", name="news"))
+    page.goto(server.url)
+    page.get_by_label("Kind of warning").select_option("Moves")
+    expect(cards).to_contain_text("The average for “yes” rose from 14% to 41% in 2 days.")
+    page.get_by_label("Kind of warning").select_option("Shifts")
+    expect(cards).to_contain_text("The newest forecasts left the older ones for “yes”")
+    expect(cards).to_contain_text("Shifts have no track record here yet")
+    cards.click()
+    expect(page.locator(".callout")).to_contain_text(["Shift", "Move"])
+    expect(page.locator("#chart-notes")).to_contain_text("Shift or move")
 
 
 def test_a_closed_question_says_so_and_an_embargoed_one_says_until_when(page, server, send):
@@ -259,6 +280,7 @@ def test_it_asks_for_the_token_and_then_shows_the_leaderboard(page, guarded):
         expect(page.locator(shown)).to_be_visible()
     page.reload()
     expect(page.locator(".leaders")).to_contain_text("member-0")
+    expect(page.locator("#crowd")).to_contain_text("5 forecasters with a record, none has been")
     assert TOKEN not in page.url
 
 

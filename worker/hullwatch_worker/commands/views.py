@@ -59,13 +59,22 @@ def alert_news(alert: Alert) -> Text:
     """What happened, without the question."""
     outcome = f'"{safe(alert.outcome)}"'
     if alert.state == "opened":
-        distance = "" if alert.distance is None else f"{alert.distance:.2f} "
-        news = f"the vote for {outcome} is {distance}outside the hull"
-        return Text.assemble(("opened:", "bold yellow"), f" {news}")
-    why = ending(alert.reason)
+        return Text.assemble(("opened:", "bold yellow"), f" {_opening(alert, outcome)}")
+    why = ending(alert.reason, alert.kind)
     if alert.right is not None:
-        why = f"the vote for {outcome} was {'right' if alert.right else 'wrong'}"
+        what = "vote" if alert.kind == "escape" else alert.kind
+        why = f"the {what} for {outcome} was {'right' if alert.right else 'wrong'}"
     return Text.assemble(("closed:", "cyan"), f" {why}")
+
+
+def _opening(alert: Alert, outcome: str) -> str:
+    if alert.kind == "shift":
+        return f"the newest forecasts have shifted towards {outcome}"
+    if alert.kind == "move" and alert.average and alert.start is not None:
+        now = alert.average[alert.outcomes.index(alert.outcome)]
+        return f"the average for {outcome} rose from {percent(alert.start)} to {percent(now)}"
+    distance = "" if alert.distance is None else f"{alert.distance:.2f} "
+    return f"the vote for {outcome} is {distance}outside the hull"
 
 
 def alert_view(alert: Alert) -> Text:

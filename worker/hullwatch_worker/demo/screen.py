@@ -17,7 +17,7 @@ RANGE, AVERAGE, VOTE = "━", "●", "◆"
 FIXED_ROWS = 10  # all but the questions and the alerts
 SHORT_ID = 10
 LEGEND = Text.assemble(
-    "An alert opens when the vote ",
+    "An escape opens when the vote ",
     (VOTE, "bold yellow"),
     " leaves the hull ",
     (RANGE * 3, "cyan"),

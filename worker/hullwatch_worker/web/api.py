@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -16,6 +17,7 @@ from hullwatch_worker.tables.export import aggregates_csv
 from hullwatch_worker.web import shapes
 from hullwatch_worker.web.feeds import Feeds
 from hullwatch_worker.web.guard import RequestError
+from hullwatch_worker.web.kinds import kind_records
 from hullwatch_worker.web.leaderboard import Standings
 from hullwatch_worker.web.stream import STALLED_SECONDS, Subscription
 
@@ -32,6 +34,8 @@ class Api:
     def __init__(self, feeds: Feeds) -> None:
         self._feeds, self._view, self._streams = feeds, feeds.view, 0
         self._standings = Standings()
+        # Counting reads every forecaster, so it is done once for an edition of the board.
+        self._health = functools.lru_cache(1)(lambda _: self._learning.board.health_counts())
 
     async def answer(self, endpoint: "Endpoint", request: web.Request) -> web.StreamResponse:
         try:
@@ -63,11 +67,18 @@ class Api:
 
     async def alerts(self, _: web.Request, query: shapes.AlertsQuery) -> shapes.AlertPage:
         """Alerts, the most recently opened first."""
-        return self._view.alert_page(query)
+        records = kind_records(self._learning.board.totals) if query.sort == "worth" else []
+        return self._view.alert_page(query, [record.kind for record in records])
 
     async def learned(self, *_: object) -> shapes.Learned:
-        """How often alerts have been right, and what kind of crowd this is."""
-        return shapes.Learned(self._learning.track_record(), self._learning.regime())
+        """How often alerts have been right, what kind of crowd this is, and its members' health."""
+        learning = self._learning
+        return shapes.Learned(
+            track_record=learning.track_record(),
+            regime=learning.regime(),
+            kinds=kind_records(learning.board.totals),
+            health=self._health(learning.board.edition),
+        )
 
     async def leaderboard(
         self, _: web.Request, page: shapes.LeaderboardQuery

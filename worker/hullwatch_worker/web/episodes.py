@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hullwatch._native.arrays import Integers
-from hullwatch.records import Level
+from hullwatch.records import ALERT_KINDS, Level
 from hullwatch.times import EPOCH, MICROSECOND, NO_TIME
-from hullwatch_worker.web.shapes import ALERT_KINDS, AlertsQuery
+from hullwatch_worker.web.shapes import AlertsQuery
 from hullwatch_worker.web.table import RowPool
 
 MOST_CLOSED = 50_000

@@ -9,7 +9,9 @@ from msgspec import Meta, Struct
 from hullwatch.records import (
     Aggregate,
     Alert,
+    AlertKind,
     Day,
+    Health,
     Hull,
     Level,
     Ranking,
@@ -20,8 +22,6 @@ from hullwatch.records import (
 State = Literal["waiting", "loading", "live", "stalled", "behind", "cut_off"]
 Sort = Literal["updated", "forecasters", "distance", "closes", "escape", "deadline"]
 Listing = Literal["open", "closed", "resolved", "annulled"]
-AlertKind = Literal["escape", "shift", "move"]
-ALERT_KINDS = "escape", "shift", "move"
 Offset = Annotated[int, Meta(ge=0, le=2**31, description="How many to skip.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="The most to return.")]
 
@@ -79,6 +79,10 @@ class AlertsQuery(Query):
     level: Level | None = None
     kind: AlertKind | None = None
     question_id: str | None = None
+    sort: Annotated[
+        Literal["opened", "worth"],
+        Meta(description="Newest first; for worth, within each kind, the best on record first."),
+    ] = "opened"
     offset: Offset = 0
     limit: Limit = 50
 
@@ -138,11 +142,24 @@ class Leaderboard(Struct):
     forecasters: list[Ranking]
 
 
+class KindRecord(Struct):
+    kind: AlertKind
+    track_record: TrackRecord
+    share: (
+        Annotated[
+            float, Meta(description="Of questions with a large enough crowd, those with one.")
+        ]
+        | None
+    )
+
+
 class Learned(Struct):
     """What the resolved questions have shown."""
 
-    track_record: TrackRecord
+    track_record: Annotated[TrackRecord, Meta(description="That of escapes.")]
     regime: Regime
+    kinds: Annotated[list[KindRecord], Meta(description="Of alert, the best on record first.")]
+    health: Annotated[dict[Health, int], Meta(description="How many forecasters have each health.")]
 
 
 class ServerStatus(Struct):

@@ -13,11 +13,11 @@ export function choose(changes, { replace = false } = {}) {
 }
 
 /** Put a form's fields in the address. A change to them returns the list to its first page. */
-export function bind(form) {
+export function bind(form, page = "page") {
   form.addEventListener("input", ({ target }) => {
     const isDefault = target.selectedIndex === 0;
     const stillTyping = target.type === "search" && target.name in chosen();
-    choose({ [target.name]: isDefault ? "" : target.value, page: "" }, { replace: stillTyping });
+    choose({ [target.name]: isDefault ? "" : target.value, [page]: "" }, { replace: stillTyping });
   });
 }
 

@@ -4,7 +4,7 @@ import { bind, chosen, restore } from "./address.js";
 import { get } from "./api.js";
 import { $, h, show, theirs } from "./dom.js";
 import { paged } from "./lists.js";
-import { levelBadge, table } from "./parts.js";
+import { alertBadge, table } from "./parts.js";
 import * as words from "./words.js";
 
 bind($("alert-filters"));
@@ -18,7 +18,7 @@ export async function load() {
   const draw = () => {
     document.title = "Alerts · hullwatch";
     show($("alert-count"), words.number(total));
-    show($("alert-record"), h("strong", "Track record. "), words.trackRecord(learned.track_record));
+    show($("alert-record"), kindTable(learned.kinds));
     show(
       $("alert-list"),
       chosen().of && h("p.lead", "Of one question only. ", h("a.link", { href: "#view=alerts" }, "See every question’s")),
@@ -34,17 +34,30 @@ export function leave() {
   show($("alert-list"));
 }
 
+function kindTable(kinds) {
+  const columns = [["Kind"], ["On questions", "number"], ["Right", "number"], ["Average said", "number"]];
+  const rows = kinds.map(({ kind, share, track_record: { resolved, right, expected } }) => [
+    ...[kind, words.KINDS[kind], words.percent(share)],
+    resolved ? `${words.number(right)} of ${words.number(resolved)} (${words.percent(right / resolved)})` : "–",
+    words.percent(expected),
+  ]);
+  return [
+    table("kinds", columns, rows),
+    h("p.quiet.small", "The share is of the questions with a large enough crowd. A resolved question counts once for each kind, by its first. A kind adds something if it is right more often than the average said."),
+  ];
+}
+
 export function alertTable(episodes, { titled = false } = {}) {
   const columns = [
     ...(titled ? [["Question", "title"]] : []),
-    ...[["Opened", "opened"], ["Level", "level"], ["Vote for", "name"], ["Consensus then", "number"], ["Ending", "ending"]],
+    ...[["Opened", "opened"], ["Kind", "level"], ["For", "name"], ["Consensus then", "number"], ["Ending", "ending"]],
   ];
   const rows = episodes.map((episode) => {
-    const { alert_id: id, ts, level, outcome, probability } = episode.opened;
+    const { alert_id: id, ts, outcome, probability } = episode.opened;
     const link = h("a.clamped", { href: words.linkTo(episode.question) }, theirs(words.titleOf(episode.question)));
     return [
-      ...[id, ...(titled ? [link] : []), words.moment(ts), levelBadge(level)],
-      [h("span.narrow.quiet", "Vote for "), theirs(outcome)],
+      ...[id, ...(titled ? [link] : []), words.moment(ts), alertBadge(episode.opened)],
+      [h("span.narrow.quiet", "For "), theirs(outcome)],
       [h("span.narrow.quiet", "Consensus then "), words.percent(probability)],
       words.fate(episode),
     ];

@@ -32,6 +32,7 @@ export class Chart {
   #points = [];
   #outcome = 0;
   #flags = [];
+  #news = [];
   #xs = [];
   #cursor = null; // the point that the reader is on
 
@@ -55,8 +56,8 @@ export class Chart {
     this.#points = [];
   }
 
-  draw({ points, flags }, outcome) {
-    [this.#points, this.#outcome, this.#flags] = [points, outcome, flags];
+  draw({ points, flags, news }, outcome) {
+    [this.#points, this.#outcome, this.#flags, this.#news] = [points, outcome, flags, news];
     const [first, last] = [points[0].x, points.at(-1).x];
     this.#xs = [...points.map((point) => point.x), last + (last > first ? Math.max((last - first) * TAIL, 0.01) : 60)];
     const line = (of) => [...points, points.at(-1)].map((point) => of(point)?.[outcome] ?? null);
@@ -158,6 +159,11 @@ export class Chart {
       ctx.moveTo(x, tip);
       ctx.lineTo(x - size, tip - 1.8 * size);
       ctx.lineTo(x + size, tip - 1.8 * size);
+    }
+    for (const time of this.#news) {
+      const [x, y] = [plot.valToPos(time, "x", true), tip - size];
+      ctx.moveTo(x, y);
+      ctx.arc(x, y, 0.7 * size, 0, 2 * Math.PI);
     }
     ctx.fill();
     ctx.restore();

@@ -27,10 +27,11 @@ const LAST_COLUMNS = {
 
 /** Keep nothing out of sight, where it would outlast an erasure. */
 export function leave() {
-  for (const id of ["warnings", "questions", "crowd"]) show($(id));
+  for (const id of ["warning-list", "questions", "crowd"]) show($(id));
 }
 
 bind($("filters"));
+bind($("warning-filters"), WARNINGS.name);
 $("download").addEventListener("click", async ({ target }) => {
   if (target.hasAttribute("aria-disabled")) return;
   target.setAttribute("aria-disabled", "true");
@@ -49,39 +50,40 @@ function filter() {
 
 export async function load(status) {
   const wanted = filter();
+  const { kind } = restore($("warning-filters"));
+  const open = { state: "open", ...(kind && { kind }) };
   const [warnings, routine, questions, learned, leaders] = await Promise.all([
-    paged(WARNINGS, "alerts", { state: "open", level: "warning" }),
-    get("alerts", { state: "open", level: "routine", limit: 1 }),
+    paged(WARNINGS, "alerts", { ...open, level: "warning", sort: "worth" }),
+    get("alerts", { ...open, level: "routine", limit: 1 }),
     paged(QUESTIONS, "questions", wanted),
     get("learned"),
     status.leaderboard && paged(LEADERS, "leaderboard", {}),
   ]);
   if (!questions.total && !wanted.search && !wanted.status && !wanted.alert) return { name: "empty" };
   const draw = () => {
-    drawWarnings(warnings, routine.total, learned.track_record);
+    drawWarnings(warnings, routine.total, learned.kinds, kind);
     drawQuestions(questions, LAST_COLUMNS[wanted.sort] ?? UPDATED);
-    drawCrowd(learned.regime, leaders);
+    drawCrowd(learned, leaders);
   };
   return { name: "home", draw };
 }
 
-function drawWarnings({ total, alerts, pager }, routine, record) {
+function drawWarnings({ total, alerts, pager }, routine, kinds, only) {
   const lead = total
-    ? `On these questions the vote has gone beyond the forecasts. ${words.WORTH.warning}`
-    : "No warnings are open. One opens when a question’s vote goes beyond its forecasts.";
+    ? `Each is a reason to look, not a prediction.${only ? "" : " The kinds with the best record here come first."}`
+    : `No warnings ${only ? "of this kind " : ""}are open.`;
   const others = `${words.counted(routine, "routine alert")} ${routine === 1 ? "is" : "are"} open, marked in the list below.`;
+  show($("warnings-heading"), "Warnings ", h(total ? "span.count.warning" : "span.count", words.number(total)));
   show(
-    $("warnings"),
-    h("h2", { id: "warnings-heading" }, "Warnings ", h(total ? "span.count.warning" : "span.count", words.number(total))),
-    h("p.lead", lead),
-    h("p.lead", h("strong", "Track record. "), words.trackRecord(record), " ", h("a.link", { href: "#view=alerts" }, "See all alerts, past and present")),
-    h("ul.cards", alerts.map(card)),
+    $("warning-list"),
+    h("p.lead", lead, " ", h("a.link", { href: "#view=alerts" }, "See all alerts, and their track records")),
+    h("ul.cards", alerts.map((episode) => card(episode, kinds))),
     h("div.foot", total > 0 && key(STRIP_KEY), pager),
     routine > 0 && h("p.lead.routine-note", others, " ", words.WORTH.routine),
   );
 }
 
-function card(episode) {
+function card(episode, kinds) {
   const { opened, question } = episode;
   const at = question.outcomes.indexOf(opened.outcome);
   const figure = (pool, name) => question[pool] && h("span", name, h("strong", words.percent(question[pool][at])));
@@ -92,7 +94,8 @@ function card(episode) {
     h("p", words.evidence(episode)),
     at >= 0 && strip(question, at),
     h("p.figures", at >= 0 && [figure("consensus", "Consensus "), figure("average", "Average ")]),
-    h("p.quiet.small", words.counted(question.forecasters, "forecaster"), " · opened ", words.ago(opened.ts)),
+    h("p.quiet.small", h("span.badge.warning", words.KINDS[words.kindOf(opened)]), " ", words.ago(opened.ts), " · ", words.counted(question.forecasters, "forecaster")),
+    h("p.quiet.small.record", words.trackRecord(opened, kinds)),
   );
 }
 
@@ -132,21 +135,29 @@ function row(question, alerts) {
   ];
 }
 
-function drawCrowd(regime, leaders) {
+function drawCrowd({ regime, health }, leaders) {
   const signed = (score) => `${score < 0 ? "−" : "+"}${Math.abs(score).toFixed(3)}`;
-  const columns = [["Forecaster", "name"], ["Questions", "number"], ["Score", "number"], ["95% interval", "number"]];
-  const rows = (leaders?.forecasters ?? []).map(({ forecaster_id: id, questions, score, low, high }) => [
-    ...[id, theirs(id), words.number(questions)],
-    ...[signed(score), `${signed(low)} to ${signed(high)}`],
+  const columns = [["Forecaster", "name"], ["Questions", "number"], ["Score", "number"], ["95% interval", "number wide"], ["Form", "number"]];
+  const rows = (leaders?.forecasters ?? []).map((one) => [
+    one.forecaster_id,
+    h(
+      "div",
+      theirs(one.forecaster_id),
+      one.health !== "fine" && h(one.health === "degraded" ? "span.badge.warning" : "span.badge", one.health),
+      one.holds_hull && h("span.badge", "holds the hull"),
+    ),
+    ...[words.number(one.questions), signed(one.score), `${signed(one.low)} to ${signed(one.high)}`],
+    [words.percent(one.form), one.form != null && one.usual_form != null && h("div.quiet.small", `usually ${words.percent(one.usual_form)}`)],
   ]);
   show(
     $("crowd"),
     h("h2", "This crowd"),
     h("p.lead", words.regime(regime)),
+    h("p.lead", words.health(health)),
     leaders && [
       h("h3", "Leaderboard"),
       h("p.lead", rows.length
-        ? "A score above zero beat the average on the same questions. The order follows the low end of the interval, so a short lucky run does not lead."
+        ? "A score above zero beat the average on the same questions. The order follows the low end of the interval, so a short lucky run does not lead. Whoever holds the hull alone keeps many votes inside it, and so keeps escapes from opening."
         : "Nobody has a score until a question resolves."),
       rows.length > 0 && table("leaders", columns, rows),
       h("div.foot", leaders.pager),

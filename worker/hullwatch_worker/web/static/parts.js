@@ -1,7 +1,7 @@
 // The small pictures and labels that both views use.
 
 import { h, svg, theirs } from "./dom.js";
-import { moment, percent, range } from "./words.js";
+import { KINDS, kindOf, moment, percent, range } from "./words.js";
 
 const at = (share) => `${(100 * share).toFixed(2)}%`;
 
@@ -36,6 +36,7 @@ export function swatch(name, asLine = false) {
     [name]: asLine ? line : MARKS[name],
     hull: () => svg("rect", { class: "hull", x: -8, y: -6, width: 16, height: 12, rx: 3 }),
     escape: () => svg("rect", { class: "escape", x: -8, y: -3, width: 16, height: 6 }),
+    news: () => svg("circle", { class: "flag", r: 4 }),
     alert: () => svg("path", { class: "flag", d: "M-6-5H6L0 5z" }),
   }[name];
   return svg("svg", { class: "swatch", viewBox: "-8 -8 16 16", "aria-hidden": "true" }, shape());
@@ -48,6 +49,9 @@ export const STRIP_KEY = { hull: "Hull", average: "Average", consensus: "Consens
 
 export const levelBadge = (level) =>
   level === "routine" ? h("span.badge", "Routine alert") : h("span.badge.warning", "Warning");
+
+export const alertBadge = (alert) =>
+  h(`span.badge.${alert.level}`, `${KINDS[kindOf(alert)]} · ${alert.level}`);
 
 export function statusBadge({ status, outcome, closed }) {
   if (status === "resolved") return h("span.badge.resolved", "Resolved: ", theirs(outcome));

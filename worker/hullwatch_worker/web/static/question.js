@@ -5,7 +5,7 @@ import { alertTable } from "./alerts.js";
 import { get } from "./api.js";
 import { Chart } from "./chart.js";
 import { $, h, show, theirs } from "./dom.js";
-import { STRIP_KEY, key, levelBadge, statusBadge, strip, swatch, table, whyNoNumbers } from "./parts.js";
+import { STRIP_KEY, alertBadge, key, statusBadge, strip, swatch, table, whyNoNumbers } from "./parts.js";
 import { simplex } from "./simplex.js";
 import { timeline } from "./timeline.js";
 import * as words from "./words.js";
@@ -14,7 +14,7 @@ const FEW_OUTCOMES = 10;
 const FEW_ALERTS = 10;
 const MOST_FLAGS = 200;
 const chart = new Chart($("chart"), drawReadout);
-let shown = null; // {question, history, alerts, open, record, series, outcome}
+let shown = null; // {question, history, alerts, open, kinds, series, outcome}
 
 $("outcome").addEventListener("change", ({ target }) => {
   choose({ outcome: shown.question.outcomes[target.value] }, { replace: true });
@@ -31,10 +31,10 @@ export async function load() {
       get("questions/", { id }),
       get("history/", { id }),
       get("alerts", { question_id: id, limit: MOST_FLAGS }),
-      get("alerts", { question_id: id, state: "open" }),
+      get("alerts", { question_id: id, state: "open", sort: "worth" }),
       get("learned"),
     ]);
-    const fresh = { question, history, alerts, open: open.alerts, record: learned.track_record };
+    const fresh = { question, history, alerts, open: open.alerts, kinds: learned.kinds };
     return { name: "question", draw: () => draw(fresh) };
   } catch (error) {
     if (error.status === 404) return { name: "missing" };
@@ -67,7 +67,7 @@ function draw(fresh) {
 }
 
 function drawAbout() {
-  const { question, open, record } = shown;
+  const { question, open, kinds } = shown;
   const closing = question.status === "open" && question.closes_at;
   const facts = [
     words.counted(question.forecasters, "forecaster"),
@@ -84,8 +84,8 @@ function drawAbout() {
     open.map((episode) =>
       h(
         `div.callout.${episode.opened.level}`,
-        h("p", levelBadge(episode.opened.level), words.evidence(episode)),
-        h("p.quiet", words.WORTH[episode.opened.level], " ", words.trackRecord(record)),
+        h("p", alertBadge(episode.opened), words.evidence(episode)),
+        h("p.quiet", words.WORTH[episode.opened.level], " ", words.trackRecord(episode.opened, kinds)),
       ),
     ),
   );
@@ -120,7 +120,7 @@ function drawPictures() {
   ];
   show(
     $("chart-notes"),
-    h("div.foot", key({ escape: "Escape: the vote is outside the hull", alert: "Alert opened" })),
+    h("div.foot", key({ escape: "Escape: the vote is outside the hull", alert: "Escape alert opened", ...(series.news.length && { news: "Shift or move" }) })),
     h("p.quiet.small", notes.filter(Boolean).join(" ")),
   );
 }

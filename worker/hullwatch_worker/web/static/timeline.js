@@ -1,21 +1,25 @@
 // A question's days, moments and alerts as one series of points. Each holds until the next.
 
+import { kindOf } from "./words.js";
+
 export const DAY = 86_400;
 
 const seconds = (time) => Date.parse(time) / 1000;
 
-/** Points in rising time (`x`, in seconds), and the times at which to mark an alert. */
+/** Points in rising time (`x`, in seconds), and the times of escapes (`flags`) and of other alerts (`news`). */
 export function timeline(history, episodes) {
   const points = pointsOf(history);
-  const oldestFirst = episodes.toReversed();
-  for (const episode of oldestFirst) addOpening(points, episode, history.outcomes.length);
+  const isEscape = ({ opened }) => kindOf(opened) === "escape";
+  const escapes = episodes.filter(isEscape).reverse();
+  for (const episode of escapes) addOpening(points, episode, history.outcomes.length);
   const start = points[0]?.x;
-  const flags = oldestFirst
-    .map(({ opened }) => seconds(opened.ts))
-    .filter((x) => x > start - DAY) // a young question's first moment can be later than its alert
-    .map((x) => Math.max(x, start))
-    .filter((x) => points[inForce(points, x)].outside);
-  return { points, flags };
+  const timesOf = (some) =>
+    some
+      .map(({ opened }) => seconds(opened.ts))
+      .filter((x) => x > start - DAY) // a young question's first moment can be later than its alert
+      .map((x) => Math.max(x, start));
+  const flags = timesOf(escapes).filter((x) => points[inForce(points, x)].outside);
+  return { points, flags, news: timesOf(episodes.filter((episode) => !isEscape(episode))) };
 }
 
 export const inForce = (points, x) => points.findLastIndex((point) => point.x <= x);

@@ -19,9 +19,11 @@ const ENDINGS = {
   disabled: "that kind of alert was switched off",
 };
 
+export const KINDS = { escape: "Escape", shift: "Shift", move: "Move" };
+export const kindOf = (alert) => alert.kind ?? "escape"; // as 0.1.0 wrote them
 export const WORTH = {
   warning: "A reason to look, not a prediction.",
-  routine: "In this crowd, escapes have been common or have added little.",
+  routine: "In this crowd, such alerts have been common or have added little.",
 };
 
 export const number = (n) => n.toLocaleString("en");
@@ -73,8 +75,29 @@ export function ago(time) {
   return h("time", { datetime: time, title: moment(time) }, words);
 }
 
-/** Why an open alert stands, by the question's numbers now. */
-export function evidence({ opened, question }) {
+function span(milliseconds) {
+  const minutes = Math.round(milliseconds / 60_000);
+  if (minutes < 1) return "under a minute";
+  if (minutes < 120) return counted(minutes, "minute");
+  return minutes < 48 * 60 ? counted(Math.round(minutes / 60), "hour") : counted(Math.round(minutes / 1440), "day");
+}
+
+/** What happened, in one sentence. */
+export function evidence(episode) {
+  const { opened } = episode;
+  const then = h("strong", percent(opened.average?.[opened.outcomes.indexOf(opened.outcome)]));
+  if (opened.kind === "shift") {
+    return ["The newest forecasts left the older ones for ", quoted(opened.outcome), ", while the average still gave it ", then, "."];
+  }
+  if (opened.kind === "move") {
+    const took = span(Date.parse(opened.ts) - Date.parse(opened.since));
+    return ["The average for ", quoted(opened.outcome), " rose from ", h("strong", percent(opened.from)), " to ", then, ` in ${took}.`];
+  }
+  return escape(episode);
+}
+
+/** Why an open escape stands, by the question's numbers now. */
+function escape({ opened, question }) {
   const at = question.outcomes.indexOf(opened.outcome);
   if (at < 0 || !question.hull) return ["The vote for ", quoted(opened.outcome), " left the hull."];
   const [vote, high] = [question.vote[at], question.hull.high[at]];
@@ -84,12 +107,23 @@ export function evidence({ opened, question }) {
   return [share, ", yet no forecaster gives it more than ", h("strong", percent(high)), "."];
 }
 
-export function trackRecord({ resolved, right, expected }) {
-  if (!resolved) return "No question with an alert has resolved yet, so there is no track record.";
-  const record = `Of ${counted(resolved, "resolved question")} that had an alert, the first alert was right on ${number(right)}`;
-  const foreseen = expected == null ? "" : ` The average alone had given those outcomes ${percent(expected)}.`;
-  const few = resolved < FEWEST_FOR_VERDICT ? " That is too few to say whether alerts can be trusted." : "";
-  return `${record} (${percent(right / resolved)}).${foreseen}${few}`;
+/** The record of this alert's kind, by each question's first. */
+export function trackRecord(alert, kinds) {
+  const kind = kindOf(alert);
+  const { resolved, right, expected } = kinds.find((one) => one.kind === kind).track_record;
+  if (!resolved) return `${KINDS[kind]}s have no track record here yet.`;
+  const record = `${KINDS[kind]}s here were right on ${number(right)} of ${counted(resolved, "resolved question")}`;
+  const few = resolved < FEWEST_FOR_VERDICT ? ": too few to say whether to trust them" : "";
+  return `${record} (${percent(right / resolved)}), where the average had said ${percent(expected)}${few}.`;
+}
+
+export function health({ fine = 0, degraded = 0, silent = 0 }) {
+  const total = fine + degraded + silent;
+  if (!total) return null;
+  const among = `Of the ${counted(total, "forecaster")} with a record`;
+  if (!degraded && !silent) return `${among}, none has been found degraded or silent.`;
+  const are = (n) => `${n ? number(n) : "none"} ${n > 1 ? "are" : "is"}`;
+  return `${among}, ${are(degraded)} degraded and ${are(silent)} silent.`;
 }
 
 export const ending = (reason, kind) =>

@@ -1,0 +1,26 @@
+"""Each kind of alert's record on this stream, and which has most earned a reader's attention."""
+
+from hullwatch._native.arrays import Integers
+from hullwatch.learning import findings
+from hullwatch.records import ALERT_KINDS, TrackRecord
+from hullwatch_worker.web.shapes import KindRecord
+
+UNTRIED_ORDER = "shift", "move", "escape"  # news first, until the records tell them apart
+
+
+def kind_records(totals: Integers) -> list[KindRecord]:
+    """The best first."""
+    records = [
+        KindRecord(kind, findings.alerts_record(totals, kind), findings.alert_share(totals, kind))
+        for kind in ALERT_KINDS
+    ]
+    return sorted(
+        records, key=lambda one: (-worth(one.track_record), UNTRIED_ORDER.index(one.kind))
+    )
+
+
+def worth(record: TrackRecord) -> float:
+    """How much more often it was right than the average said; nothing, from too few to tell."""
+    if record.resolved < findings.FEWEST_FOR_VERDICT or record.expected is None:
+        return 0.0
+    return record.right / record.resolved - record.expected
