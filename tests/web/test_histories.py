@@ -28,15 +28,18 @@ def days(histories, question_id="q", outcomes=("yes", "no"), withhold_below=0):
 @pytest.mark.parametrize("seed", range(2))
 def test_days_equal_the_engines_after_every_commit_and_after_compaction(shape, seed):
     rules, events = some_rules(seed), stream(seed, SHAPES[shape])
-    engine, following, stored, outcomes, compared = Engine(rules), Histories(), {}, {}, 0
+    engine, following, stored, latest, compared = Engine(rules), Histories(), {}, {}, 0
     for start in range(0, len(events), 25):
         feed(engine, *({"ts": now} | event for event, now in events[start : start + 25]))
-        outcomes |= {a.question_id: a.outcomes for a in engine.take_news().aggregates}
+        latest |= {a.question_id: a for a in engine.take_news().aggregates}
         stored |= (changes := engine.take_changes())
         taking(changes, following)
         others = [pair for pair in stored.items() if pair[0] != format.MANIFEST]
         late = taking(dict(random.Random(start).sample(others, len(others))))
-        for question_id, names in outcomes.items():
+        for question_id, aggregate in latest.items():
+            if aggregate.embargoed:  # the engine hides these days itself; in serve, the view does
+                continue
+            names = aggregate.outcomes
             expected = engine.history(question_id)[:-1] if question_id in engine else []
             compared += len(expected)
             for histories in following, late:

@@ -16,9 +16,9 @@ from tests.web.test_view import commit, deliver, found
 
 @pytest.mark.parametrize(
     ("record", "worth"),
-    [(TrackRecord(0, 0, None), 0), (TrackRecord(19, 19, 0.5), 0), (TrackRecord(20, 15, 0.5), 0.25)],
+    [(TrackRecord(0, 0, None), 0), (TrackRecord(5, 5, 0.5), 0.1), (TrackRecord(80, 60, 0.5), 0.2)],
 )
-def test_a_kind_is_worth_what_it_adds_to_the_average_on_enough_questions(record, worth):
+def test_a_kind_is_worth_what_it_adds_to_the_average_and_less_on_a_short_record(record, worth):
     assert kinds.worth(record) == worth
 
 

@@ -56,9 +56,9 @@ def test_requests_share_one_ranking_of_one_edition_made_a_step_a_turn(monkeypatc
     board, standings, turns = taught(), Standings(), [0]
     expected, rank = board.leaderboard(), findings.leaderboard
 
-    def counting(ids, credits):
+    def counting(ids, credits, totals):
         turns[-1] += len(ids)
-        return rank(ids, credits)
+        return rank(ids, credits, totals)
 
     async def ask():
         pages = asyncio.gather(*(standings.page(board, 0, CROWD) for _ in range(3)))

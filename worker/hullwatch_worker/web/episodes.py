@@ -17,7 +17,7 @@ from hullwatch_worker.web.table import RowPool
 MOST_CLOSED = 50_000
 TRIMMED_AT_ONCE = 1000
 NO_QUESTION = -1  # its aggregate has yet to come, or has gone
-KINDS = {kind: code for code, kind in enumerate(ALERT_KINDS)}
+KINDS: dict[str, int] = {kind: code for code, kind in enumerate(ALERT_KINDS)}
 COLUMNS = [
     ("opened", "i8"),  # the view's revision when the record came; 0 if it has not
     ("closed", "i8"),

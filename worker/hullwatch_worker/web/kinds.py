@@ -20,7 +20,6 @@ def kind_records(totals: Integers) -> list[KindRecord]:
 
 
 def worth(record: TrackRecord) -> float:
-    """How much more often it was right than the average said; nothing, from too few to tell."""
-    if record.resolved < findings.FEWEST_FOR_VERDICT or record.expected is None:
-        return 0.0
-    return record.right / record.resolved - record.expected
+    """How much more often it was right than the average said, drawn to 0 for a short record."""
+    surprise = record.right - record.resolved * (record.expected or 0)
+    return surprise / (record.resolved + findings.FEWEST_FOR_VERDICT)

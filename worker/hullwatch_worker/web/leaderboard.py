@@ -35,9 +35,10 @@ class Standings:
     async def _rank(self, board: Board) -> None:
         """Nothing changes until the end, since a request that is dropped cancels this."""
         edition, (ids, credits), parts = board.edition, board.snapshot(), []
+        totals = board.totals.copy()
         for start in range(0, len(ids), STEP):
             await asyncio.sleep(0)
             some = slice(start, start + STEP)
-            parts.append(findings.leaderboard(ids[some], credits[some], board.totals))
+            parts.append(findings.leaderboard(ids[some], credits[some], totals))
         self._edition, self._total, self._merged = edition, sum(map(len, parts)), []
         self._rest = heapq.merge(*parts, key=findings.rank_order)

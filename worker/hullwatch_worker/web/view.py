@@ -115,7 +115,7 @@ class View:
         alerts, questions = self.episodes.columns, self.questions.columns
         theirs = alerts["question"][rows]
         published = alerts["version"][rows] <= questions["version"][theirs]
-        return rows[published & ~questions["embargoed"][theirs]]
+        return rows.compress(published & ~questions["embargoed"][theirs])
 
     def select(self, wanted: shapes.QuestionFilter) -> tuple[Integers, np.ndarray]:
         """The questions' rows that match, and the keys that put them in order."""

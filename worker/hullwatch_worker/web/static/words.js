@@ -87,7 +87,7 @@ export function evidence(episode) {
   const { opened } = episode;
   const then = h("strong", percent(opened.average?.[opened.outcomes.indexOf(opened.outcome)]));
   if (opened.kind === "shift") {
-    return ["The newest forecasts left the older ones for ", quoted(opened.outcome), ", while the average still gave it ", then, "."];
+    return ["The newest forecasts broke from the older ones towards ", quoted(opened.outcome), ", while the average still gave it ", then, "."];
   }
   if (opened.kind === "move") {
     const took = span(Date.parse(opened.ts) - Date.parse(opened.since));
