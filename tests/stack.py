@@ -1,5 +1,6 @@
 """Drive real workers from outside, through librdkafka: a client that shares no code with ours."""
 
+import heapq
 import io
 import json
 import os
@@ -7,7 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import msgspec
 import pytest
@@ -29,6 +30,7 @@ from confluent_kafka.admin import (
 )
 from prometheus_client.parser import text_string_to_metric_families
 
+from hullwatch import times
 from hullwatch.engine import Engine
 from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
@@ -37,6 +39,7 @@ from hullwatch.replays import replay_chunks
 from hullwatch.times import NO_TIME
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.local import Child, free_port
+from hullwatch_worker.service.clock import CLOCK_HEADER
 from tests.streams import LEARNED
 
 LATEST = OffsetSpec.latest()
@@ -93,6 +96,7 @@ class Worker(Child, Probed):
 class Stack:
     """One namespace on running servers. Leaving it kills the workers that it started."""
 
+    ticking = True  # whether its workers' clocks pass the deadlines of old events
     show_logs = True  # pytest keeps them for a test that fails
     republished = False  # refilling a deleted aggregates topic may repeat an aggregate
 
@@ -237,7 +241,9 @@ class Stack:
         return self.offsets(name, isolation=IsolationLevel.READ_COMMITTED) == self.offsets(name)
 
     def aggregates(self):
-        latest = {record.key().decode(): record.value() for record in self.read("aggregates")}
+        """Each question's latest, unless it was erased. As in a replay, a retired one's stays."""
+        records = (record for record in self.read("aggregates") if not record.headers())
+        latest = {record.key().decode(): record.value() for record in records}
         return {key: json.loads(value) for key, value in latest.items() if value}
 
     def alerts(self):
@@ -246,9 +252,47 @@ class Stack:
     def dead_letters(self):
         return [(record.value(), dict(record.headers())) for record in self.read("dead-letters")]
 
-    def assert_equals_replay(self, lines, rules=None):
-        """The same alerts, final aggregates and dead letters: none lost, none repeated."""
+    def ticks(self):
+        """Those that workers have recorded."""
+        return list(filter(_is_from_clock, self.read("events")))
+
+    def with_ticks(self, lines):
+        """The lines that were sent, with each recorded tick in its place among its question's."""
+        if not self.ticking:
+            return lines
+        partitions, seen, ticks = defaultdict(list), Counter(), defaultdict(list)
+        for record in self.read("events"):
+            partitions[record.partition()].append(record)
+        if not any(_is_from_clock(record) for some in partitions.values() for record in some):
+            return lines
+        for record in heapq.merge(*partitions.values(), key=lambda record: record.timestamp()[1]):
+            key = question_key(record.value())
+            if _is_from_clock(record):
+                ticks[key, seen[key]].append(record.value())
+            else:
+                seen[key] += 1
+        merged, seen = [], Counter()
+        for line in lines:
+            key = question_key(line)
+            merged += [*ticks.pop((key, seen[key]), ()), line]
+            seen[key] += 1
+        return merged + [tick for some in ticks.values() for tick in some]
+
+    def wait_for_ticks(self, lines, rules=None):
+        """Until no deadline is due, and all is applied. Returns the lines with the ticks."""
         self.wait_drained()
+        while True:
+            ends, recorded = self.offsets("events"), self.with_ticks(lines)
+            if not (self.ticking and engine_after(recorded, rules).due(times.now(), 1)):
+                self.wait_drained()
+                return recorded
+            wait_until(lambda before=ends: self.offsets("events") != before, "a tick")
+
+    def assert_equals_replay(self, lines, rules=None):
+        self.assert_publishes(self.wait_for_ticks(lines, rules), rules)
+
+    def assert_publishes(self, lines, rules=None):
+        """The same alerts, final aggregates and dead letters: none lost, none repeated."""
         aggregates, alerts, dead_letters = replayed(lines, rules)
         assert_same(self.alerts(), alerts)
         assert_same(self.aggregates(), aggregates)
@@ -269,7 +313,7 @@ class Stack:
     def assert_learned(self, lines, rules=None):
         """Each resolution counts exactly once, in all the sums that no lag can change."""
         engine, board = engine_after(lines, rules), self.board()
-        assert board.leaderboard() == engine.leaderboard()
+        assert _scores(board.leaderboard()) == _scores(engine.leaderboard())
         assert findings.regime(board.totals) == engine.regime()
         assert findings.alerts_record(board.totals) == engine.track_record()
 
@@ -289,6 +333,15 @@ class Stack:
     def _consumer(self, config):
         shared = {"group.id": self.namespace, "enable.auto.commit": False, "fetch.wait.max.ms": 20}
         return Consumer(self.client | shared | {"fetch.queue.backoff.ms": 10} | config)
+
+
+def _is_from_clock(record):
+    return CLOCK_HEADER in dict(record.headers() or ())
+
+
+def _scores(leaderboard):
+    """Health and form depend on when other partitions' lessons arrive."""
+    return [(r.forecaster_id, r.questions, r.score, r.low, r.high) for r in leaderboard]
 
 
 def question_key(line):
@@ -315,8 +368,8 @@ def engine_after(lines, rules=None):
     return engine
 
 
-def replayed(lines, rules=None):
-    parts = list(replay_chunks(Engine(rules), read_log(io.BytesIO(b"\n".join(lines))), NO_TIME))
+def replayed(lines, rules=None, until=NO_TIME):
+    parts = list(replay_chunks(Engine(rules), read_log(io.BytesIO(b"\n".join(lines))), until))
     return (
         {a["question_id"]: a for part in parts for a in plain(part.aggregates)},
         by_question(alert for part in parts for alert in plain(part.alerts)),

@@ -39,7 +39,8 @@ HURRIED = {
 }
 STEADY = {"service.transport.SESSION_SECONDS": 6.0}  # for a test that counts what one worker did
 COMPACTING = STEADY | {"service.committer.IDLE_COMMIT_INTERVAL": 0.4}  # segments close at once
-EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004)
+ENDLESS_BACKFILL = {"service.backfill.QUIET_SECONDS": 1e6}
+EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004, timed=0.1)
 BACKDATING = 200_000_000  # seconds, so that no episode runs into the future
 
 
@@ -50,13 +51,16 @@ def endless_lines(seed):
             if "question_id" in event:
                 event["question_id"] += f"-{episode}"
                 event["ts"] = event.get("ts", now) - BACKDATING
-                if event.get("closes_at"):
-                    event["closes_at"] -= BACKDATING
+                for deadline in "closes_at", "reveal_at", "expires_at":
+                    if event.get(deadline):
+                        event[deadline] -= BACKDATING
                 yield json.dumps(event).encode()
 
 
 class Rig(Stack):
     """Its producer partitions by CRC32, so most events also pass through the forwarded topic."""
+
+    ticking = False  # the stream is one endless backfill, however long it pauses
 
     def __init__(self, kafka, redis_server, namespace, directory, seed, partitions=4):
         super().__init__(kafka, redis_server, namespace, directory, partitions)
@@ -68,7 +72,8 @@ class Rig(Stack):
 
     def worker(self, setup=None, constants=(), base=None, **settings):
         base = self.constants if base is None else base
-        return self._start(ForkedWorker, settings, base | dict(constants), setup)
+        held = {} if self.ticking else ENDLESS_BACKFILL
+        return self._start(ForkedWorker, settings, held | base | dict(constants), setup)
 
     def take(self, count):
         """The stream's next lines, which the caller is to send."""

@@ -58,7 +58,7 @@ def test_metrics_count_what_was_published_and_sigterm_stops_cleanly(stack):
     assert worker.metric("alerts_opened_total") == opened
     assert worker.metric("alerts_closed_total") == len(alerts) - opened
     assert worker.metric("alerts_open") == 2 * opened - len(alerts)
-    assert worker.metric("events_total") == len(lines)
+    assert worker.metric("events_total") == len(lines) + len(stack.ticks())
     assert worker.metric("events_total", type="question", result="accepted") == 300
     assert worker.metric("refusals_total", reason="invalid_estimate") == 1
     assert worker.metric("aggregates_total") == len(stack.read("aggregates"))

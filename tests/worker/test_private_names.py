@@ -85,6 +85,7 @@ def test_aiokafkas_coordinator_holds_an_error_until_it_is_taken(stack):
             assert isinstance(coordinator, GroupCoordinator)
             assert inspect.iscoroutinefunction(coordinator._send_req)
             assert {"generation", "member_id"} <= vars(coordinator).keys()
+            assert await coordinator.fetch_committed_offsets([]) == {}
             held_up = coordinator._push_error_to_user(UnknownError())
             with pytest.raises(UnknownError):
                 coordinator.check_errors()

@@ -7,6 +7,7 @@ from hullwatch import times
 from hullwatch.events import Resolve, Unusable
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch_worker.commands.logfiles import RECEIVED_FIELD
+from hullwatch_worker.kafka.outgoing import RETIRED_HEADER
 from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.kafka.routing import TIME_HEADER, carried_time, give_times
 
@@ -43,13 +44,17 @@ def dead_letter_lines(records: list[Record]) -> list[bytes]:
 
 
 def published_lines(records: list[Record]) -> list[bytes]:
-    """Aggregates or alerts as they are, and a tombstone as `erased`."""
+    """Aggregates or alerts as they are, and a tombstone as `erased` or `retired`."""
     return [
         record.value.translate(_ONE_LINE)
         if record.value
-        else _encode({"question_id": text(record.key), "erased": True})
+        else _encode({"question_id": text(record.key), _fate(record): True})
         for record in records
     ]
+
+
+def _fate(tombstone: Record) -> str:
+    return "retired" if RETIRED_HEADER in dict(tombstone.headers) else "erased"
 
 
 class EventLines:

@@ -24,6 +24,7 @@ from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.kafka.client import PATIENCE
 from hullwatch_worker.kafka.connections import kafka_options
 from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe
+from hullwatch_worker.kafka.everywhere import for_everyone
 from hullwatch_worker.kafka.lookups import Inlet, find_inlet, kafka_failures
 from hullwatch_worker.kafka.outgoing import Headers, Outgoing
 from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of, time_header
@@ -80,11 +81,10 @@ class Sender:
             self._publish(records, sum(map(len, records.values())))
 
         start = 0
-        for i in batch.erasures():
-            if not keys[i]:
-                publish(start, i)
-                self._publish_everywhere(lines[i], headers[i])
-                start = i + 1
+        for i in for_everyone(batch):
+            publish(start, i)
+            self._publish_everywhere(lines[i], headers[i])
+            start = i + 1
         publish(start, len(lines))
         return [
             DeadLetter(int(line_numbers[i]), lines[i], event.reason, event.detail)
@@ -129,7 +129,7 @@ class Sender:
                     batch.refuse(i, RefusalError("too_large", detail))
 
     def _publish_everywhere(self, line: bytes, headers: Headers) -> None:
-        # The header's value lets `tail` tell the copies of one erasure from two erasures.
+        # The header's value lets `tail` tell the copies of one event from two events.
         record = None, line, [*headers, (EVERYWHERE_HEADER, secrets.token_hex(8).encode())]
         self._publish({number: [record] for number in range(self.inlet.partitions)}, 1)
 

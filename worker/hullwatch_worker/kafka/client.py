@@ -41,17 +41,19 @@ class Client:
     async def __aexit__(self, *_: object) -> None:
         self.brokers.leave()
 
+    async def partitions(self, topic: str) -> list[TopicPartition]:
+        """Asked afresh. Their leaders are remembered."""
+        request = MetadataRequest([topic], allow_auto_topic_creation=False)
+        reply = await self.brokers.ask_any(request)
+        nodes = self.brokers.addresses = {b[0]: (b[1], b[2]) for b in reply.brokers}
+        [(code, _, _, found)] = reply.topics
+        check(code, topic)
+        self._leaders |= {TopicPartition(topic, p[1]): nodes[p[2]] for p in found if p[2] in nodes}
+        return [TopicPartition(topic, p[1]) for p in found]
+
     async def leader(self, partition: TopicPartition) -> Address:
         if partition not in self._leaders:
-            request = MetadataRequest([partition.topic], allow_auto_topic_creation=False)
-            reply = await self.brokers.ask_any(request)
-            nodes = {node: (host, port) for node, host, port, *_ in reply.brokers}
-            self.brokers.addresses = nodes
-            for code, topic, _, partitions in reply.topics:
-                check(code, topic)
-                self._leaders |= {
-                    TopicPartition(topic, p[1]): nodes[p[2]] for p in partitions if p[2] in nodes
-                }
+            await self.partitions(partition.topic)
         if partition not in self._leaders:
             raise LeaderNotAvailableError(f"{partition.topic}, partition {partition.partition}")
         return self._leaders[partition]

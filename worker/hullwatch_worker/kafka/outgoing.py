@@ -17,7 +17,9 @@ Headers = list[tuple[str, bytes]]
 Outgoing = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
 Piece = bytes | memoryview
 
+RETIRED_HEADER = "hullwatch-retired"  # on the tombstone of a question that was not erased
 SEQUENCES = 2**31
+NO_PRODUCER = -1  # in place of an id, an epoch and a sequence number
 _PREFIX, _CHECKED = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
 _HEADER_BYTES = _PREFIX.size + _CHECKED.size
 _ITEMS_AT_ONCE = 128
@@ -88,7 +90,8 @@ def pack(
 
 def _batch(pieces: list[Bytes], count: int, origin: BatchOrigin, sequence: int) -> PackedBatch:
     producer, epoch, transactional, now = origin
-    attributes, first = _TRANSACTIONAL * transactional, sequence % SEQUENCES
+    attributes = _TRANSACTIONAL * transactional
+    first = NO_PRODUCER if producer == NO_PRODUCER else sequence % SEQUENCES
     checked = _CHECKED.pack(attributes, count - 1, now, now, producer, epoch, first, count)
     checksum, views = crc32c(checked), [piece.data for piece in pieces]
     for view in views:

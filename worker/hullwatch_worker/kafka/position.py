@@ -1,10 +1,19 @@
 """The changelog record that says how much input a partition's stored state reflects."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from hullwatch.engine import DamagedStateError
 
 POSITION = b"position"
+
+
+class Backfill(NamedTuple):
+    """When old events began to come, and when the latest came, in microseconds."""
+
+    began: int
+    latest: int
 
 
 class Position(msgspec.Struct):
@@ -18,6 +27,8 @@ class Position(msgspec.Struct):
     bundled: int = 0  # events that have been applied of the record at `forwarded`
     # The id of the topic that has been given every aggregate; empty while they are on their way.
     aggregates_topic: bytes | None = None
+    backfill: Backfill | None = None
+    takes_forwarded: bool = False  # some question's events have entered on another partition
 
     @classmethod
     def parse(cls, value: bytes) -> "Position":

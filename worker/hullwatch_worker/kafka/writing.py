@@ -1,6 +1,7 @@
 """Write transactions, one at a time, under one transactional id."""
 
 import asyncio
+import functools
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,10 +10,16 @@ from aiokafka import TopicPartition
 
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.brokers import LARGEST_BATCH, SMALLEST_BATCH
-from hullwatch_worker.kafka.client import READ_UNCOMMITTED, by_topic
+from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client, by_topic
 from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, Address
 from hullwatch_worker.kafka.errors import CODES, SHRINK, check
-from hullwatch_worker.kafka.outgoing import BatchOrigin, OutgoingRecords, PackedBatch, pack
+from hullwatch_worker.kafka.outgoing import (
+    NO_PRODUCER,
+    BatchOrigin,
+    OutgoingRecords,
+    PackedBatch,
+    pack,
+)
 from hullwatch_worker.kafka.produce import Produce
 from hullwatch_worker.kafka.transactions import Transactions
 
@@ -20,6 +27,19 @@ ALL_REPLICAS = -1
 LONGEST_GRACE = 30.0  # seconds
 
 Unsent = dict[TopicPartition, tuple[PackedBatch, Iterator[PackedBatch]]]  # the next, and the rest
+
+
+async def append(client: Client, where: TopicPartition, records: OutgoingRecords) -> None:
+    """Write outside any transaction. Only for records that do no harm if they are stored twice."""
+
+    async def send(batch: PackedBatch) -> None:
+        topics = [(where.topic, [(where.partition, batch.pieces)])]
+        request = Produce(None, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
+        check((await client.ask_leader(where, request))[1], where.topic)
+
+    origin = BatchOrigin(NO_PRODUCER, NO_PRODUCER, False, time.time_ns() // 1_000_000)
+    for batch in pack([records], lambda: SMALLEST_BATCH, origin, 0):
+        await client.retrying(functools.partial(send, batch))
 
 
 class Writer(Transactions):

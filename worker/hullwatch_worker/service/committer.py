@@ -38,6 +38,10 @@ def first_commit_bytes() -> Allowance:
     return Allowance(FIRST_COMMIT, SMALLEST_COMMIT, LARGEST_COMMIT, COMMIT_SECONDS)
 
 
+def _progress(position: Position) -> tuple[int, int, int]:
+    return position.events, position.forwarded, position.bundled
+
+
 class Committer:
     """Lasts from one recovery to the next, as its shard and its writer do."""
 
@@ -71,7 +75,7 @@ class Committer:
             last, used, flowing = time.monotonic(), time.thread_time(), shard.stats.records > 0
             before = self.position
             await self.commit()
-            if self.position != before:
+            if _progress(self.position) != _progress(before):
                 self._health.succeeded()
             if flowing and not self._uncommitted.is_set():
                 # The busier this thread, the more its partitions gain by taking turns. The rest

@@ -12,6 +12,7 @@ from hullwatch._native.spans import Spans
 from hullwatch.engine import NewerFormatError
 from hullwatch.ingest.batches import Batch
 from hullwatch_worker.common.errors import HullwatchError
+from hullwatch_worker.kafka.everywhere import for_everyone
 from hullwatch_worker.kafka.records import Records
 from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of
 from hullwatch_worker.service.dead_letters import Origin
@@ -19,6 +20,7 @@ from hullwatch_worker.service.dead_letters import Origin
 FORMAT = 1
 BUNDLE_BYTES = 256 << 10  # and one event more
 LONGEST_KEY = 16 << 10  # a key matters only to a dead letter; one longer than this is cut
+HASHES, MOST_ENTRIES = 2**31 - 1, 20_000
 HERE, EVERYWHERE = -1, -2
 FOREIGN = "the forwarded topic holds a record that no worker wrote"
 
@@ -53,6 +55,25 @@ class Arrivals(NamedTuple):
         return Origin(*where, None if whole < 0 else key, self.values[i], max(whole - len(key), 0))
 
 
+class Entries:
+    """The partition on which each question's events lately entered, if that was not its home."""
+
+    def __init__(self, home: int) -> None:
+        self._home = home
+        self._recent: dict[int, int] = {}  # by a hash of the id
+        self._older: dict[int, int] = {}
+
+    def note(self, question_ids: Spans, partitions: Integers) -> None:
+        hashes, firsts = np.unique(partitions_of(question_ids, HASHES), return_index=True)
+        self._recent.update(zip(hashes.tolist(), partitions[firsts].tolist(), strict=True))
+        if len(self._recent) > MOST_ENTRIES:
+            self._recent, self._older = {}, self._recent
+
+    def of(self, question_ids: list[str]) -> list[int]:
+        hashes = partitions_of(Spans.of([name.encode() for name in question_ids]), HASHES).tolist()
+        return [self._recent.get(h, self._older.get(h, self._home)) for h in hashes]
+
+
 _decode_format = msgspec.msgpack.Decoder(_Versioned).decode
 _decode = msgspec.msgpack.Decoder(Bundle).decode
 
@@ -61,8 +82,8 @@ def destinations(batch: Batch, records: Records, partition: int, homes: int) -> 
     """Each event's home, HERE or EVERYWHERE; or None if all are to be applied here."""
     found = partitions_of(batch.question_ids, homes)
     found[(found == partition) | (batch.question_ids.lengths == 0)] = HERE
-    for i, erasure in batch.erasures().items():
-        if not erasure.question_id and EVERYWHERE_HEADER not in dict(records[i].headers):
+    for i in for_everyone(batch):
+        if EVERYWHERE_HEADER not in dict(records[i].headers):
             found[i] = EVERYWHERE
     return found if (found != HERE).any() else None
 

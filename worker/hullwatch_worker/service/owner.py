@@ -16,6 +16,7 @@ from typing import NamedTuple, Protocol
 from aiokafka import TopicPartition
 from aiokafka.errors import UnknownTopicOrPartitionError
 
+from hullwatch import times
 from hullwatch.learning.board import Board
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
@@ -27,6 +28,7 @@ from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.kafka.writing import Writer
+from hullwatch_worker.service.clock import Clock
 from hullwatch_worker.service.committer import Committer, first_commit_bytes
 from hullwatch_worker.service.continuity import check_continuity
 from hullwatch_worker.service.health import Health
@@ -48,12 +50,14 @@ log = logging.getLogger("hullwatch")
 
 
 class Group(Protocol):
-    """The consumer group. Its offsets are only for those who watch lag."""
+    """The consumer group. No worker resumes from its offsets."""
 
     async def claim(self, partition: int) -> int:
         """Fail unless the partition is this worker's, and return its group offset."""
 
     async def report(self, partition: int, offset: int) -> None: ...
+
+    async def offsets(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]: ...
 
 
 class OwnerContext(NamedTuple):
@@ -170,6 +174,7 @@ class PartitionOwner:
             self.shard, self._committer, health.readers = shard, committer, readers
             give_back_memory()  # that the stored records took
             if self._is_caught_up(shard):
+                shard.caught_up_at = times.now()
                 health.work_done(more_due=False)
                 health.succeeded()
             self._metrics.recovery.observe(time.monotonic() - began)
@@ -198,6 +203,7 @@ class PartitionOwner:
             committer.mirror.run(),
             self._report(committer),
             self._purge(committer),
+            self._keep_time(shard),
         )
         running = [asyncio.create_task(job) for job in jobs]
         try:
@@ -216,11 +222,17 @@ class PartitionOwner:
                 self.health.delivering_since[topic] = time.monotonic()
                 reading = await self._context.deliver(self, topic, reading)
                 del self.health.delivering_since[topic]
-                await committer.input_applied(caught_up=self._is_caught_up(shard))
+                if caught_up := self._is_caught_up(shard):
+                    shard.caught_up_at = times.now()
+                await committer.input_applied(caught_up=caught_up)
 
     def _is_caught_up(self, shard: Shard) -> bool:
         positions = self._positions(shard.position)
         return all(positions[topic] >= end for topic, end in self._ends.items())
+
+    async def _keep_time(self, shard: Shard) -> None:
+        async with Client(self._settings) as client:
+            await Clock(shard, self._topics, client, self._context.group.offsets).run()
 
     async def _report(self, committer: Committer) -> None:
         reported = None

@@ -24,13 +24,13 @@ from hullwatch.engine import REASONS, Census, Engine, Receipt
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.rules import Rules
-from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
+from hullwatch_worker.kafka.outgoing import RETIRED_HEADER, Headers, Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import MOST_RECORDS, Gap, Reading
 from hullwatch_worker.kafka.records import Record, Records, parse_headers
 from hullwatch_worker.kafka.routing import carried_time, give_times
 from hullwatch_worker.kafka.topics import Cluster
-from hullwatch_worker.service import forwarding
+from hullwatch_worker.service import backfill, forwarding
 from hullwatch_worker.service.dead_letters import Origin, dead_letter
 
 LARGEST_YIELD = 64 << 20  # bytes that one batch may give, if each event opened and closed an alert
@@ -86,6 +86,11 @@ def _dead_letters(cluster: Cluster, partition: int) -> TopicPartition:
     return TopicPartition(topic, partition % cluster.partitions[topic])
 
 
+def _tombstones(question_ids: list[str], headers: Headers) -> list[OutgoingRecords]:
+    records: list[Outgoing] = [(name.encode(), None, headers) for name in question_ids]
+    return [OutgoingRecords.of(records)] if records else []
+
+
 class Shard:
     def __init__(
         self, cluster: Cluster, partition: int, rules: Rules, stored: dict[bytes, bytes]
@@ -103,7 +108,8 @@ class Shard:
         self.position = Position(secrets.token_hex(8), cluster.homes)
         if not self.is_new:
             self.position = Position.parse(position)
-        self.stats = CommitStats()
+        self.stats, self.entries = CommitStats(), forwarding.Entries(partition)
+        self.caught_up_at = 0  # whatever its timestamp says, no record still to come is older
         self.pending_bytes = 0  # what a commit would write, as of the last finished batch
         self.commit_bytes = LARGEST_YIELD  # the size that commits are to keep near
         self._outbox, self._outbox_bytes = defaultdict[TopicPartition, list[Outgoing]](list), 0
@@ -181,6 +187,7 @@ class Shard:
         self._republish_some()
         size = self.engine.pending_bytes + self._outbox_bytes
         erased, aggregates, alerts = self.engine.take_texts()
+        retired = self.engine.take_retired()
         # Both calls may move rows. Only in this order do they agree on where each row is.
         dump = self.engine.dump() if whole else None
         stored = self.engine.take_changes() | {POSITION: msgspec.msgpack.encode(self.position)}
@@ -190,11 +197,12 @@ class Shard:
         stats.aggregates = sum(len(texts.values) for texts in aggregates)
         for texts in alerts:
             stats.alerts.update(map(REASONS.get, texts.occasions.tolist()))
-        tombstones = (
-            [OutgoingRecords.of([(name.encode(), None, []) for name in erased])] if erased else []
-        )
         published = [OutgoingRecords(texts.keys, texts.values) for texts in aggregates]
-        records[self._here(self._topics.aggregates)] = tombstones + published
+        records[self._here(self._topics.aggregates)] = [
+            *_tombstones(erased, []),
+            *published,
+            *_tombstones(retired, [(RETIRED_HEADER, b"")]),
+        ]
         records[self._here(self._topics.alerts)] = [
             OutgoingRecords(t.keys, t.values) for t in alerts
         ]
@@ -251,6 +259,7 @@ class Shard:
             offset, _, key, value, _ = records[i]
             return Origin(self._topics.events, self._partition, offset, int(stamps[i]), key, value)
 
+        self._note_backfill(batch, records.timestamps.clip(min=self.caught_up_at // 1000))
         self._apply(batch, origin)
         return taken
 
@@ -272,11 +281,18 @@ class Shard:
         stop = first + len(batch)
         batch.times[:] = arrivals.times[first:stop]
         self._count(records, len(batch))
+        self._note_backfill(batch, np.repeat(records.timestamps, arrivals.counts)[first:stop])
+        if batch.question_ids.lengths.any():
+            self.position.takes_forwarded = True
+            self.entries.note(batch.question_ids, arrivals.partitions[first:stop])
         self._apply(batch, lambda i: arrivals.origin(self._topics.events, first + i))
         starts = np.cumsum([0, *arrivals.counts])
         whole = int(starts.searchsorted(stop, "right")) - 1
         self.position.bundled = stop - int(starts[whole])
         return whole
+
+    def _note_backfill(self, batch: Batch, sent: Integers) -> None:
+        self.position.backfill = backfill.after_batch(self.position.backfill, batch, sent)
 
     def _count(self, records: Records, events: int) -> None:
         self.stats.records += events
@@ -309,8 +325,8 @@ class Shard:
             self.finish_batch()
 
     def _may_be_slow(self, batch: Batch) -> bool:
-        """An erasure may visit many crowds, and a declaration or a resolution a whole one."""
-        if batch.erasures():
+        """An erasure or a tick may visit many crowds, and a declaration a whole one."""
+        if batch.erasures() or batch.ticks_for_all():
             return True
         rare = len(batch.others)
         return rare >= MANY_RARE_EVENTS and rare * self.engine.census().largest_crowd > MANY_VISITS

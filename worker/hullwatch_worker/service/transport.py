@@ -86,6 +86,12 @@ class BatchConsumer(driver.Consumer):
         where = TopicPartition(self.app.owners.topics.events, partition)
         await self._in_group_thread(self._commit_offset(where, offset))
 
+    async def offsets(self, partitions: list[TopicPartition]) -> dict[TopicPartition, int]:
+        fetch = self._member._coordinator.fetch_committed_offsets(partitions)
+        return {
+            where: found.offset for where, found in (await self._in_group_thread(fetch)).items()
+        }
+
     async def check_group(self) -> None:
         """After an error, aiokafka stays out of the group until somebody has taken it."""
 
