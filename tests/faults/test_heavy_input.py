@@ -84,7 +84,7 @@ def test_alerts_that_flap_on_many_outcomes_are_committed_as_they_come(
         producer.produce(rig.topic("events"), line, partition=entry)
     assert producer.flush(60) == 0
     wait_until(lambda: worker.metric("events_total", result="accepted") == len(lines), "all", 900)
-    assert worker.metric("alerts_closed_total") == (len(lines) - 5) / 2
+    assert worker.metric("alerts_closed_total", kind="escape") == (len(lines) - 5) / 2
     sizes = list(map(int, re.findall(r"committed (\d+) bytes", worker.output())))
     assert max(sizes) < sum(sizes) / 2
     record_property("MB at most, idle and busy", (idle, peak_megabytes(worker)))

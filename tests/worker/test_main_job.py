@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from hullwatch.crowds import event_lines, interpreted_crowd
+from hullwatch.records import ALERT_KINDS
 from hullwatch_worker.local import free_port
 from hullwatch_worker.service.committer import LONGEST_OPEN
 from tests.data import real_logs
@@ -56,6 +57,11 @@ def test_metrics_count_what_was_published_and_sigterm_stops_cleanly(stack):
     opened = sum(alert["state"] == "opened" for alert in alerts)
     assert opened > 0
     assert worker.metric("alerts_opened_total") == opened
+    for kind in ALERT_KINDS:
+        of_kind = [alert["state"] for alert in alerts if alert["kind"] == kind]
+        assert worker.metric("alerts_opened_total", kind=kind) == of_kind.count("opened")
+        assert worker.metric("alerts_closed_total", kind=kind) == of_kind.count("closed")
+    assert 'hullwatch_forecasters{health="degraded"} 0' in worker.get("/metrics")[1]
     assert worker.metric("alerts_closed_total") == len(alerts) - opened
     assert worker.metric("alerts_open") == 2 * opened - len(alerts)
     assert worker.metric("events_total") == len(lines) + len(stack.ticks())

@@ -27,7 +27,6 @@ CLOCK_HEADER = "hullwatch-clock"  # on the ticks that workers make
 GRACE_SECONDS = 0.2  # for events from just before a deadline to reach Kafka
 POLL_SECONDS, BACKFILL_POLL_SECONDS, WAIT_SECONDS = 0.1, 0.25, 0.02
 MOST_TICKS = 10_000  # at once
-MOST_EXAMINED = 200_000
 
 Offsets = dict[TopicPartition, int]
 
@@ -92,10 +91,9 @@ class Clock:
         while shard.slow_batch:
             await asyncio.sleep(WAIT_SECONDS)
         shard.finish_batch()
-        if not (held := shard.position.backfill) or not self._is_backfilling(now):
-            return [question_id for question_id, _ in shard.engine.due(until, MOST_TICKS)]
-        since, found = backfill.held_before(held), shard.engine.due(until, MOST_EXAMINED)
-        return [question_id for question_id, due in found if due >= since][:MOST_TICKS]
+        held = shard.position.backfill if self._is_backfilling(now) else None
+        since = backfill.held_before(held) if held else times.NO_TIME
+        return [question_id for question_id, _ in shard.engine.due(until, MOST_TICKS, since)]
 
     def _is_backfilling(self, now: int) -> bool:
         """An outage silences its sender too, so it is no sign that it has finished."""

@@ -1,5 +1,6 @@
 """The worker's Prometheus metrics. Counters move once a commit, when it has succeeded."""
 
+import itertools
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import get_args
@@ -8,11 +9,11 @@ import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from hullwatch import times
-from hullwatch._native.arrays import Integers
 from hullwatch.engine import Census
 from hullwatch.events import REASONS, TYPES
 from hullwatch.learning import findings
-from hullwatch.records import CloseReason, Status, Verdict
+from hullwatch.learning.board import Board
+from hullwatch.records import ALERT_KINDS, CloseReason, Status, Verdict
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka.brokers import Brokers
 from hullwatch_worker.service.shard import CommitStats
@@ -34,8 +35,8 @@ class Metrics:
         self._events = counter("events", "Events read.", "type", "result")
         self._refusals = counter("refusals", "Dead letters written.", "reason")
         self._aggregates = counter("aggregates", "Aggregates published.")
-        self._opened = counter("alerts_opened", "Alerts opened.")
-        self._closed = counter("alerts_closed", "Alerts closed.", "reason")
+        self._opened = counter("alerts_opened", "Alerts opened.", "kind")
+        self._closed = counter("alerts_closed", "Alerts closed.", "kind", "reason")
         self._lost = counter("input_lost_records", "Input offsets that could not be read.")
         self.recovered_records = counter("recovery_records", "Stored records loaded.", "source")
         self.recovered_bytes = counter("recovery_bytes", "Stored bytes loaded.", "source")
@@ -52,7 +53,8 @@ class Metrics:
         self.blocked = gauge(
             "input_blocked_seconds", "Time behind an open transaction.", "topic", "partition"
         )
-        self._open = gauge("alerts_open", "Alerts now open.")
+        self._open = gauge("alerts_open", "Alerts now open.", "kind")
+        self._health = gauge("forecasters", "Forecasters with a record, by health.", "health")
         self._questions = gauge("questions", "Questions held.", "status")
         self._standing = gauge("standing_forecasts", "Standing forecasts held.")
         self._largest = gauge("largest_crowd", "The largest crowd seen since recovery.")
@@ -82,9 +84,11 @@ class Metrics:
         for kind in (*TYPES, "unknown"):
             for result in RESULTS:
                 self._events.labels(kind, result)
+        for labels in itertools.product(ALERT_KINDS, get_args(CloseReason)):
+            self._closed.labels(*labels)
         for family, values in (
             (self._refusals, (*REASONS, "lost", "unreadable")),
-            (self._closed, get_args(CloseReason)),
+            (self._opened, ALERT_KINDS),
             (self._throttled, ("Fetch", "Produce")),
             (self._traffic, ("sent", "received")),
             (self.recovered_records, SOURCES),
@@ -98,8 +102,8 @@ class Metrics:
             self._events.labels(*labels).inc(count)
         for reason, count in stats.refusals.items():
             self._refusals.labels(reason).inc(count)
-        for closed_by, count in stats.alerts.items():
-            (self._closed.labels(closed_by) if closed_by else self._opened).inc(count)
+        for (kind, why), count in stats.alerts.items():
+            (self._closed.labels(kind, why) if why else self._opened.labels(kind)).inc(count)
         self._aggregates.inc(stats.aggregates)
         self._lost.inc(stats.lost)
         if stats.records:
@@ -117,13 +121,17 @@ class Metrics:
     def hold(self, censuses: list[Census]) -> None:
         for status in get_args(Status):
             self._questions.labels(status).set(sum(c.questions[status] for c in censuses))
-        self._open.set(sum(c.open_alerts for c in censuses))
+        for kind in ALERT_KINDS:
+            self._open.labels(kind).set(sum(c.open_by_kind[kind] for c in censuses))
         self._standing.set(sum(c.standing_forecasts for c in censuses))
         self._largest.set(max((c.largest_crowd for c in censuses), default=0))
         self._size.set(sum(c.size for c in censuses))
 
-    def learned(self, totals: Integers) -> None:
+    def learned(self, board: Board) -> None:
         """These are of the whole stream. A figure that is not yet known has no series."""
+        for health, count in board.health_counts().items():
+            self._health.labels(health).set(count)
+        totals = board.totals
         regime = findings.regime(totals)
         self._lessons.set(regime.questions)
         for verdict in get_args(Verdict):

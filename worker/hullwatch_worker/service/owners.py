@@ -141,7 +141,7 @@ class Owners:
         """Bring the gauges up to date."""
         metrics, owners = self.metrics, self.held.values()
         metrics.connected(self._kafka.brokers)
-        metrics.learned(self.follower.board.totals)
+        metrics.learned(self.follower.board)
         serving = sum(owner.shard is not None for owner in owners)
         metrics.partitions.labels("serving").set(serving)
         metrics.partitions.labels("recovering").set(len(owners) - serving)

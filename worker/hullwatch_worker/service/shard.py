@@ -20,9 +20,10 @@ from hullwatch import times
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
-from hullwatch.engine import REASONS, Census, Engine, Receipt
+from hullwatch.engine import Census, Engine, Receipt
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
+from hullwatch.records import AlertKind, CloseReason
 from hullwatch.rules import Rules
 from hullwatch_worker.kafka.outgoing import RETIRED_HEADER, Headers, Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.position import POSITION, Position
@@ -53,7 +54,8 @@ class CommitStats:
 
     events: Counter[tuple[str, str]] = field(default_factory=Counter)  # by type and result
     refusals: Counter[str] = field(default_factory=Counter)
-    alerts: Counter[str | None] = field(default_factory=Counter)  # by reason; None if opened
+    # By kind, and the reason for closing or None for opening.
+    alerts: Counter[tuple[AlertKind, CloseReason | None]] = field(default_factory=Counter)
     aggregates: int = 0
     lost: int = 0
     records: int = 0
@@ -196,7 +198,7 @@ class Shard:
         stats, self.stats, self._outbox = self.stats, CommitStats(), defaultdict(list)
         stats.aggregates = sum(len(texts.values) for texts in aggregates)
         for texts in alerts:
-            stats.alerts.update(map(REASONS.get, texts.occasions.tolist()))
+            stats.alerts.update(texts.endings())
         published = [OutgoingRecords(texts.keys, texts.values) for texts in aggregates]
         records[self._here(self._topics.aggregates)] = [
             *_tombstones(erased, []),

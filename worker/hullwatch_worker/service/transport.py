@@ -13,7 +13,6 @@ from typing import Any
 import faust
 from aiokafka import TopicPartition
 from aiokafka.errors import IllegalStateError, KafkaError
-from aiokafka.protocol.commit import OffsetCommitRequest
 from faust.app.base import BootStrategy
 from faust.stores import STORES
 from faust.tables import TableManager
@@ -23,7 +22,8 @@ from faust.types import TP, ConsumerMessage
 
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, live_servers, tls_context
-from hullwatch_worker.kafka.errors import KAFKA_ERRORS, check, describe, treatment
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe, treatment
+from hullwatch_worker.kafka.group import commit_offset
 from hullwatch_worker.service import table
 from hullwatch_worker.service.owners import Delivery, Owners
 
@@ -114,15 +114,7 @@ class BatchConsumer(driver.Consumer):
         await group.ensure_coordinator_known()
         if where not in self._member.assignment():
             raise IllegalStateError(f"partition {where.partition} is not assigned")
-        request = OffsetCommitRequest(
-            group.group_id,
-            group.generation,
-            group.member_id,
-            OffsetCommitRequest.DEFAULT_RETENTION_TIME,
-            [(where.topic, [(where.partition, offset, "")])],
-        )
-        ((_, ((_, code),)),) = (await asyncio.shield(group._send_req(request))).topics
-        check(code, group.group_id)
+        await commit_offset(group, where, offset)
 
     async def _stop_fetching(self) -> None:
         with contextlib.suppress(KafkaError):
