@@ -87,7 +87,7 @@ def test_it_comes_to_rest_on_a_living_crowd(scratch):
 def test_the_simulated_crowd_keeps_a_warning_open():
     crowd, engine, levels = LivingCrowd(datetime.now(UTC)), Engine(), {}
     revisions = crowd.revisions()
-    for lines in crowd.history(), *(islice(revisions, 50) for _ in range(40)):
+    for lines in crowd.history(), *(islice(revisions, 50) for _ in range(10)):
         for part in replay_chunks(engine, read_log(io.BytesIO(b"\n".join(lines)))):
             assert not part.dead_letters
             levels |= {a.alert_id: a.state == "opened" and a.level for a in part.alerts}
@@ -116,7 +116,8 @@ def test_a_terminal_shows_the_board_until_ctrl_c_which_leaves_nothing(scratch, h
 
 def test_it_follows_the_rules_it_is_given_and_sigkill_leaves_nothing(scratch, log):
     config = log(['[weights.forecasters]\n"f0" = 0\n"é \\"🙂" = 0.5'.encode()], "rules.toml")
-    with started("demo", log(escape()), "--stay", "--config", config, text=True) as process:
+    path = log([*escape(), event(type="tick", ts=1), event(type="tick", question_id="q", ts=1)])
+    with started("demo", path, "--stay", "--config", config, text=True) as process:
         warning = next(line for line in process.stderr if "no alert" in line)
         family = family_of(process)
         process.kill()

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from hullwatch.ingest import columns
+from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import Chunk, read_log
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.commands.sending import Sender
@@ -14,7 +16,7 @@ from hullwatch_worker.common.settings import Settings
 
 Pace = Callable[[float], float]  # how many lines are due after so many seconds
 
-TICK = 0.1
+PAUSE_SECONDS = 0.1
 TRICKLE_SECONDS = 0.7  # between two lines
 
 
@@ -29,14 +31,21 @@ def quickening(seconds: float) -> float:
 
 
 def feed(logs: Logs, settings: Settings, pace: Pace | None, stop: threading.Event) -> int:
-    """Return how many records were sent."""
-    chunks = logs.chunks(bar=False)
+    """Return how many records were sent, ticks aside."""
+    chunks, ticks = logs.chunks(bar=False), 0
     with Sender(settings) as sender:
         for chunk in _paced(chunks, pace) if pace else chunks:
             if stop.is_set():
                 break
             logs.refuse(sender.send(chunk))
-    return sender.records
+            ticks += _tick_records(chunk.batch, sender.inlet.partitions)
+    return sender.records - ticks
+
+
+def _tick_records(batch: Batch, partitions: int) -> int:
+    """One that names no question goes to every partition."""
+    sent = np.delete(batch.types, list(batch.unusable()))
+    return int((sent == columns.TICK).sum()) + len(batch.ticks_for_all()) * (partitions - 1)
 
 
 def trickle(lines: Iterator[bytes], settings: Settings, stop: threading.Event) -> None:
@@ -53,9 +62,9 @@ def _paced(chunks: Iterator[Chunk], pace: Pace) -> Iterator[Chunk]:
         while start < len(batch):
             stop = min(start + int(pace(time.monotonic() - began)) - sent, len(batch))
             if stop <= start:
-                time.sleep(TICK)
+                time.sleep(PAUSE_SECONDS)
                 continue
             yield Chunk(batch.select(np.arange(start, stop)), line_numbers[start:stop])
             sent, start = sent + stop - start, stop
             if start < len(batch):
-                time.sleep(TICK)
+                time.sleep(PAUSE_SECONDS)

@@ -59,6 +59,8 @@ class Servers:
         figures = Figures(Counter)
         for family in text_string_to_metric_families(metrics):
             for name, labels, value, *_ in family.samples:
+                if labels.get("type") == "tick":  # the worker makes its own, which we did not feed
+                    continue
                 label = labels.get("result") or labels.get("status") or ""
                 figures[name.removeprefix("hullwatch_")][label] += int(value)
         return figures
