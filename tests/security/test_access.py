@@ -5,6 +5,7 @@ import contextlib
 import fnmatch
 import json
 import re
+import time
 import urllib.request
 
 import psutil
@@ -128,13 +129,15 @@ def test_the_manuals_privileges_suffice_and_each_is_used(
         wait_until(lambda: not stack.partitions("events"), "the topic to go")
         assert use_every_command(commands, hooks, tmp_path).stop() == 0
 
-        # What is left: second runs, a grown topic, and a resolution that must be forwarded.
+        # What is left: second runs, a grown topic, a resolution that must be forwarded, a tick.
         commands.run("redrive")
         commands.start("notify", notify_url=hooks.url("ops"), notify_secret=SECRET)
         stack.admin.create_partitions([NewPartitions(events, 2)])[events].result()
         wait_until(lambda: len(stack.partitions("events")) == 2, "the new partition")
         producer = stack.producer()
         producer.produce(events, RESOLUTION, partition=1)
+        closing = {"type": "question", "question_id": "t", "outcomes": ["no", "yes"]}
+        producer.produce(events, json.dumps(closing | {"closes_at": time.time() + 1}), partition=0)
         assert producer.flush(30) == 0
         servers.redis_admin.config_resetstat()  # from here on, only the worker uses Redis
         worker = commands.start("worker").wait_ready()
