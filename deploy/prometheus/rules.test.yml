@@ -253,7 +253,7 @@ tests:
         exp_alerts: &notify-down
           - exp_labels: { severity: critical, job: hullwatch-notify }
             exp_annotations:
-              summary: notify is down or cannot reach Kafka, so no hull alert is being delivered.
+              summary: notify is down or cannot reach Kafka, so no alert is being delivered.
       - { alertname: HullwatchNotifyDown, eval_time: 44m }
       - { alertname: HullwatchNotifyDown, eval_time: 45m, exp_alerts: *notify-down }
 
@@ -282,7 +282,21 @@ tests:
         eval_time: 1m
         exp_alerts: &dropped
           - exp_labels: { severity: critical, job: hullwatch-notify, instance: a, receiver: ops, result: dropped }
-            exp_annotations: { summary: Hull alerts for ops were dropped. }
+            exp_annotations: { summary: Alerts for ops were dropped. }
       - { alertname: HullwatchNotifyDropped, eval_time: 79m }
       - { alertname: HullwatchNotifyDropped, eval_time: 80m, exp_alerts: *dropped }
       - { alertname: HullwatchNotifyDropped, eval_time: 145m }
+
+  - name: degraded forecasters fire after six hours, counted once
+    interval: 1m
+    input_series:
+      - { series: 'hullwatch_forecasters{job="hullwatch",instance="a",health="degraded"}', values: 2x360 }
+      - { series: 'hullwatch_forecasters{job="hullwatch",instance="b",health="degraded"}', values: 2x360 }
+      - { series: 'hullwatch_forecasters{job="hullwatch",instance="a",health="fine"}', values: 9x360 }
+    alert_rule_test:
+      - { alertname: HullwatchForecastersDegraded, eval_time: 359m }
+      - alertname: HullwatchForecastersDegraded
+        eval_time: 360m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: hullwatch }
+            exp_annotations: { summary: "Forecasters doing far worse than usual: 2." }

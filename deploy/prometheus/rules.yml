@@ -114,6 +114,14 @@ groups:
         annotations:
           summary: Workers run with different alert or weight settings.
 
+      - alert: HullwatchForecastersDegraded
+        # Health moves only as questions resolve, and they are already out of the consensus.
+        expr: max by (job) (hullwatch_forecasters{job="hullwatch",health="degraded"}) > 0
+        for: 6h
+        labels: { severity: warning }
+        annotations:
+          summary: "Forecasters doing far worse than usual: {{ $value }}."
+
       - alert: HullwatchNotifyDown
         # notify is optional, so having no target counts only if there was one in the last day.
         expr: >-
@@ -122,7 +130,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: notify is down or cannot reach Kafka, so no hull alert is being delivered.
+          summary: notify is down or cannot reach Kafka, so no alert is being delivered.
 
       - alert: HullwatchNotifyFailing
         expr: hullwatch_notify_failing_seconds{job="hullwatch-notify"} > 600
@@ -137,4 +145,4 @@ groups:
           and on (job, instance) time() - hullwatch_process_start_time_seconds{job="hullwatch-notify"} < 3600
         labels: { severity: critical }
         annotations:
-          summary: "Hull alerts for {{ $labels.receiver }} were dropped."
+          summary: "Alerts for {{ $labels.receiver }} were dropped."

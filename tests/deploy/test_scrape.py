@@ -106,7 +106,7 @@ def test_every_dashboard_query_returns_numbers(scraped, panel):
 
 @pytest.mark.parametrize(
     ("panel", "expected"),
-    [("Workers", 1), ("Partitions served", 4), ("Open questions", 1), ("Open hull alerts", 1)],
+    [("Workers", 1), ("Partitions served", 4), ("Open questions", 1), ("Open alerts", 1)],
 )
 def test_the_headline_figures_are_right(scraped, panel, expected):
     query = PANEL_QUERIES[f"{panel} A"].replace("$job", "hullwatch")
