@@ -16,7 +16,7 @@ from hullwatch.engine import Engine
 from tests.core.driving import feed
 from tests.stack import HULLWATCH, plain, wait_until
 from tests.web.conftest import EVENTS, ODD_IDS, TOKEN
-from tests.web.serving import Server, escape, events_of
+from tests.web.serving import Server, escape, events_of, lines
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -211,6 +211,16 @@ def test_it_says_when_it_has_lost_kafka_and_carries_on_afterwards(kafka, live, s
         assert late.wait_ready().question("ferry")
     wait_until(state_is("live"), "serve to recover")
     send(escape("afterwards", crowd=1))
+
+
+@pytest.mark.slow
+def test_a_retired_question_leaves_and_a_stream_is_told_why(stack):
+    stack.worker(retire_after="3s").wait_ready()
+    with Server(stack) as own, own.wait_ready().open("/api/stream") as reply:
+        stack.send(lines([*escape("q"), {"type": "resolve", "question_id": "q", "outcome": "yes"}]))
+        told = next_named(events_of(reply), "retired", "erased")
+        assert told[1:] == ("retired", {"question_id": "q"})
+        assert own.get("questions")["total"] == own.get("alerts")["total"] == 0
 
 
 def test_a_wrong_start_is_refused_in_one_line(live, server):

@@ -17,6 +17,7 @@ from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, outlasting
 from hullwatch_worker.kafka.following import describe_gap
 from hullwatch_worker.kafka.lessons import Follower
+from hullwatch_worker.kafka.outgoing import RETIRED_HEADER
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.records import Record
@@ -32,7 +33,6 @@ POLL_SECONDS = 1  # between looks at the input's ends
 POLLS_A_RECOUNT = 30  # of partitions, for which Kafka lists every topic
 POLLS_A_SWEEP = 30
 GIVE_UP_SECONDS = 3600  # well before compaction can remove the word that a question was erased
-RETIRED_HEADER = "hullwatch-retired"
 log = logging.getLogger("hullwatch")
 
 Take = Callable[[int, Record], None]  # with its partition
