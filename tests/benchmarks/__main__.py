@@ -6,7 +6,7 @@ import platform
 
 from hullwatch.engine import warm_up
 
-GROUPS = ["library", "engine", "commands", "api", "worker", "capacity"]
+GROUPS = ["library", "engine", "lifecycle", "commands", "api", "worker", "capacity", "retiring"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of: {', '.join(GROUPS)}")
