@@ -1,5 +1,6 @@
 """What an ensemble's namespace takes after 200,000 resolved questions, and after 2 million."""
 
+import json
 import time
 
 import redis
@@ -28,7 +29,8 @@ def main():
     heading("retiring, in MB", "worker", "serve", "Redis")
     with stacks() as fresh, fresh() as stack:
         worker = stack.worker(retire_after="60s").wait_ready()
-        server, producer = stack._start(Server, {}), stack.producer()
+        server, producer = Server(stack), stack.producer()
+        stack.workers.append(server.wait_ready())  # so that it is stopped with them
         for first in range(0, 2 * MILLION, AT_ONCE):
             stack.send(ensemble(first), lambda line: line.split(b'"', 4)[3], producer)
             stack.wait_drained()
@@ -36,7 +38,9 @@ def main():
             if first + AT_ONCE in (200_000, 2 * MILLION):
                 stack.wait_drained()
                 wait_until(lambda: worker.metric("questions") == 0, "all to retire")
-                wait_until(lambda: server.json("/api/questions")["total"] == 0, "serve", 900)
+                wait_until(
+                    lambda: json.loads(server.ask("/api/questions")[1])["total"] == 0, "serve", 900
+                )
                 settle(worker)
                 time.sleep(65)  # for which serve tells resumed streams of what has gone
                 in_redis = redis.Redis.from_url(stack.redis.url).info("memory")["used_memory"]

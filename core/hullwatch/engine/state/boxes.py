@@ -22,6 +22,7 @@ LAST_COUNTED, FIRST_BEYOND = range(LEAF_TIMES)
 
 @view
 def boxes_of(state: State, question: Question) -> Floats:
+    """It begins with the whole crowd's box: each outcome's low, and then each one's high."""
     return state.blocks[question.boxes_at : question.boxes_at + _tree_words(question)]
 
 
