@@ -31,7 +31,7 @@ from hullwatch.engine.store import compaction, page_reader, reading
 from hullwatch.engine.store.checksums import Checksums
 from hullwatch.engine.store.format import MANIFEST, DamagedStateError, NewerFormatError
 from hullwatch.engine.store.histories import Histories
-from hullwatch.engine.store.writing import Writer
+from hullwatch.engine.store.writing import StateWriter
 from hullwatch.events import MAX_OUTCOMES
 from hullwatch.events import Question as Declaration
 from hullwatch.ingest.batches import Batch
@@ -110,7 +110,7 @@ class Engine:
         if every not in get_args(Every):
             raise ValueError(f"every must be one of {', '.join(get_args(Every))}, not {every!r}")
         self._context, self._every = Context(rules or Rules()), every
-        self._writer = Writer(self._context)
+        self._writer = StateWriter(self._context)
         control = self._context.memory.control
         control.snapshot_events, control.snapshot_days = every == "event", every == "1d"
 

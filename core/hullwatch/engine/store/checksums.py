@@ -7,7 +7,7 @@ changes fit on top of a dump as well as on top of earlier changes.
 """
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from zlib import crc32
 
 Content = bytes | memoryview
@@ -54,12 +54,6 @@ class Checksums:
         content = content_of(key, record)
         self._stamp(key, _TRAILER.unpack(record[-_TRAILER.size :])[1])
         return content
-
-    def verify(self, records: Mapping[bytes, bytes]) -> None:
-        """ValueError if any has been altered."""
-        for key, record in records.items():
-            if record:
-                content_of(key, record)
 
     def _stamp(self, key: bytes, stamp: int) -> None:
         self._total += stamp - self._stamps.get(key, 0)

@@ -48,13 +48,13 @@ class NewerFormatError(Exception):
     """A later release wrote the stored records."""
 
 
-class Key(NamedTuple):
+class StoredKey(NamedTuple):
     format: int
     kind: bytes
     number: int
 
     @classmethod
-    def parse(cls, key: bytes) -> "Key | None":
+    def parse(cls, key: bytes) -> "StoredKey | None":
         found = _KEY.fullmatch(key)
         return cls(int(found[1] or 1), found[2], int(found[3])) if found else None
 

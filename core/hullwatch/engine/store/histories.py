@@ -60,9 +60,12 @@ class Histories:
             if key == format.MANIFEST:
                 self.manifest = Manifest.parse(value)
             elif not value:  # a conversion has emptied it
-                if (parsed := format.Key.parse(key)) and parsed[:2] == (format.FORMAT, format.PAGE):
+                if (parsed := format.StoredKey.parse(key)) and parsed[:2] == (
+                    format.FORMAT,
+                    format.PAGE,
+                ):
                     self._new_pages[parsed.number] = b""
-            elif (parsed := format.Key.parse(key)) and parsed.format <= format.FORMAT:
+            elif (parsed := format.StoredKey.parse(key)) and parsed.format <= format.FORMAT:
                 _, kind, number = parsed
                 content = content_of(key, value)
                 if kind == format.ERASURES:

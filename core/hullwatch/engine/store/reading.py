@@ -13,8 +13,8 @@ from hullwatch.engine.state.layout import KNOWN, OWN, PAGE_WORDS
 from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.engine.store import format, format1, rebuilding
 from hullwatch.engine.store.checksums import Checksums
-from hullwatch.engine.store.format import FORMAT, MANIFEST, DamagedStateError, Key, Manifest
-from hullwatch.engine.store.writing import Writer
+from hullwatch.engine.store.format import FORMAT, MANIFEST, DamagedStateError, Manifest, StoredKey
+from hullwatch.engine.store.writing import StateWriter
 from hullwatch.learning.sums import CREDIT
 
 PAGES_BETWEEN_RELEASES = 2048
@@ -31,7 +31,7 @@ class _Unchanged:
 _UPGRADES: dict[int, type[_Unchanged | format1.Upgrade]] = {1: format1.Upgrade, FORMAT: _Unchanged}
 
 
-def restore(context: Context, writer: Writer, records: dict[bytes, bytes]) -> Manifest:
+def restore(context: Context, writer: StateWriter, records: dict[bytes, bytes]) -> Manifest:
     """Empties `records` as it goes, so that the state is never in memory twice."""
     try:
         manifest = Manifest.parse(records.pop(MANIFEST))
@@ -81,7 +81,7 @@ def _sort_keys(records: dict[bytes, bytes], version: int) -> tuple[Keys, set[byt
     keys: Keys = defaultdict(dict)
     leftovers = set()
     for key, value in records.items():
-        if not (parsed := Key.parse(key)):
+        if not (parsed := StoredKey.parse(key)):
             raise ValueError(f"{key!r} is no key of ours")
         if value and parsed.format == version:
             keys[parsed.kind][parsed.number] = key

@@ -17,7 +17,7 @@ from hullwatch.engine.store.format import FORMAT, MANIFEST, Manifest, encode, ke
 LARGEST_BLOCK = 128 << 10  # bytes, of descriptions
 
 
-class Writer:
+class StateWriter:
     """Knows what has been stored so far, and gives what is to be stored next."""
 
     def __init__(self, context: Context) -> None:
