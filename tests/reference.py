@@ -91,6 +91,7 @@ class Row:
     group: str | None = None
     expires_at: float = math.inf
     version: int = 0
+    earlier: int = 0  # rows of its day in the archive
 
 
 @dataclass
@@ -514,7 +515,7 @@ class Reference:
         if question.ts - question.move["at"] >= 3600:
             return "settled"
         now = dict(zip(question.outcomes, numbers["average"], strict=True))
-        if now[outcome] > question.base[0][outcome] + TIE:
+        if not question.base or now[outcome] > question.base[0][outcome] + TIE:
             question.base = now, question.ts
         return risen(question.base[0], now, 2 * self.rules.move) and "switched"
 
@@ -618,15 +619,22 @@ def note_closing(question):
 def unseat(question, forecaster):
     del question.seats[forecaster]
     question.archives.pop(forecaster, None)
+    question.base = None
 
 
 def archive(rows, dropped, successor):
-    """Keep each day's last row, and a forecast that no earlier one stands in for."""
-    latest = max(rows, key=in_time, default=None)
+    """Keep each day's last row, and up to nine a day by which the forecaster comes or goes."""
+    latest, day = max(rows, key=in_time, default=None), dropped.ts // DAY
     covered = latest and latest.shares and latest.expires_at == math.inf
-    if successor.ts // DAY > dropped.ts // DAY or (dropped.shares and not covered):
-        in_good_time = successor.ts <= dropped.expires_at
-        rows.append(replace(dropped, expires_at=math.inf) if in_good_time else dropped)
+    stays = dropped.shares and successor.ts <= dropped.expires_at
+    earlier = 0
+    if latest and in_time(dropped) < in_time(latest):
+        earlier = 9
+    elif latest and latest.ts // DAY == day:
+        earlier = min(latest.earlier + 1, 9)
+    if successor.ts // DAY > day or (earlier < 9 and (not stays if covered else dropped.shares)):
+        expires_at = math.inf if stays else dropped.expires_at
+        rows.append(replace(dropped, expires_at=expires_at, earlier=earlier))
 
 
 def in_order(day, outcomes):

@@ -7,6 +7,8 @@ import msgspec
 import pytest
 
 from hullwatch.engine import Engine
+from hullwatch.engine.state.layout import STATE_ROW
+from hullwatch.engine.store import page_reader
 from hullwatch.engine.store.format import DamagedStateError, NewerFormatError
 from hullwatch.engine.store.histories import Histories
 from hullwatch.rules import Rules, Weights
@@ -118,7 +120,7 @@ def past_and_present():
         changes = engine.take_changes()
         past += changes.items()
         stored |= changes
-    assert {key[:2] for key in stored} == {b"2p", b"2d", b"2f", b"2e", b"fo"}
+    assert {key[:2] for key in stored} == {b"2p", b"2d", b"2f", b"2e", b"2t", b"fo"}
     return past, stored
 
 
@@ -225,3 +227,11 @@ def test_long_descriptions_get_records_of_their_own_and_still_leave_when_erased(
         day = {"question_id": name, "forecaster_id": "f", "probability": 1}
         commit(day | {"ts": START + 86_400 * n} for n in (1, 2))
         assert len(list(histories.days(name, ("yes", "no"), withhold_below=0))) == 1
+
+
+def test_a_questions_state_is_never_stored_twice_under_one_version():
+    stored = fed(*CROWD[:3]).take_changes()
+    engine = Engine.restore(stored, Rules(min_crowd=3, margin=0.9))  # it can now have an alert
+    stored |= engine.take_changes()
+    headers = page_reader.read(stored[b"2p0"][:-8]).headers
+    assert (headers["kind"] == STATE_ROW).sum() == 1

@@ -2,6 +2,7 @@
 
 import json
 import random
+import struct
 
 import pytest
 
@@ -168,3 +169,44 @@ def test_a_duration_that_is_none_is_refused_by_name(given):
     with pytest.raises(ValueError, match='close_after must be seconds, or text such as "90s"'):
         Rules(close_after=given)
     assert Rules(close_after="90").fingerprint == Rules(close_after="1.5m").fingerprint
+
+
+@pytest.mark.parametrize("later", [2, 12])
+def test_an_expiry_is_remembered_however_often_they_forecast_after_it(later):
+    again = [forecast("ana", 0.9, ts=START + 5000 + n) for n in range(later)]
+    first, brief = forecast("ana", 0.1), forecast("ana", 0.2, ts=START + 1, expires_at=START + 9)
+    assert latest(fed(first, brief, *again, resolve(ts=START + 4000))).forecasters == 0
+
+
+@pytest.mark.parametrize("between", [{"expires_at": START}, {"type": "withdraw"}])
+def test_coming_and_going_all_day_keeps_few_rows(between):
+    def stored(times):
+        pairs = [
+            (forecast("ana", 0.5, ts=START + n), between | {"ts": START + n}) for n in range(times)
+        ]
+        engine = fed(*(e for one, other in pairs for e in (one, one | other)))
+        return Engine.restore(engine.dump())._context.memory.pages["live"].sum()
+
+    assert stored(50) == stored(500)
+
+
+@pytest.mark.parametrize("ids", [{"forecaster_id": "ana"}, {"question_id": "q"}])
+def test_an_erasure_reaches_the_rows_of_a_retired_question(ids):
+    others = [
+        forecast(n, 0.5, question_id="other") for n in range(50)
+    ]  # which keep the page in use
+    engine = fed(forecast("ana", 0.123456789), *others, resolve(), rules=Rules(retire_after=1))
+    feed(engine, tick(START + 5))
+    stored, secret = engine.take_changes(), struct.pack("<d", 0.123456789)
+    assert any(secret in value for value in stored.values())
+    feed(engine, erase(**ids, ts=START + 6))
+    assert not any(secret in value for value in (stored | engine.take_changes()).values())
+
+
+def test_an_erased_forecast_is_not_kept_as_the_base_of_a_move():
+    engine = fed(forecast("ana", 0.123456789), rules=Rules(min_crowd=1, alert_kinds=("move",)))
+    stored = engine.take_changes()
+    feed(engine, erase(forecaster_id="ana"), forecast("bo", 0.9, ts=START + 1))
+    assert [alert for alert in engine.take_news().alerts if alert.kind == "move"] == []
+    secret = struct.pack("<d", 0.123456789)
+    assert not any(secret in value for value in (stored | engine.take_changes()).values())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hullwatch.learning.board import Board
-from hullwatch.learning.sums import RAISED, REACHED, RECORD
+from hullwatch.learning.sums import RAISED, REACHED, RECORD, RESOLUTIONS
 from hullwatch.records import ALERT_KINDS
 from tests.core.driving import forecast, resolve
 
@@ -38,4 +38,4 @@ def posted(*engines, board=None):
 def sums(board):
     """All that resolutions have taught."""
     raised = RAISED + RECORD * np.arange(len(ALERT_KINDS))
-    return np.delete(board.totals, [REACHED, *raised]).tolist(), board.leaderboard()
+    return np.delete(board.totals, [REACHED, RESOLUTIONS, *raised]).tolist(), board.leaderboard()

@@ -26,6 +26,7 @@ from tests.streams import SHAPES, START, Shape, log_lines, some_rules
 
 SEEDS = range(int(os.environ.get("SOAK_SEEDS", 3)))
 AWKWARD = {name: SHAPES[name] for name in ("mixed", "lifecycle", "crowded", "weighted", "wide")}
+AWKWARD |= {name: SHAPES[name] for name in ("timed", "timed many")}
 AWKWARD["hindsight"] = Shape(900, 2, 4, administration=0.04, erasures=0.004, disorder=0.7)
 AWKWARD["resolving"] = Shape(900, 25, 7, administration=0.15, erasures=0.01)
 PAST = in_turn(interpreted_crowd(20, 6))

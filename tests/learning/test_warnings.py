@@ -8,7 +8,7 @@ from hullwatch.crowds import generated_crowd
 from hullwatch.engine import Engine
 from hullwatch.replays import replay
 from hullwatch.rules import Rules
-from tests.core.driving import DAY, fed, feed, forecast, resolve, withdraw
+from tests.core.driving import DAY, erase, fed, feed, forecast, resolve, withdraw
 from tests.data import DATA, needs_data
 from tests.learning.crowds import asked, posted
 from tests.streams import START
@@ -127,6 +127,7 @@ def test_a_member_who_goes_bad_is_marked_left_out_and_taken_back(fault):
     run(engine, crowd, 0, 4000, float)
     run(without, crowd, 0, 5000, None)
     assert {row.health for row in engine.leaderboard()} == {"fine"}
+    feed(engine, *(erase(question_id=f"q{n}") for n in range(600)))  # which turns no clock back
     run(engine, crowd, 4000, 4300, fault)
     assert [row.forecaster_id for row in engine.leaderboard() if row.health != "fine"] == ["best"]
     engine = Engine.restore(engine.dump())

@@ -17,8 +17,8 @@ from hullwatch.learning.sums import (
     MISSES,
     ONE,
     PERIOD,
-    QUESTIONS,
     RECENT_ANSWERS,
+    RESOLUTIONS,
     THIS,
     USUAL_CHANCES,
     USUAL_MISSES,
@@ -33,7 +33,7 @@ SANE = 0.4  # of their questions must be chances, so that a broken majority cond
 
 @hot
 def period_of(totals: Integers) -> int:
-    return int(totals[QUESTIONS] // (PERIOD_QUESTIONS * ONE))
+    return int(totals[RESOLUTIONS] // (PERIOD_QUESTIONS * ONE))
 
 
 @hot

@@ -29,10 +29,11 @@ BRIERS = whole(8)  # the average's, the vote's, Borda's and the consensus's
 PULL_R = whole(BRIERS + 4)
 PULL_PULL = whole(PULL_R + PULLS)
 REACHED = whole(PULL_PULL + PULLS * PULLS)  # questions, resolved or not, that could have an alert
+RESOLUTIONS = whole(REACHED + 1)  # ever, whatever became of them: it never falls
 # The track record of the first kind of alert. Each further kind's lies RECORD on from the last.
 # RAISED is of the questions in REACHED; the others are of the resolved.
 RECORD = 5
-_RECORDS_AT = int(REACHED + 1)
+_RECORDS_AT = int(RESOLUTIONS + 1)
 RAISED, ALERTS, RIGHT, EXPECTED, VARIANCE = codes(_RECORDS_AT, _RECORDS_AT + RECORD)
 TOTALS = _RECORDS_AT + RECORD * len(ALERT_KINDS)
 

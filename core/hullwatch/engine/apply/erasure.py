@@ -24,6 +24,7 @@ def erase(context: Context, question_id: str, forecaster_id: str, ts: int) -> No
     context.erasures.add(question_id, forecaster_id, ts)
     retirement.tick(context, _questions_touched(context, question_id, forecaster_id), ts - 1)
     retirement.clear_away(context)
+    context.memory.control.tainted |= bool(context.retirements.blocks)
     if question_id and question_id not in context.questions.numbers:
         return
     if not forecaster_id:

@@ -90,6 +90,9 @@ def learn(state: State, question: Question) -> None:
     if not question.taught and not question.embargoed:
         if not question.period:
             question.period, question.unsaved = 1 + health.period_of(state.totals), True
+            for which in SUM_SETS:  # so that it is stored, as no row could give it back
+                sums.add(state.totals, which * sums.TOTALS + sums.RESOLUTIONS, 1.0)
+            state.control[0].unsaved = state.control[0].unposted = True
         question.taught = True
         _teach(state, question, _LEARN)
 

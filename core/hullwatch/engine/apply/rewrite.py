@@ -3,6 +3,7 @@
 from hullwatch._native.arrays import Flags, Floats, Integers, fill
 from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch.engine.apply import alerts
+from hullwatch.engine.apply.alerts import move
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, blocks, crowd, pages, seats, watch
 from hullwatch.engine.state.layout import (
@@ -141,6 +142,7 @@ def unseat(state: State, done: int, forecaster: int, numbers: Integers) -> int:
         crowd.replace(state, question, slot, NONE)
         table[slot].kept = kept
         archive.vacate(state, question, table[slot], whole(1))
+        move.forget_base(state, question)
         crowd.pack_away(state, question)
     return len(numbers)
 

@@ -1,7 +1,8 @@
 """Older rows that a seat keeps for good, so that nobody drops out of a crowd by updating often.
 
-Of the rows that leave a seat's ring, its archive takes the last of each UTC day, and a forecast
-that no archived one stands in for: the first, or the first after a withdrawal or an expiry.
+Of the rows that leave a seat's ring, its archive takes the last of each UTC day, and a few a day
+by which the forecaster joins or leaves the crowd: a first forecast, a withdrawal, one that expired.
+An archived forecast that was replaced in time stands in for those dropped after it.
 
 An archive is a list, linked by `next` and ending in NONE, with its latest row first and the rest in
 any order. Its head is the `newest` of an extra entry in the question's table.
@@ -21,6 +22,8 @@ from hullwatch.engine.state.layout import (
     State,
 )
 from hullwatch.times import DAY, NEVER
+
+CHANGES_A_DAY = 9  # odd, so that someone who keeps coming and going is left in the crowd
 
 
 @hot
@@ -46,22 +49,32 @@ def consider(state: State, question: Question, seat: Seat) -> None:
     successor = int(state.rows[row].next)
     if state.rows[successor].place == SPARE:
         successor = int(state.rows[successor].next)
-    ends_day = state.rows[successor].ts // DAY > state.rows[row].ts // DAY
-    if ends_day or (not seat.covered and state.rows[row].kind != WITHDRAWAL_ROW):
-        _add_copy(state, question, seat, row, state.rows[successor].ts)
+    replaced_at = state.rows[successor].ts
+    stays = state.rows[row].kind != WITHDRAWAL_ROW
+    if question.expiring:
+        stays &= expiry.of_row(state, question, row) >= replaced_at
+    changes = not stays if seat.covered else state.rows[row].kind != WITHDRAWAL_ROW
+    if changes or replaced_at // DAY > state.rows[row].ts // DAY:
+        _add_copy(state, question, seat, row, replaced_at)
 
 
 @inner
 def _add_copy(state: State, question: Question, seat: Seat, row: int, replaced_at: int) -> None:
+    day, latest, earlier = state.rows[row].ts // DAY, first(state, question, seat), 0
+    if latest != NONE and seats.precedes(state.rows[row], state.rows[latest]):
+        earlier = CHANGES_A_DAY
+    elif latest != NONE and state.rows[latest].ts // DAY == day:
+        earlier = min(state.rows[latest].place - ARCHIVED + 1, CHANGES_A_DAY)
+    if earlier == CHANGES_A_DAY and replaced_at // DAY == day:
+        return
     size, expires_at = state.rows[row].size - HEADER, expiry.of_row(state, question, row)
-    # Replaced in time, it stands in for what replaced it, and so must not expire.
     lasts = replaced_at <= expires_at < NEVER
     room = size + (lasts and not expiry.is_in_row(state, question, row))
     copied = pages.append_like(state, row, room)
     copy(state.numbers[row : row + size], state.numbers[copied:])
     if lasts:
         state.numbers[copied + room - 1] = NEVER
-    state.rows[copied].place = ARCHIVED
+    state.rows[copied].place = ARCHIVED + earlier
     link(state, question, seat, copied)
 
 
@@ -84,7 +97,7 @@ def link(state: State, question: Question, seat: Seat, row: int) -> None:
 @inner
 def repoint(state: State, question: Question, seat: Seat, old: int, new: int) -> None:
     """Make a seat use a row's copy, whether that row is in its archive or its ring."""
-    if state.rows[new].place != ARCHIVED:
+    if state.rows[new].place < ARCHIVED:
         seats.repoint(state, seat, old, new)
         return
     entry = _entry(state, question, seat)

@@ -50,12 +50,12 @@ class Row(Struct):
     next: Int32  # derived: the seat's next row in time; the newest points to the oldest
     size: UInt16  # in words, header included
     kind: UInt8
-    place: UInt8  # which of the seat's KEPT places it took, or SPARE, ARCHIVED or DEAD
+    place: UInt8  # which of the seat's KEPT places it took, or SPARE, ARCHIVED + n or DEAD
 
 
 HEADER = Row.DTYPE.itemsize // 8
 SPARE = KEPT  # the place of one more row, kept only because a lesson rests on it
-ARCHIVED = KEPT + 1  # older than those, and kept for good; see `archive`
+ARCHIVED = KEPT + 1  # kept for good, after n others of its day; see `archive`
 DEAD = 255
 
 # A row's kind, and what follows its header:
@@ -314,6 +314,7 @@ class Control(Struct):
     earliest_due: Int64  # no question has a deadline before it
     retired: Int64  # questions that wait to be cleared away
     unsaved: Flag  # the retired sums have changed
+    tainted: Flag  # retired questions' dead rows may hold something erased
 
     alert_crowd: Int64
     withhold_below: Int64

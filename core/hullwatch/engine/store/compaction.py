@@ -14,6 +14,7 @@ from hullwatch.engine.state.layout import (
     STATE_ROW,
     STORED_WORDS,
     State,
+    version_of,
 )
 from hullwatch.engine.state.memory import Memory, has_room
 
@@ -26,9 +27,9 @@ def tidy(context: Context) -> None:
     memory, questions = context.memory, context.question_table
     if len(unsaved := memory.take_flagged("unsaved")):
         memory.run(_save_questions, len(unsaved), unsaved, memory.question_words())
-        if questions["tainted"][unsaved].any():
-            _scrub(memory.state)
-            questions["tainted"][unsaved] = False
+    if memory.control.tainted or questions["tainted"][unsaved].any():
+        _scrub(memory.state)
+        questions["tainted"][unsaved] = memory.control.tainted = False
     if len(sparse := _worth_cleaning(memory)):
         memory.run(_clean, len(sparse), sparse)
     if memory.control.released_words > memory.control.block_words // MOST_WASTE:
@@ -54,7 +55,9 @@ def _save_questions(state: State, done: int, numbers: Integers, words: Integers)
             return i
         question = state.questions[numbers[i]]
         if question.state_row >= 0:
-            pages.retire(state, int(question.state_row))
+            # Restore could not tell two of one version apart, so the earlier has to be blanked.
+            same = version_of(question, state.rows[question.state_row]) == question.version
+            pages.discard(state, whole(question.state_row), whole(same))
         own, watched = words[numbers[i]][:STORED_WORDS], _trimmed(watch.integers(state, question))
         size = STORED_WORDS + watched if watched else _trimmed(own)
         question.state_row = pages.append(state, question, STATE_ROW, size)
@@ -109,13 +112,16 @@ def _move(state: State, row: int) -> None:
 
 @kernel
 def _scrub(state: State) -> None:
-    """Blank the tainted questions' retired rows, which nothing points to: so search every page."""
+    """Blank the dead rows that are tainted, which nothing points to: so search every page."""
     for number in range(state.control[0].pages):
         row = number * PAGE_WORDS
         page = state.pages[number]
         end = row + page.used if page.live < page.used else row
         while row < end:
             header = state.rows[row]
-            if header.place == DEAD and header.kind and state.questions[header.question].tainted:
-                pages.blank(state, row)
+            if header.place == DEAD and header.kind:
+                question = state.questions[header.question]
+                was_retired = header.kind != DAY_ROW and version_of(question, header) <= 0
+                if question.tainted or (was_retired and state.control[0].tainted):
+                    pages.blank(state, row)
             row += header.size

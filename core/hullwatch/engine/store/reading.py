@@ -44,7 +44,7 @@ def restore(context: Context, writer: StateWriter, records: dict[bytes, bytes]) 
 
         if manifest.format != FORMAT:
             writer.leftovers.update(key for some in keys.values() for key in some.values())
-        writer.credit_blocks = set(keys[format.CREDITS])
+        writer.sums = {(kind, n) for kind in (format.CREDITS, format.TOTALS) for n in keys[kind]}
         _load_catalog(context, keys, content)
         context.memory.reserve(pages=len(keys[format.PAGE]))
         for n in range(len(keys[format.PAGE])):

@@ -157,7 +157,7 @@ def _seat(state: State, question: Question, row: int) -> None:
     seat = table[seats.find(table, int(header.forecaster))]
     if seat.forecaster == seats.FREE:
         seats.occupy(state, question, seat, int(header.forecaster))
-    if header.place == ARCHIVED:
+    if header.place >= ARCHIVED:
         archive.link(state, question, seat, row)
         return
     before = int(seat.newest)

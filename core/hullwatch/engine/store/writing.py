@@ -25,7 +25,8 @@ class StateWriter:
         self._fingerprints = context.rules.fingerprint, context.rules.numbers_fingerprint
         self.checksums = Checksums()
         self.stored_format = FORMAT
-        self.credit_blocks: set[int] = set()  # that have a record
+        self.sums: set[tuple[bytes, int]] = set()  # the kinds and numbers of their records
+        self._unsaved_sums: set[tuple[bytes, int]] = set()
         self.leftovers: set[bytes] = set()  # keys that hold something, but not of this state
 
     def take_changes(self) -> dict[bytes, bytes]:
@@ -64,12 +65,9 @@ class StateWriter:
             context.forecasters.unsaved,
             context.erasures.unsaved,
             context.retirements.unsaved,
-            self._unsaved_credits(),
+            self._unsaved_sums,
         )
         dirty[due.pages] = False
-        if due.credit_blocks:  # never during a conversion, so they are all taken
-            self.credit_blocks |= due.credit_blocks
-            context.memory.forecasters["unsaved"][:] = context.memory.control.unsaved = False
         for contents in self._contents(due):
             for name, content in contents.items():
                 records[name] = self.checksums.sign_change(name, content)
@@ -82,6 +80,13 @@ class StateWriter:
     def _prepare(self) -> None:
         compaction.tidy(self._context)
         _part_long_blocks(self._context.questions)
+        memory = self._context.memory
+        if memory.control.unsaved:
+            changed = np.flatnonzero(memory.forecasters["unsaved"])
+            memory.forecasters["unsaved"][changed] = memory.control.unsaved = False
+            blocks = np.unique(changed // Forecasters.BLOCK).tolist()
+            self._unsaved_sums |= {(format.TOTALS, 0), *((format.CREDITS, n) for n in blocks)}
+            self.sums |= self._unsaved_sums
 
     def _everything(self) -> "_Due":
         context = self._context
@@ -91,7 +96,7 @@ class StateWriter:
             set(range(context.forecasters.blocks)),
             set(context.erasures.blocks),
             set(context.retirements.blocks),
-            self.credit_blocks | self._unsaved_credits(),
+            set(self.sums),
         )
 
     def _contents(self, due: "_Due") -> Iterator[dict[bytes, Content]]:
@@ -126,21 +131,11 @@ class StateWriter:
             n = due.retirement_blocks.pop()
             yield {key(format.RETIREMENTS, n): encode(context.retirements.blocks[n])}
         credits = context.memory.credits[: len(context.forecasters.ids), RETIRED]
-        while due.credit_blocks:
-            n = due.credit_blocks.pop()
-            yield {
-                key(format.CREDITS, n): credits[n * Forecasters.BLOCK :][
-                    : Forecasters.BLOCK
-                ].tobytes()
-            }
-            if not due.credit_blocks:
-                yield {key(format.TOTALS, 0): context.memory.totals[RETIRED].tobytes()}
-
-    def _unsaved_credits(self) -> set[int]:
-        memory = self._context.memory
-        if not memory.control.unsaved:
-            return set()
-        return {0, *(np.flatnonzero(memory.forecasters["unsaved"]) // Forecasters.BLOCK).tolist()}
+        while due.sums:
+            kind, n = due.sums.pop()
+            block = credits[n * Forecasters.BLOCK :][: Forecasters.BLOCK]
+            words = context.memory.totals[RETIRED] if kind == format.TOTALS else block
+            yield {key(kind, n): words.tobytes()}
 
     def _manifest(self, summary: Summary) -> dict[bytes, bytes]:
         return {MANIFEST: encode(Manifest.of(*self._fingerprints, summary))}
@@ -152,7 +147,7 @@ class _Due(NamedTuple):
     forecaster_blocks: set[int]
     erasure_blocks: set[int]
     retirement_blocks: set[int]
-    credit_blocks: set[int]  # any of which brings the totals with it
+    sums: set[tuple[bytes, int]]
 
 
 def _part_long_blocks(questions: Questions) -> None:

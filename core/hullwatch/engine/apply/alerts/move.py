@@ -6,13 +6,14 @@ piece of news is one alert, and a crowd that wobbles does not flap.
 """
 
 from hullwatch import pools
-from hullwatch._native.arrays import Floats, copy
+from hullwatch._native.arrays import Floats, copy, fill
 from hullwatch._native.compiled import hot, inner
 from hullwatch.engine.state import crowd, watch
 from hullwatch.engine.state.layout import (
     BASE,
     BASE_AT,
     BASE_SET,
+    MOVE,
     MOVE_FROM,
     MOVE_OPENED_AT,
     MOVE_SINCE,
@@ -49,10 +50,21 @@ def reason_to_close(state: State, question: Question, outcome: int) -> int:
     if question.ts - watch.integers(state, question)[MOVE_OPENED_AT] >= LASTS:
         return _SETTLED
     average = crowd.pool_for_alert(state, question, pools.AVERAGE)
-    if average[outcome] > watch.vector(state, question, BASE)[outcome] + TOLERANCE:
+    higher = average[outcome] > watch.vector(state, question, BASE)[outcome] + TOLERANCE
+    if higher or not watch.integers(state, question)[BASE_SET]:
         _set_base(state, question, average)
     further = _risen(state, question, average, 2 * state.control[0].move)
     return STILL_OPEN if further == NONE else _SWITCHED
+
+
+@inner
+def forget_base(state: State, question: Question) -> None:
+    """An erased forecaster had a part in it. The next review sets another."""
+    if question.watch_at:
+        fill(watch.vector(state, question, BASE), 0.0)
+        watch.integers(state, question)[BASE_SET] = 0
+        watch.floats(state, question)[MOVE_FROM] *= question.alerts[MOVE].version != 0
+        question.tainted = True  # for its earlier STATE_ROWs
 
 
 @hot
