@@ -22,7 +22,7 @@ from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake, Receipt, Result
 from hullwatch.engine.publish import days, snapshots
 from hullwatch.engine.publish.json_records import STATUSES
-from hullwatch.engine.publish.rendering import REASONS, RECORD_BYTES, Texts
+from hullwatch.engine.publish.rendering import RECORD_BYTES, Texts
 from hullwatch.engine.state import blocks, layout
 from hullwatch.engine.state.catalog import digest
 from hullwatch.engine.state.layout import OWN
@@ -56,7 +56,6 @@ from hullwatch.times import NEVER, NO_TIME, as_datetime
 
 __all__ = [
     "MANIFEST",
-    "REASONS",
     "Census",
     "Checksums",
     "DamagedStateError",

@@ -24,7 +24,7 @@ from hullwatch.rules import Rules
 
 RECORD_BYTES = 1500  # more than all that a record holds beside users' text and its figures
 FIGURE_BYTES = DECIMALS + 6
-REASONS: dict[int, CloseReason] = dict(enumerate(CLOSE_REASONS))
+_REASONS: dict[int, CloseReason] = dict(enumerate(CLOSE_REASONS))
 
 
 class Texts(NamedTuple):
@@ -32,20 +32,20 @@ class Texts(NamedTuple):
 
     keys: Spans
     values: Spans
-    occasions: Integers  # of alerts: the number of the reason why each closed, or STILL_OPEN
+    reasons: Integers  # of alerts: the number of the reason why each closed, or STILL_OPEN
     kinds: Integers
 
     def select(self, positions: Integers) -> "Texts":
-        keys, values, occasions, kinds = self
+        keys, values, reasons, kinds = self
         return Texts(
-            keys.select(positions), values.select(positions), occasions[positions], kinds[positions]
+            keys.select(positions), values.select(positions), reasons[positions], kinds[positions]
         )
 
     def endings(self) -> Counter[tuple[AlertKind, CloseReason | None]]:
         """How many alerts of each kind closed for each reason, or with None, opened."""
-        pairs = Counter(zip(self.kinds.tolist(), self.occasions.tolist(), strict=True))
+        pairs = Counter(zip(self.kinds.tolist(), self.reasons.tolist(), strict=True))
         return Counter(
-            {(ALERT_KINDS[kind], REASONS.get(why)): n for (kind, why), n in pairs.items()}
+            {(ALERT_KINDS[kind], _REASONS.get(why)): n for (kind, why), n in pairs.items()}
         )
 
 
