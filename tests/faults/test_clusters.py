@@ -83,7 +83,7 @@ def limit_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 
 
-def test_96_partitions_are_served_with_256_open_files(new_rig):
+def test_96_partitions_are_served_with_256_open_files(only_long, new_rig):
     rig = new_rig(partitions=96)
     worker = rig.worker(limit_files, base={"kafka.topics.KAFKA_TIMEOUT": 60})  # to make 500 logs
     rig.feed(1000)

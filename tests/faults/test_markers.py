@@ -35,7 +35,7 @@ def test_committed_records_outlast_the_abort_of_whatever_comes_next(rig):
     rig.check()
 
 
-def test_a_worker_that_outlasts_the_broker_begins_nothing_until_the_markers_are_written(rig):
+def test_a_worker_that_outlasts_the_broker_waits_for_the_markers(only_long, rig):
     worker = rig.worker(freeze_then_die, STEADY | {"kafka.transactions.RECOVER_AFTER": 0.5})
     worker.wait_for_output(SPRUNG)
     lose_markers(rig, "alerts", "aggregates")
@@ -51,7 +51,7 @@ def freeze_then_die():
     Trap("ahead", "kill")()
 
 
-def test_aborted_records_are_not_committed_by_whatever_comes_next(rig):
+def test_aborted_records_are_not_committed_by_whatever_comes_next(only_long, rig):
     trapped(rig, "sent")
     trapped(rig, "aborted")
     lose_markers(rig, "alerts", "aggregates", "changelog")
