@@ -133,8 +133,8 @@ class StateWriter:
         credits = context.memory.credits[: len(context.forecasters.ids), RETIRED]
         while due.sums:
             kind, n = due.sums.pop()
-            block = credits[n * Forecasters.BLOCK :][: Forecasters.BLOCK]
-            words = context.memory.totals[RETIRED] if kind == format.TOTALS else block
+            some = credits[n * Forecasters.BLOCK :][: Forecasters.BLOCK]
+            words = context.memory.totals[RETIRED] if kind == format.TOTALS else some
             yield {key(kind, n): words.tobytes()}
 
     def _manifest(self, summary: Summary) -> dict[bytes, bytes]:
