@@ -15,10 +15,7 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
 from hullwatch_worker.common.tls import load_tls, tls_cause
-from hullwatch_worker.kafka.errors import EXIT, treatment
-from hullwatch_worker.kafka.errors import KAFKA_ERRORS as KAFKA_ERRORS
-from hullwatch_worker.kafka.errors import KAFKA_REFUSALS as KAFKA_REFUSALS
-from hullwatch_worker.kafka.errors import describe as describe
+from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, describe, treatment
 
 T = TypeVar("T")
 Address = tuple[str, int]

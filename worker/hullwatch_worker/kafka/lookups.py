@@ -11,7 +11,8 @@ from aiokafka.errors import TopicAuthorizationFailedError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka import topics
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, kafka_failure
+from hullwatch_worker.kafka.connections import kafka_failure
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.topic_specs import JOURNAL
 from hullwatch_worker.kafka.topics import Layout, Topics, administering, partition_counts

@@ -18,12 +18,12 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.altering import set_config
 from hullwatch_worker.kafka.connections import (
-    KAFKA_ERRORS,
     KAFKA_TIMEOUT,
     check_kafka,
     kafka_failure,
     kafka_options,
 )
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.topic_specs import (
     DAILY_SEGMENTS,

@@ -20,7 +20,7 @@ from redis.exceptions import MovedError, RedisClusterException
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tls import load_tls, tls_cause
-from hullwatch_worker.kafka.connections import describe
+from hullwatch_worker.kafka.errors import describe
 
 RedisClient = Redis | RedisCluster
 

@@ -14,7 +14,8 @@ from aiokafka import TopicPartition
 from hullwatch.engine import DamagedStateError, NewerFormatError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
-from hullwatch_worker.kafka.connections import KAFKA_ERRORS, KAFKA_REFUSALS, describe, outlasting
+from hullwatch_worker.kafka.connections import outlasting
+from hullwatch_worker.kafka.errors import KAFKA_ERRORS, KAFKA_REFUSALS, describe
 from hullwatch_worker.kafka.following import describe_gap
 from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.kafka.outgoing import RETIRED_HEADER
