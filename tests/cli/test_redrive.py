@@ -79,17 +79,17 @@ def test_what_cannot_be_resent_is_said(hullwatch, live):
 def test_a_mishap_within_a_transaction_repeats_and_loses_nothing(mishap, live, monkeypatch):
     bury(live, lines := numbered(50))
     monkeypatch.setattr(redriving, "MOST_RECORDS", 10)
-    end, calls = Writer._end, []
+    end, calls = Writer.end, []
 
-    async def end_after_mishap(writer):
+    async def end_after_mishap(writer, ends):
         calls.append(writer)
         if len(calls) == 2 and mishap == "a crash":
             raise HullwatchError(mishap)
         if len(calls) == 2:
             await redriving.redrive(settings.load(), ["too_late"], dry_run=False)
-        await end(writer)
+        await end(writer, ends)
 
-    monkeypatch.setattr(Writer, "_end", end_after_mishap)
+    monkeypatch.setattr(Writer, "end", end_after_mishap)
     with pytest.raises(HullwatchError, match=r"a crash|another redrive has taken over"):
         asyncio.run(redriving.redrive(settings.load(), [], dry_run=False))
     assert asyncio.run(redriving.redrive(settings.load(), [], dry_run=False)).before >= 10
