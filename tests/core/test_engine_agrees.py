@@ -16,6 +16,7 @@ import pytest
 
 from hullwatch.engine import Engine
 from hullwatch.engine.state.layout import CLOSE_REASONS
+from hullwatch.learning.board import Board
 from hullwatch.rules import Rules, Weights
 from tests.core.driving import feed, forecast, withdraw
 from tests.core.driving import question as declaration
@@ -126,6 +127,7 @@ def check_restarts(events, verdicts, reference, rng):
     """Drive the engine as a worker does, and now and then start again from what it stored."""
     engine, stored, topic, alerts = Engine(reference.rules), {}, {}, []
     for part in batches(events, rng):
+        engine.join(Board(), 0)
         check_batch(engine, events[part], verdicts[part])
         news = engine.take_news()
         for name in news.erased:

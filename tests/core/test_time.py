@@ -210,3 +210,12 @@ def test_an_erased_forecast_is_not_kept_as_the_base_of_a_move():
     assert [alert for alert in engine.take_news().alerts if alert.kind == "move"] == []
     secret = struct.pack("<d", 0.123456789)
     assert not any(secret in value for value in (stored | engine.take_changes()).values())
+
+
+@pytest.mark.parametrize("afterwards", [[], [forecast("bo", 0.2, ts=START + 3)]])
+def test_a_closing_does_not_bring_back_a_question_erased_in_the_same_commit(afterwards):
+    engine = Engine(Rules(close_at_crowd=1))
+    engine.join(Board(), 0)
+    feed(engine, forecast("ana", 0.9), erase(question_id="q", ts=START + 2), *afterwards)
+    erased, aggregates, _ = engine.take_news()
+    assert (erased, [a.average[0] for a in aggregates]) == (["q"], [0.2] * len(afterwards))

@@ -194,9 +194,15 @@ class Engine:
         if latest:
             list(self._snapshot_changed())
         erased, rendered = context.erased, [result() for result in context.rendering]
-        context.erased, context.rendering, context.rendering_bytes = [], [], 0
-        aggregates = [some.aggregates for some in rendered if some.aggregates.values]
-        return erased, aggregates, [some.alerts for some in rendered if some.alerts.values]
+        context.erased, context.rendering, context.rendering_bytes = {}, [], 0
+        aggregates = [some.aggregates for some in rendered]
+        if context.memory.control.snapshot_closings:
+            # Tombstones go first, so the closing of a question erased since would bring it back.
+            for at, texts in enumerate(aggregates[: max(erased.values(), default=0)]):
+                kept = [at >= erased.get(name, 0) for name in texts.keys.texts()]
+                aggregates[at] = texts.select(np.flatnonzero(kept))
+        aggregates = [texts for texts in aggregates if texts.values]
+        return list(erased), aggregates, [some.alerts for some in rendered if some.alerts.values]
 
     def _snapshot_changed(self) -> Iterator[None]:
         context, questions = self._context, self._context.question_table

@@ -52,7 +52,7 @@ class Context:
         self.renderer = Renderer(rules)
         self.rendering: list[Callable[[], Rendered]] = []
         self.rendering_bytes = 0
-        self.erased: list[str] = []
+        self.erased: dict[str, int] = {}  # each with how much of `rendering` came before
         self.retired: list[str] = []
         self.untaught: set[int] = set()  # resolved questions whose lessons are out of the sums
         self.set_aside: set[int] = set()  # or out of the engine's own only; see `erasure`

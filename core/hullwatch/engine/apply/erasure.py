@@ -71,7 +71,7 @@ def _erase_question(context: Context, question_id: str, ts: int) -> None:
     context.render()
     context.questions.erase(question_id, memory.questions[number].version)
     context.release_unseated(forecasters)
-    context.erased.append(question_id)
+    context.erased[question_id] = len(context.rendering)
 
 
 def _erase_forecaster(context: Context, numbers: Integers, forecaster: int, ts: int) -> None:
