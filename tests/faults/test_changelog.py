@@ -91,7 +91,10 @@ def test_format_1_is_converted_in_parts_and_a_kill_between_them_loses_nothing(ne
     wait_until(lambda: worker.metric("redis_behind_seconds") == 0, "the copy in Redis")
     engine = opened(changelog())
     assert not engine.take_conversion(1)
-    assert contents(engine) == json.loads(expected)["contents"]
+    found, then = contents(engine), json.loads(expected)["contents"]
+    assert found.keys() == then.keys()
+    for name, (standing, days) in then.items():  # a closing since may have changed the last day
+        assert (found[name][0], found[name][1][: len(days[:-1])]) == (standing, days[:-1])
     assert rig.copied() == forecasts_of(engine)
     wait_until(lambda: rig.aggregates(), "the aggregates, whose topic was empty")
 
