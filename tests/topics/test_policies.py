@@ -28,6 +28,12 @@ def test_a_topic_made_with_the_wrong_policy_is_refused_by_name(empty, name):
         prepare(empty, partitions=1)
 
 
+def test_an_aggregates_topic_made_with_no_policy_is_given_ours(empty):
+    make(empty, "aggregates", 1)
+    prepare(empty, partitions=1)
+    assert own_config(empty, "aggregates")["cleanup.policy"] == "compact"
+
+
 def test_commands_write_to_no_topic_that_would_drop_their_records(empty):
     empty.create("events", 1, cleanup_policy="compact,delete")
     empty.create("notified", 1, cleanup_policy="compact,delete")

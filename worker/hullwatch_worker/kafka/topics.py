@@ -132,12 +132,31 @@ async def prepare(settings: Settings) -> Cluster:
             with contextlib.suppress(errors.InvalidPartitionsError):  # another worker was first
                 await admin.create_partitions({topics.changelog: NewPartitions(entries)})
             partitions[topics.changelog] = entries
+        await _compact_if_unchosen(admin, topics.aggregates)
         found = await inspect(admin, specs, optional=[topics.layout])
         await _apply_retention(admin, settings, found)
     written = specs.keys() - {topics.events, topics.layout}
     cluster = Cluster(topics, homes, partitions, {name: found[name].limit for name in written})
     _refuse_sizes(cluster)
     return cluster
+
+
+async def _compact_if_unchosen(admin: AIOKafkaAdminClient, name: str) -> None:
+    """A subscriber that came first may have made the aggregates topic, with the broker's policy."""
+
+    async def is_unchosen() -> bool:
+        topic = (await describe(admin, [name]))[name]
+        return (
+            topic.config["cleanup.policy"] != "compact" and "cleanup.policy" not in topic.own_keys
+        )
+
+    if await is_unchosen():
+        with contextlib.suppress(*REFUSED_CONFIG, errors.TopicAuthorizationFailedError):
+            await set_config(admin, name, {"cleanup.policy": "compact"})
+            log.info("set cleanup.policy=compact on %s, which had the broker's", name)
+            async with asyncio.timeout(KAFKA_TIMEOUT):
+                while await is_unchosen():  # until the broker that we ask has heard
+                    await asyncio.sleep(0.05)
 
 
 async def _apply_retention(
