@@ -65,6 +65,7 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
                 return await reply
         finally:
             timer.cancel()
+            del watch  # it refers to itself, and that cycle would keep the task and its reply alive
 
     def send(self, request: Any, expect_response: bool = True) -> Any:
         reply = super().send(request, expect_response)

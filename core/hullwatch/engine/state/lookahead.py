@@ -74,6 +74,8 @@ def _fetch_seat(state: State, operation: Operation) -> None:
         prefetch(boxes.leaf_times(state, question, slot // boxes.LEAF_SLOTS), 0, 0)
         _fetch_sums(state, question)
         prefetch(state.blocks, question.watch_at, 0)
+        prefetch(state.blocks, question.watch_at, 1)
+        prefetch(state.blocks, question.boxes_at, 0)
 
 
 @hot

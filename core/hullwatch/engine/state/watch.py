@@ -1,12 +1,12 @@
 """A question's *watch*, which `layout` describes. It has a block only once something is in it."""
 
 from hullwatch._native.arrays import Floats, Integers
-from hullwatch._native.compiled import inner, view
+from hullwatch._native.compiled import hot, view
 from hullwatch.engine.state import blocks
 from hullwatch.engine.state.layout import Question, State, watch_vector, watch_words
 
 
-@inner
+@hot
 def begin(state: State, question: Question) -> None:
     """Call before writing to it."""
     if not question.watch_at:

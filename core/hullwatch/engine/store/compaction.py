@@ -22,14 +22,19 @@ LIVE_TO_DEAD = 3  # words of rows; below this ratio, pages are cleaned
 MOST_WASTE = 8  # one block word in so many may be released before they are compacted
 
 
-def tidy(context: Context) -> None:
-    """Bring the pages up to date, and free those that are mostly dead, and released blocks."""
+def complete(context: Context) -> None:
+    """Bring the pages up to date, for storing: questions' states in, and all that is erased out."""
     memory, questions = context.memory, context.question_table
     if len(unsaved := memory.take_flagged("unsaved")):
         memory.run(_save_questions, len(unsaved), unsaved, memory.question_words())
     if memory.control.tainted or questions["tainted"][unsaved].any():
         _scrub(memory.state)
         questions["tainted"][unsaved] = memory.control.tainted = False
+
+
+def tidy(context: Context) -> None:
+    """Free the pages that are mostly dead, and released blocks."""
+    memory = context.memory
     if len(sparse := _worth_cleaning(memory)):
         memory.run(_clean, len(sparse), sparse)
     if memory.control.released_words > memory.control.block_words // MOST_WASTE:

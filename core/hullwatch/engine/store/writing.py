@@ -78,6 +78,7 @@ class StateWriter:
         return records
 
     def _prepare(self) -> None:
+        compaction.complete(self._context)
         compaction.tidy(self._context)
         _part_long_blocks(self._context.questions)
         memory = self._context.memory

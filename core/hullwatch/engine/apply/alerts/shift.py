@@ -7,7 +7,7 @@ at 0. Everyone counts alike whatever their weight, and once in a run, so no one 
 
 import math
 
-from hullwatch._native.compiled import hot, inner, whole
+from hullwatch._native.compiled import hot, whole
 from hullwatch.engine.state import boxes, crowd, watch
 from hullwatch.engine.state.crowd import PLAIN_UNIT, SECONDS, VERSIONS
 from hullwatch.engine.state.layout import (
@@ -51,7 +51,7 @@ def observe(state: State, question: Question, seat: Seat, row: int) -> None:
         _add_to_runs(state, question, seat, row)
 
 
-@inner
+@hot
 def _add_to_runs(state: State, question: Question, seat: Seat, row: int) -> None:
     sums, size = crowd.plain_sums_of(state, question), whole(question.crowd)
     earlier = _last_forecast(state, seat)
@@ -106,6 +106,8 @@ def _gap(state: State, question: Question, j: int, probability: float) -> float:
 def _last_forecast(state: State, seat: Seat) -> int:
     """Even if it has since been withdrawn or has expired; or NONE."""
     row, found = whole(seat.newest), NONE
+    if seat.kept and state.rows[row].kind != WITHDRAWAL_ROW:
+        return row
     for _ in range(seat.kept):
         row = whole(state.rows[row].next)
         if state.rows[row].kind != WITHDRAWAL_ROW and state.rows[row].place != SPARE:
