@@ -57,7 +57,7 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
             if time.monotonic() - moved_at > connections.KAFKA_TIMEOUT + grace:
                 deadline.reschedule(loop.time())
             else:
-                timer = loop.call_later(TICK_SECONDS, watch)
+                timer = loop.call_later(TICK_SECONDS, watch)  # noqa: F821 (cancelled before `del`)
 
         timer = loop.call_later(TICK_SECONDS, watch)
         try:
