@@ -343,6 +343,11 @@ class Engine:
         fewest_shown = NEVER if question.embargoed else context.renderer.fewest_shown
         return days.as_records(dates, versions, numbers, fewest_shown)
 
+    @property
+    def largest_crowd(self) -> int:
+        """As in the census, which takes a pass over the questions."""
+        return self._context.memory.control.largest_crowd
+
     def census(self) -> Census:
         questions, memory = self._context.question_table, self._context.memory
         statuses = np.bincount(questions["status"], minlength=len(STATUSES) + 1)
@@ -351,7 +356,7 @@ class Engine:
             {name: int(statuses[status]) for status, name in STATUSES.items()},
             int(questions["crowd"].sum()),
             sum(open_alerts),
-            int(memory.control.largest_crowd),
+            self.largest_crowd,
             memory.size(),
             dict(zip(ALERT_KINDS, open_alerts, strict=True)),
         )

@@ -331,7 +331,7 @@ class Shard:
         if batch.erasures() or batch.ticks_for_all():
             return True
         rare = len(batch.others)
-        return rare >= MANY_RARE_EVENTS and rare * self.engine.census().largest_crowd > MANY_VISITS
+        return rare >= MANY_RARE_EVENTS and rare * self.engine.largest_crowd > MANY_VISITS
 
     def _report_gap(self, topic: str, gap: Gap) -> None:
         detail = f"offsets {gap.start} to {gap.stop - 1} were skipped: {gap.cause}"
