@@ -531,7 +531,7 @@ class Reference:
         alert["right"] = outcome == question.outcome if reason == "resolved" else None
         for key in "start", "since":
             alert[key] = question.move[key] if kind == "move" and hull else None
-        self.alerts.append(alert)
+        self.alerts.append(alert | {"tags": [], "threshold": None, "unit": None})
         if state == "closed":
             del question.alerts[kind]
 
@@ -560,6 +560,10 @@ class Reference:
             "resolved_at": question.resolved_at,
             "outcome": question.outcome,
             "scores": self.scores(question, numbers),
+            "tags": [],
+            "numeric": None,
+            "pools": {},
+            "by_group": {},
             "withheld": question.embargoed
             or 0 < numbers["forecasters"] < self.rules.withhold_below,
         }
@@ -639,7 +643,7 @@ def archive(rows, dropped, successor):
 
 def in_order(day, outcomes):
     """A past day's numbers for today's outcomes, of which those added since had 0."""
-    day = dict(day)
+    day = {"numeric": None} | day
     then = day.pop("outcomes")
     del day["spread"]  # which a sealed day does not keep
 

@@ -7,6 +7,8 @@ import msgspec
 
 Status = Literal["open", "resolved", "annulled"]
 Kind = Literal["by_date", "on_date"]
+Scale = Literal["linear", "log"]
+Result = Literal["accepted", "stale", "refused"]
 CloseReason = Literal[
     "erased",
     "resolved",
@@ -56,6 +58,76 @@ class Scores(msgspec.Struct, gc=False):
     consensus: PoolScores
 
 
+class Threshold(msgspec.Struct, gc=False):
+    """The yes-or-no question "is the value above `at`?". Each number is that of yes."""
+
+    at: float
+    average: float | None
+    vote: float | None
+    consensus: float | None
+    low: float | None
+    high: float | None
+    distance: float | None
+    alert_id: str | None
+
+
+class NumericScore(msgspec.Struct, gc=False):
+    """How one pool of a numeric question did. On a log scale, its losses are of logarithms."""
+
+    wis: float  # the weighted interval score
+    scaled_wis: float | None  # with no unit, so comparable; null if all forecasts were one point
+    error: float  # how far its median was from the value
+    covered: dict[str, bool]  # whether its "50" and its "90" per cent interval held the value
+    daily_wis: float  # the means over the question's days
+    daily_scaled_wis: float | None
+
+
+class NumericScores(msgspec.Struct, gc=False):
+    days: int
+    average: NumericScore
+    median: NumericScore
+    consensus: NumericScore
+
+
+class Quantiles(msgspec.Struct, gc=False):
+    """A numeric question's pools, and the range of its forecasts, with a value for each level."""
+
+    average: list[float] | None  # the mixture
+    median: list[float] | None
+    consensus: list[float] | None
+    low: list[float] | None
+    high: list[float] | None
+
+
+class Numeric(Quantiles, gc=False, omit_defaults=True):
+    """A numeric question's own part of its aggregate."""
+
+    min: float | None
+    max: float | None
+    scale: Scale
+    unit: str | None
+    levels: list[float]
+    thresholds: list[Threshold]
+    value: float | None = None  # once resolved
+    scores: NumericScores | None = None
+
+
+class Group(msgspec.Struct, gc=False, omit_defaults=True):
+    """One group's part of a crowd. Its pools are null if it is empty or withheld.
+
+    On a numeric question they have a value for each level, and there is a median but no vote.
+    """
+
+    forecasters: int
+    average: list[float] | None
+    consensus: list[float] | None
+    vote: list[float] | None = None
+    borda: list[float] | None = None
+    median: list[float] | None = None
+    pools: dict[str, list[float] | None] = {}
+    withheld: bool = False
+
+
 class Aggregate(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
     """One question as it stands. Its numbers are null with no crowd, or a withheld one."""
 
@@ -86,6 +158,10 @@ class Aggregate(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
     outcome: str | None = None
     scores: Scores | None = None
     withheld: bool = False
+    tags: tuple[str, ...] = ()
+    numeric: Numeric | None = None  # and then it has no outcomes, and the numbers above are null
+    pools: dict[str, list[float] | None] = {}  # those that the rule `pools` names
+    by_group: dict[str, Group] = {}  # those that the rule `publish_groups` names
     day: date | None = None  # only in a daily replay: the UTC day that ended like this
 
 
@@ -122,9 +198,26 @@ class Alert(msgspec.Struct, gc=False, omit_defaults=True, kw_only=True):
     since: datetime | None = None
     reason: CloseReason | None = None
     right: bool | None = None  # whether `outcome` happened, when a resolution closed the alert
+    tags: tuple[str, ...] = ()
+    threshold: float | None = None  # on a numeric question; its outcomes are then THRESHOLD_SIDES
+    unit: str | None = None
 
 
-class Day(msgspec.Struct, gc=False):
+THRESHOLD_SIDES = "above", "not above"
+
+
+class Receipt(msgspec.Struct, gc=False, omit_defaults=True):
+    """What became of an event that had an `event_id`."""
+
+    event_id: str
+    question_id: str | None
+    result: Result
+    version: int | None  # the question's, after the event
+    reason: str | None = None  # of a refusal
+    detail: str | None = None
+
+
+class Day(msgspec.Struct, gc=False, omit_defaults=True):
     """A question's numbers at the end of one UTC day."""
 
     day: date
@@ -137,6 +230,7 @@ class Day(msgspec.Struct, gc=False):
     entropy_gap: float | None
     disagree: bool
     hull: Hull | None
+    numeric: Quantiles | None = None
 
 
 class Regime(msgspec.Struct, gc=False):
@@ -166,10 +260,11 @@ class Ranking(msgspec.Struct, gc=False):
     holds_hull: bool = False  # whether they alone keep many votes inside the hull
 
 
-class StandingForecast(msgspec.Struct, gc=False):
+class StandingForecast(msgspec.Struct, gc=False, omit_defaults=True):
     """One forecaster's latest word on a question. Never published."""
 
     forecaster_id: str
     probabilities: dict[str, float]
     weight: float
     ts: datetime
+    quantiles: list[float] | None = None  # on a numeric question, at each level

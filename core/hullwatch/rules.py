@@ -1,6 +1,7 @@
 """The settings that shape aggregates and alerts."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
@@ -9,6 +10,9 @@ from hullwatch import times
 from hullwatch.records import ALERT_KINDS, AlertKind
 
 Duration = float | str  # seconds, or text such as "90s", "2h" or "30d"
+POOLS = "median", "trimmed", "geometric"
+MAX_POOLS, MAX_GROUPS = 16, 64
+_FUNCTION = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
 class Weights(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -40,6 +44,11 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     retire_after: Duration | None = None
     move: float = 0.2
     alert_kinds: tuple[AlertKind, ...] = ALERT_KINDS
+    publish_groups: tuple[str, ...] = ()
+    pools: tuple[str, ...] = ()  # of POOLS, or "package.module:function"
+    publish_scores: bool = False
+    strict: bool = False
+    late_after: Duration | None = None
 
     def __post_init__(self) -> None:
         self.durations()
@@ -47,6 +56,14 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
             raise ValueError(f"move must be from 0.001 to 1, not {self.move}")
         if not set(self.alert_kinds) <= set(ALERT_KINDS):
             raise ValueError(f"alert_kinds must be a list of some of {', '.join(ALERT_KINDS)}")
+        for pool in self.pools:
+            if pool not in POOLS and not _FUNCTION.fullmatch(pool):
+                choices = f'{", ".join(POOLS)} or "package.module:function"'
+                raise ValueError(f"pools must each be {choices}, not {pool!r}")
+        for name, most in ("pools", MAX_POOLS), ("publish_groups", MAX_GROUPS):
+            names = getattr(self, name)
+            if isinstance(names, str) or not len(set(names) - {""}) == len(names) <= most:
+                raise ValueError(f"{name} must be a list of up to {most} different names")
         if self.close_at_crowd is not None and not 1 <= self.close_at_crowd < 2**31:
             limit, given = 2**31 - 1, self.close_at_crowd
             raise ValueError(f"close_at_crowd must be from 1 to {limit}, not {given}")
@@ -60,9 +77,8 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
 
     def durations(self) -> dict[str, int]:
         """Those that are set, in microseconds."""
-        given = {
-            name: getattr(self, name) for name in ("expire_after", "close_after", "retire_after")
-        }
+        names = "expire_after", "close_after", "retire_after", "late_after"
+        given = {name: getattr(self, name) for name in names}
         return {name: times.duration(d, name) for name, d in given.items() if d is not None}
 
     @property
@@ -78,6 +94,7 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
             "close_at_crowd": self.close_at_crowd,
             "move": self.move != Rules().move and float(self.move),
             "kinds_off": sorted(set(ALERT_KINDS) - set(self.alert_kinds)),
+            "strict": self.strict,
         }
         given = [(name, value) for name, value in later.items() if value]
         return _digest(self.min_crowd, float(self.margin), self.numbers_fingerprint, *given)
@@ -92,7 +109,10 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
         ]
         switches = weights.certainty, weights.recency, weights.accuracy
         expiry = self.durations().get("expire_after")
-        return _digest(self.withhold_below, switches, factors, *([expiry] if expiry else []))
+        later: list[object] = [expiry] if expiry else []
+        if self.pools or self.publish_groups:
+            later += [self.pools, self.publish_groups]
+        return _digest(self.withhold_below, switches, factors, *later)
 
 
 def _digest(*parts: Any) -> str:

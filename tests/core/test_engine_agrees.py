@@ -87,6 +87,7 @@ def check_state(engine, reference):
                 "probabilities": {o: float(row.shares.get(o, 0)) for o in question.outcomes},
                 "weight": row.weight,
                 "ts": row.ts,
+                "quantiles": None,
             }
             for who, row in reference.standing(question).items()
         }

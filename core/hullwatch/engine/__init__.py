@@ -19,7 +19,7 @@ from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.apply import retirement
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
-from hullwatch.engine.apply.intake import Intake, Receipt, Result
+from hullwatch.engine.apply.intake import Intake, Verdicts
 from hullwatch.engine.publish import days, snapshots
 from hullwatch.engine.publish.json_records import STATUSES
 from hullwatch.engine.publish.rendering import RECORD_BYTES, Texts
@@ -47,6 +47,7 @@ from hullwatch.records import (
     Day,
     Ranking,
     Regime,
+    Result,
     StandingForecast,
     Status,
     TrackRecord,
@@ -65,10 +66,10 @@ __all__ = [
     "Intake",
     "NewerFormatError",
     "News",
-    "Receipt",
     "Result",
     "StateFullError",
     "Texts",
+    "Verdicts",
     "digest",
     "warm_up",
 ]
@@ -137,7 +138,7 @@ class Engine:
                 context.run_on(np.flatnonzero(questions["seated"]), layout.REVIEW, NO_TIME)
         return engine
 
-    def apply(self, batch: Batch) -> Receipt:
+    def apply(self, batch: Batch) -> Verdicts:
         """Take events in, in order. Each must have its time."""
         intake = self.begin(batch)
         intake.run()

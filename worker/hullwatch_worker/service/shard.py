@@ -20,7 +20,7 @@ from hullwatch import times
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
-from hullwatch.engine import Census, Engine, Receipt
+from hullwatch.engine import Census, Engine, Verdicts
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.records import AlertKind, CloseReason
@@ -116,13 +116,13 @@ class Shard:
         self.commit_bytes = LARGEST_YIELD  # the size that commits are to keep near
         self._outbox, self._outbox_bytes = defaultdict[TopicPartition, list[Outgoing]](list), 0
         self._batch_events = MOST_RECORDS  # as many as could be applied at once last time
-        self._running: tuple[Callable[[], Receipt], Callable[[int], Origin]] | None = None
-        self._slow: tuple[Future[Receipt], Census] | None = None  # with the census before it
+        self._running: tuple[Callable[[], Verdicts], Callable[[int], Origin]] | None = None
+        self._slow: tuple[Future[Verdicts], Census] | None = None  # with the census before it
         self._untidy = 0  # events since the engine was last tidied
         self._republishing: tuple[int, bytes | None] | None = None  # next question, and topic id
 
     @property
-    def slow_batch(self) -> Future[Receipt] | None:
+    def slow_batch(self) -> Future[Verdicts] | None:
         """While this runs, `take` takes nothing, and the other methods would block."""
         return self._slow[0] if self._slow and not self._slow[0].done() else None
 
@@ -317,7 +317,7 @@ class Shard:
                 self._untidy = 0
                 self.engine.tidy()
 
-        def finish() -> Receipt:
+        def finish() -> Verdicts:
             wait()
             return intake.finish()
 

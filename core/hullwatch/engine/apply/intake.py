@@ -6,7 +6,7 @@ Names are resolved here, in order, since an event can change the outcomes that t
 
 import heapq
 from collections import Counter, defaultdict
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 from msgspec import UNSET, UnsetType
@@ -36,9 +36,8 @@ from hullwatch.events import (
 )
 from hullwatch.ingest import columns
 from hullwatch.ingest.batches import Batch
+from hullwatch.records import Result
 from hullwatch.times import NEVER, NO_TIME
-
-Result = Literal["accepted", "stale", "refused"]
 
 _RESULTS: tuple[Result, ...] = get_args(Result)
 _RESULT_OF = np.full(len(layout.RESULTS), _RESULTS.index("refused"))  # by an operation's
@@ -53,7 +52,7 @@ class Refusal(NamedTuple):
     detail: str
 
 
-class Receipt(NamedTuple):
+class Verdicts(NamedTuple):
     """What became of a batch's events."""
 
     counts: Counter[tuple[str, Result]]  # by type and result
@@ -89,11 +88,11 @@ class Intake:
             self._context.memory.run(steps.run, len(self._due[0]), *self._due)
             self._due = None
 
-    def finish(self) -> Receipt:
+    def finish(self) -> Verdicts:
         self._clear_up()
         self._context.end_batch()
         retirement.clear_away(self._context)
-        return self._receipt()
+        return self._verdicts()
 
     def _admit_up_to(self, stop: int) -> None:
         """Look at each event that the columns do not settle, or whose question is not yet known."""
@@ -234,7 +233,7 @@ class Intake:
             self._context.forecasters.trim(self._numbered)
             self._newcomers = []
 
-    def _receipt(self) -> Receipt:
+    def _verdicts(self) -> Verdicts:
         batch, results = self._batch, _RESULT_OF.take(self._operations.table["result"])
         tallies = np.bincount(batch.types * len(_RESULTS) + results)
         counts = Counter[tuple[str, Result]]()
@@ -247,7 +246,7 @@ class Intake:
             in_words = operation.result == layout.REFUSED
             error = self._operations.refusals[i] if in_words else _explain(batch[i], operation)
             refusals.append(Refusal(i, error.reason, error.detail))
-        return Receipt(counts, refusals)
+        return Verdicts(counts, refusals)
 
 
 def _deadline(given: Time | UnsetType | None) -> int:

@@ -9,11 +9,21 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from hullwatch.engine.state.id_cache import IdCache
-from hullwatch.records import Kind
+from hullwatch.records import Kind, Scale
 
 # Who named a question's outcomes: a question event, or its first forecast, by name or by position.
 Naming = Literal["declared", "named", "numbered"]
 AFFIRMATIVE = {"yes", "true", "1"}
+
+
+class Axis(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a numeric question has in place of outcomes."""
+
+    min: float | None = None
+    max: float | None = None
+    scale: Scale = "linear"
+    unit: str | None = None
+    thresholds: tuple[float, ...] = ()  # rising
 
 
 class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -27,6 +37,8 @@ class Description(msgspec.Struct, frozen=True, array_like=True, omit_defaults=Tr
     naming: Naming = "declared"
     erased: bytes = b""
     erased_version: int = 0  # the last version to have been erased, even if the id is back in use
+    tags: tuple[str, ...] = ()
+    numeric: Axis | None = None
 
     @property
     def forms(self) -> "Forms":

@@ -124,6 +124,9 @@ class StoredQuestion(Struct):
     closed: Flag
     embargoed: Flag
     reached: Flag  # it has been able to have an alert
+    final: Flag  # `late_after` has passed since its cutoff
+    numeric: Flag
+    log: Flag  # its scale is, so its rows hold logarithms
     blend: Annotated[Floats, "<f8", BLEND]  # the consensus's, as of the last forecast while open
     alerts: Annotated[Structs[AlertState], AlertState.DTYPE, (KINDS,)]
 
@@ -228,9 +231,9 @@ FORGET = whole(11)  # take it out
 SET_ASIDE = whole(12)  # take it out, but let new forecasts go on using it; see `erasure`
 
 # An operation's result. REFUSED is for what Python turned down, and has put into words.
-RESULTS = codes(0, 9)
+RESULTS = codes(0, 11)
 ACCEPTED, STALE, REFUSED, INVALID, WRONG_WIDTH, CROWD_FULL = RESULTS[:6]
-AFTER_CLOSING, AFTER_RESOLUTION, AFTER_RETIREMENT = RESULTS[6:]
+AFTER_CLOSING, AFTER_RESOLUTION, AFTER_RETIREMENT, WRONG_KIND, BACKDATED = RESULTS[6:]
 
 
 class Operation(Struct):
@@ -240,18 +243,22 @@ class Operation(Struct):
     result: Int8
     dated: Flag  # RESOLVE: it gave its own time
     expires: Flag  # FORECAST: it gave `expires_at`
-    outcome: Int16  # RESOLVE: NONE annuls
+    outcome: Int16  # RESOLVE: NONE annuls; on a numeric question 0 does not
+    form: Int8  # FORECAST: one of `numeric.conversions.FORMS`, or 0. DECLARE: 1 if it is numeric
     question: Int32
     forecaster: Int32
     ts: Int64
-    width: Int64  # DECLARE, FORECAST: how many outcomes it gives
-    estimate: Int64  # FORECAST: where its numbers start, in an array apart
+    # Its numbers, in an array apart. Those of a numeric DECLARE are the least value, the greatest,
+    # 1 for a log scale, and each threshold; and of a numeric RESOLVE, the value.
+    width: Int64  # how many; of a categorical DECLARE, how many outcomes
+    estimate: Int64  # where they start
     weight: Float
     group: Float  # 48 bits of a hash of its name, or 0
     expires_at: Int64
     closes_at: Int64  # DECLARE: NO_TIME keeps the present one, and NEVER clears it
     reveal_at: Int64  # the same
-    limit: Int64  # of a refused one: the width or the cutoff that it missed
+    limit: Int64  # of a refused one: the width or the cutoff that it missed, or a numeric fault
+    version: Int64  # the question's, afterwards
 
 
 AGGREGATE, DAY_END, ALERT = codes(0, 3)  # the record that a snapshot is for
@@ -321,6 +328,7 @@ class Control(Struct):
     expire_after: Int64  # NEVER for a rule that is off
     close_after: Int64
     close_at_crowd: Int64
+    late_after: Int64
     retire_after: Int64
     margin: Float
     move: Float
