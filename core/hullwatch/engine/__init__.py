@@ -303,6 +303,17 @@ class Engine:
         questions = self._context.questions
         return questions.descriptions[questions.numbers[question_id]].outcomes
 
+    def aggregate(self, question_id: str) -> Aggregate:
+        """As it now stands, whether or not that is news. KeyError if there is no such question."""
+        context = self._context
+        number = context.questions.numbers[question_id]
+        context.render()
+        queued = context.rendering_bytes
+        context.memory.run(snapshots.of_each, 1, np.array([number]), layout.AGGREGATE)
+        context.render()
+        context.rendering_bytes = queued
+        return _as_aggregate(context.rendering.pop()().aggregates.values[0])
+
     def standing(self, question_id: str) -> list[StandingForecast]:
         """A question's standing forecasts, oldest first. KeyError if there is no such question."""
         context, state = self._context, self._context.memory.state
