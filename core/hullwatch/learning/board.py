@@ -19,7 +19,16 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers
 from hullwatch.learning import findings
-from hullwatch.learning.sums import ALERTS, ANSWERED, CREDIT, RAISED, REACHED, TOTALS, merged
+from hullwatch.learning.sums import (
+    ALERTS,
+    ANSWERED,
+    CATEGORICAL,
+    CREDIT,
+    RAISED,
+    REACHED,
+    TOTALS,
+    merged,
+)
 from hullwatch.records import Health, Ranking
 
 FORMAT = 2
@@ -58,6 +67,12 @@ def _totals_of_format_1(old: Integers) -> Integers:
     totals[:42], totals[ALERTS:][:4] = np.delete(old, np.s_[8:13]), old[9:13]
     totals[REACHED], totals[RAISED] = old[8:10]
     return totals
+
+
+def _credits_of_format_1(old: Integers) -> Integers:
+    credits = np.pad(old, [(0, 0), (0, CREDIT - old.shape[1])])
+    credits[:, CATEGORICAL] = old[:, ANSWERED]
+    return credits
 
 
 class _Share:
@@ -99,7 +114,7 @@ class Board:
             share.totals = sums
         else:
             credits = sums.reshape(len(post.ids), 8 if post.format == 1 else CREDIT)
-            credits = np.pad(credits, [(0, 0), (0, CREDIT - credits.shape[1])])
+            credits = _credits_of_format_1(credits) if post.format == 1 else credits
             answered = credits[:, ANSWERED].astype(np.bool_).tolist()
             if len(credits) > BLOCK or answered != list(map(bool, post.ids)):
                 raise ValueError("its ids do not go with its credits")

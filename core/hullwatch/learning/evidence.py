@@ -11,13 +11,13 @@ from hullwatch.learning.sums import (
     GAP_WRONG,
     INFORMATION,
     RAISED,
-    REACHED,
     RECORD,
     RIGHT,
     SLOPE,
     VARIANCE,
     WRONG,
     add,
+    reached_index,
     read,
 )
 from hullwatch.pools import entropy_gap_of, favourite_floor
@@ -30,8 +30,8 @@ SMOOTHING = 0.02  # keeps a probability of 0 out of the logarithm
 
 
 @inner
-def add_alert(all_totals: Integers, kind: int, right: bool, expected: float) -> None:
-    totals = all_totals[kind * RECORD :]
+def add_alert(all_totals: Integers, track: int, right: bool, expected: float) -> None:
+    totals = all_totals[track * RECORD :]
     add(totals, ALERTS, 1.0)
     add(totals, RIGHT, 1.0 * right)
     add(totals, EXPECTED, expected)
@@ -39,9 +39,9 @@ def add_alert(all_totals: Integers, kind: int, right: bool, expected: float) -> 
 
 
 @inner
-def is_routine(all_totals: Integers, kind: int) -> bool:
+def is_routine(all_totals: Integers, track: int) -> bool:
     """Whether a kind is commonplace, or its record shows that it adds little to the average."""
-    reached, totals = read(all_totals, REACHED), all_totals[kind * RECORD :]
+    reached, totals = read(all_totals, reached_index(track)), all_totals[track * RECORD :]
     spread = math.sqrt(reached * COMMONPLACE * (1 - COMMONPLACE))
     raised, alerts = read(totals, RAISED), read(totals, ALERTS)
     if raised >= FEWEST_ALERTS and raised - ERRORS * spread > COMMONPLACE * reached:

@@ -38,15 +38,22 @@ def track_record(resolved: int, right: int, expected: int) -> TrackRecord:
     return TrackRecord(resolved // ONE, right // ONE, _mean(expected, resolved))
 
 
-def alerts_record(totals: Integers, kind: AlertKind = "escape") -> TrackRecord:
-    own = totals[ALERT_KINDS.index(kind) * sums.RECORD :]
+def _track(kind: AlertKind, numeric: bool) -> int:
+    return ALERT_KINDS.index(kind) + numeric * sums.KINDS
+
+
+def alerts_record(
+    totals: Integers, kind: AlertKind = "escape", numeric: bool = False
+) -> TrackRecord:
+    own = totals[_track(kind, numeric) * sums.RECORD :]
     return track_record(*own[[sums.ALERTS, sums.RIGHT, sums.EXPECTED]].tolist())
 
 
-def alert_share(totals: Integers, kind: AlertKind) -> float | None:
+def alert_share(totals: Integers, kind: AlertKind, numeric: bool = False) -> float | None:
     """Of the questions that have had a large enough crowd, those that have had this kind."""
-    raised = totals[sums.RAISED + ALERT_KINDS.index(kind) * sums.RECORD]
-    return _mean(int(raised), int(totals[sums.REACHED]))
+    track = _track(kind, numeric)
+    raised = totals[sums.RAISED + track * sums.RECORD]
+    return _mean(int(raised), int(totals[sums.REACHED + numeric]))
 
 
 def health_counts(credits: Integers, totals: Integers) -> dict[Health, int]:

@@ -11,7 +11,7 @@ from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import codes, hot, inner, kernel
 from hullwatch.events import TOLERANCE
 from hullwatch.learning.sums import (
-    ANSWERED,
+    CATEGORICAL,
     CHANCES,
     LAST,
     MISSES,
@@ -46,7 +46,7 @@ def _recent(credit: Integers, now: int, count: int) -> int:
 def of(credit: Integers, now: int) -> int:
     answers, chances = _recent(credit, now, RECENT_ANSWERS), _recent(credit, now, CHANCES)
     if not answers:
-        return SILENT if credit[ANSWERED] >= PERIOD_QUESTIONS * ONE else FINE
+        return SILENT if credit[CATEGORICAL] >= PERIOD_QUESTIONS * ONE else FINE
     if min(chances, credit[USUAL_CHANCES]) < FEWEST_CHANCES or chances < SANE * answers:
         return FINE
     usual = credit[USUAL_MISSES] / credit[USUAL_CHANCES]

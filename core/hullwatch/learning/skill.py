@@ -14,6 +14,7 @@ from hullwatch.learning import health
 from hullwatch.learning.sums import (
     ACCURACY,
     ANSWERED,
+    CATEGORICAL,
     D_D,
     D_R,
     D_S,
@@ -63,6 +64,7 @@ def add_credit(
         d_r, d_d, d_s = d_r + d * r, d_d + d * d, d_s + d * s
         s_r, s_s = s_r + s * r, s_s + s * s
     add(credit, ANSWERED, 1.0)
+    add(credit, CATEGORICAL, 1.0)
     add(credit, D_R, d_r)
     add(credit, D_D, d_d)
     add(credit, D_S, d_s)
@@ -79,21 +81,38 @@ def mark(credit: Integers, totals: Integers, crowd: int, hindsight: bool) -> int
     Skill is how far the outcomes followed the forecaster away from the average, less the part
     that merely sharpening the average would have earned on the same questions.
     """
-    skill, accuracy, answered = NEUTRAL, _ACCURACIES // 2, read(credit, ANSWERED)
+    skill, answered = NEUTRAL, read(credit, CATEGORICAL)
     if hindsight:
         skill = HINDSIGHT
     elif answered > 0:
         copied = read(credit, D_S) * read(credit, S_R) / (read(credit, S_S) + SHARPENING_DOUBT)
         slope = (read(credit, D_R) - copied) / (read(credit, D_D) + DOUBT)
-        log_weight = min(BOLDNESS * slope, math.log(1 + answered / PROBATION))
-        skill += min(max(round(_STEPS * log_weight), 1 - NEUTRAL), NEUTRAL - 1)
-        mean = (read(credit, ACCURACY) + ACCURACY_DOUBT / 2) / (answered + ACCURACY_DOUBT)
-        accuracy = min(max(round(_ACCURACIES * mean), 0), _ACCURACIES)
+        skill = _skill_of(min(BOLDNESS * slope, math.log(1 + answered / PROBATION)))
         if (
             answered >= health.FEWEST_CHANCES
             and health.of(credit, health.period_of(totals)) == health.DEGRADED
         ):
             skill = DEGRADED
+    return _packed(skill, credit, crowd)
+
+
+@inner
+def numeric_mark(log_skill: float, credit: Integers, crowd: int, hindsight: bool) -> int:
+    """The same on a numeric question. Accuracy is still that on categorical ones."""
+    return _packed(HINDSIGHT if hindsight else _skill_of(log_skill), credit, crowd)
+
+
+@hot
+def _skill_of(log_weight: float) -> int:
+    return NEUTRAL + min(max(round(_STEPS * log_weight), 1 - NEUTRAL), NEUTRAL - 1)
+
+
+@hot
+def _packed(skill: int, credit: Integers, crowd: int) -> int:
+    accuracy, answered = _ACCURACIES // 2, read(credit, CATEGORICAL)
+    if answered > 0 and skill != HINDSIGHT:
+        mean = (read(credit, ACCURACY) + ACCURACY_DOUBT / 2) / (answered + ACCURACY_DOUBT)
+        accuracy = min(max(round(_ACCURACIES * mean), 0), _ACCURACIES)
     # By the crowd's size and not by the version, which one forecaster could run up by revising.
     return skill | min(round(3 * math.log2(crowd)), 63) << 6 | accuracy << 12
 

@@ -12,12 +12,14 @@ from hullwatch.records import ALERT_KINDS
 
 ONE = 2**28  # no lesson adds over 20 to a sum, so there is room for a billion of them
 
-# A credit, over the questions that a forecaster answered. With m the average, d is their forecast
-# less m, r is what happened less m, and s is a sharpened m less m.
-ANSWERED, D_R, D_D, D_S, S_R, S_S, SCORE_SQUARES, ACCURACY = codes(0, 8)
+# A credit. ANSWERED counts questions of either type, so it is 0 only if there is no record. The
+# next eight are over the CATEGORICAL ones. With m the average, d is their forecast less m, r is
+# what happened less m, and s is a sharpened m less m.
+ANSWERED, D_R, D_D, D_S, S_R, S_S, SCORE_SQUARES, ACCURACY, CATEGORICAL = codes(0, 9)
+NUMERIC_ANSWERED, NUMERIC_CREDIT = codes(9, 11)  # which begins four; see `numeric`
 # The rest are plain counts. HELD is of the votes that they alone kept inside the hull; see `health`
 # for the others. Each of THIS and LAST begins three: answers, chances and misses.
-HELD, USUAL_CHANCES, USUAL_MISSES, PERIOD, THIS = codes(8, 13)
+HELD, USUAL_CHANCES, USUAL_MISSES, PERIOD, THIS = codes(14, 19)
 RECENT_ANSWERS, CHANCES, MISSES = codes(0, 3)
 LAST = whole(THIS + 3)
 CREDIT = int(LAST + 3)
@@ -28,14 +30,24 @@ SLOPE, INFORMATION, WRONG, GAP_WRONG, GAP_RIGHT = codes(3, 8)  # for the regime
 BRIERS = whole(8)  # the average's, the vote's, Borda's and the consensus's
 PULL_R = whole(BRIERS + 4)
 PULL_PULL = whole(PULL_R + PULLS)
-REACHED = whole(PULL_PULL + PULLS * PULLS)  # questions, resolved or not, that could have an alert
-RESOLUTIONS = whole(REACHED + 1)  # ever, whatever became of them: it never falls
-# The track record of the first kind of alert. Each further kind's lies RECORD on from the last.
-# RAISED is of the questions in REACHED; the others are of the resolved.
+NUMERIC_TOTALS = whole(PULL_PULL + PULLS * PULLS)  # begins eight; see `numeric`
+# Categorical questions, resolved or not, that could have an alert; and then the numeric.
+REACHED = whole(NUMERIC_TOTALS + 8)
+RESOLUTIONS = whole(REACHED + 2)  # ever, whatever became of them: it never falls
+# A *track* is a kind of alert, or KINDS + the kind for alerts at a numeric threshold. These are the
+# first track's record, and each further one lies RECORD on from the last. RAISED is of the
+# questions in REACHED; the others are of the resolved.
+KINDS = len(ALERT_KINDS)
+TRACKS = 2 * KINDS
 RECORD = 5
 _RECORDS_AT = int(RESOLUTIONS + 1)
 RAISED, ALERTS, RIGHT, EXPECTED, VARIANCE = codes(_RECORDS_AT, _RECORDS_AT + RECORD)
-TOTALS = _RECORDS_AT + RECORD * len(ALERT_KINDS)
+TOTALS = _RECORDS_AT + RECORD * TRACKS
+
+
+@hot
+def reached_index(track: int) -> int:
+    return REACHED + track // KINDS
 
 
 @hot
@@ -62,7 +74,7 @@ def merge(into: Integers, other: Integers, sign: int) -> None:
             into[LAST + i] += sign * other[LAST + i]
         elif ahead == -1:
             into[LAST + i] += sign * other[THIS + i]
-    into[PERIOD] = max(into[PERIOD], other[PERIOD]) * (into[ANSWERED] != 0)
+    into[PERIOD] = max(into[PERIOD], other[PERIOD]) * (into[CATEGORICAL] != 0)
 
 
 def merged(credits: Integers, others: Integers, sign: int) -> Integers:
