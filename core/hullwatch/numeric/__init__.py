@@ -1,0 +1,1 @@
+"""Forecasts of a number. `docs/numeric.md` gives the method."""

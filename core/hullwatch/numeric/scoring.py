@@ -1,0 +1,61 @@
+"""How good a numeric forecast was. All values are inward."""
+
+import math
+
+from hullwatch._native.arrays import Floats
+from hullwatch._native.compiled import hot, inner
+from hullwatch.numeric.levels import COUNT, LEVELS, MIDDLE
+from hullwatch.numeric.pools import Members
+from hullwatch.numeric.sorting import median
+
+
+@hot
+def _pinball(level: float, miss: float) -> float:
+    return max(level * miss, (level - 1) * miss)
+
+
+@inner
+def wis(quantiles: Floats, value: float) -> float:
+    """The weighted interval score (Bracher et al. 2021): twice the mean pinball loss."""
+    total = 0.0
+    for k in range(COUNT):
+        total += _pinball(LEVELS[k], value - quantiles[k])
+    return 2 * total / COUNT
+
+
+@inner
+def ruler(members: Members, workspace: Floats) -> tuple[float, float]:
+    """The crowd's centre and scale. The scale is 0 only if all its values are the same.
+
+    Neither depends on what happened, so a score on this ruler still rewards honest quantiles.
+    """
+    n = len(members.starts)
+    for i in range(n):
+        workspace[i] = members.numbers[members.starts[i] + MIDDLE]
+    centre = median(workspace[:n])
+    gaps = workspace[: n * COUNT]
+    for i in range(n):
+        for k in range(COUNT):
+            gaps[i * COUNT + k] = abs(members.numbers[members.starts[i] + k] - centre)
+    gap = median(gaps)
+    if gap == 0:
+        for j in range(len(gaps)):  # now sorted, so the sum is the same for members in any order
+            gap += gaps[j]
+        gap /= len(gaps)
+    return centre, 3 * gap
+
+
+@inner
+def _on_ruler(value: float, centre: float, scale: float) -> float:
+    return math.asinh(min(max((value - centre) / scale, -1e300), 1e300))
+
+
+@inner
+def scaled_wis(quantiles: Floats, value: float, centre: float, scale: float) -> float:
+    """The WIS of asinh((x − centre) / scale), which has no unit. NaN if the scale is 0."""
+    if scale == 0:
+        return math.nan
+    total, outcome = 0.0, _on_ruler(value, centre, scale)
+    for k in range(COUNT):
+        total += _pinball(LEVELS[k], outcome - _on_ruler(quantiles[k], centre, scale))
+    return 2 * total / COUNT
