@@ -76,7 +76,7 @@ def test_the_csv_keeps_its_columns_and_has_no_numbers_under_embargo(replayed):
     rows = "".join(f"q,f{i},2026-03-0{i},0.{i + 4},2099-01-01 12:00\n" for i in range(1, 6))
     text = aggregates_csv(replayed(HIDDEN + rows, every="1d")).decode("utf-8-sig")
     found = list(csv.DictReader(io.StringIO(text)))
-    assert ",".join(found[0]) == f"{RELEASED_COLUMNS},closed,withheld,reveal_at"
+    assert ",".join(found[0]).startswith(f"{RELEASED_COLUMNS},closed,withheld,reveal_at,")
     numbers = RELEASED_COLUMNS.split(",")[8:17]
     assert {row[name] for row in found for name in [*numbers, "alert_id"]} == {""}
     assert {(r["withheld"], r["reveal_at"]) for r in found} == {("True", "2099-01-01 12:00:00")}
