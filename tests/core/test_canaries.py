@@ -11,6 +11,7 @@ import pytest
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.lowering import Lower
 
 from hullwatch._native import packing
 from hullwatch._native.compiled import inner, kernel
@@ -23,8 +24,13 @@ from hullwatch.ingest import columns
     [
         (Compiler, "compile_extra", 2),
         (JITCodeLibrary, "_optimize_final_module", 1),
-        (JITCodeLibrary, "_finalize_final_module", 1),
+        (JITCodeLibrary, "_optimize_functions", 2),
+        (JITCodeLibrary, "finalize", 1),
         (JITCodeLibrary, "_get_module_for_linking", 1),
+        (Lower, "setup_function", 2),
+        (Lower, "storevar", 4),
+        (Lower, "loadvar", 2),
+        (Lower, "delvar", 2),
         (FunctionCache, "load_overload", 3),
         (FunctionCache, "_load_overload", 3),
         (FunctionCache, "_guard_against_spurious_io_errors", 1),
@@ -47,7 +53,7 @@ def test_a_kernel_counts_no_references_and_its_callees_are_linked_into_it():
     both._cache.disable()
     assert both(np.array([1.0, 2.0])) == 3
     assert "NRT_incref" not in both.inspect_llvm(both.signatures[0])
-    assert type(first_of.overloads[first_of.signatures[0]].library).__name__ == "_Unfinished"
+    assert type(first_of.overloads[first_of.signatures[0]].library).__name__ == "_Part"
 
 
 def test_a_second_process_loads_a_kernel_from_the_cache():

@@ -4,7 +4,9 @@
 """
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator
+from graphlib import TopologicalSorter
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,6 +16,10 @@ from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.ir import Arg, Assign
+from numba.core.lowering import Lower
+from numba.core.typed_passes import NativeLowering
 
 
 @contextlib.contextmanager
@@ -27,12 +33,116 @@ def _configured(**settings: Any) -> Iterator[None]:
         vars(numba.config).update(theirs)
 
 
+class _Code(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's own code and a private copy of all that it calls, optimised together once."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only shrink each function. Numba would optimise it fully, here and in each kernel."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes = binding.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_simplify_cfg_pass()
+                passes.run(function, self._codegen._pass_builder())
+
+    def finalize(self) -> None:
+        self._own = {f.name for f in self._final_module.functions if not f.is_declaration}
+        # The linker takes only what is already called for, so callers go before their callees.
+        order = TopologicalSorter(_callees(self, {})).static_order()
+        self._linking_libraries = list(order)[::-1][1:]
+        super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        # A private function sheds the arguments that it does not use: most of the engine's arrays.
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.name not in self._own:
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _Part(_Code):
+    """Code that is only ever linked into a kernel.
+
+    Numba would link and optimise each function with all that it calls, and make machine code of
+    the lot, at every level of a call chain.
+    """
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+def _callees(library: Any, found: dict[Any, list[Any]]) -> dict[Any, list[Any]]:
+    found[library] = library._linking_libraries
+    for callee in found[library]:
+        if isinstance(callee, _Part) and callee not in found:
+            _callees(callee, found)
+    return found
+
+
+class _Builder(ir.IRBuilder):  # type: ignore[misc]
+    def extract_value(self, whole: Any, index: Any, name: str = "") -> Any:
+        """A member that is seen to have been put in needs no instruction to take it out."""
+        found = whole
+        while isinstance(found, ir.InsertValue) and len(found.indices) == 1:
+            if found.indices == [index]:
+                return found.value
+            found = found.aggregate if isinstance(index, int) else None
+        return super().extract_value(whole, index, name)
+
+
+class _Lower(Lower):  # type: ignore[misc]
+    """The engine's state is 150 words. Numba would copy them at each use, for LLVM to undo."""
+
+    def setup_function(self, description: Any) -> None:
+        super().setup_function(description)
+        self.builder.__class__ = _Builder
+        assignments = [s for block in self.blocks.values() for s in block.find_insts(Assign)]
+        counts = Counter(s.target.name for s in assignments)
+        self._arguments = {  # that are never assigned again, and so need no place on the stack
+            s.target.name: None
+            for s in self.blocks[self.firstblk].find_insts(Assign)
+            if isinstance(s.value, Arg) and counts[s.target.name] == 1
+        }
+        self._singly_assigned_vars |= self._arguments.keys()
+
+    def storevar(self, value: Any, name: str, argidx: int | None = None) -> None:
+        if name in self._arguments:
+            self._arguments[name] = value
+        else:
+            super().storevar(value, name, argidx)
+
+    def loadvar(self, name: str) -> Any:
+        return self._arguments[name] if name in self._arguments else super().loadvar(name)
+
+    def delvar(self, name: str) -> None:
+        """There are no references to count."""
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "hullwatch_lowering", _Lower
+
+
 class ScalarCompiler(Compiler):  # type: ignore[misc]
     """Most loops here are over two or three outcomes, where vector code is only overhead."""
 
-    vectorise = 0
+    vectorise, code = 0, _Code
+
+    def define_pipelines(self) -> list[Any]:
+        [steps] = super().define_pipelines()
+        steps.passes = [(_Lowering if s is NativeLowering else s, why) for s, why in steps.passes]
+        return [steps]
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = self.code(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
         with _configured(LOOP_VECTORIZE=self.vectorise):
             return super().compile_extra(function)
 
@@ -41,28 +151,8 @@ class VectorCompiler(ScalarCompiler):
     vectorise = 1
 
 
-class _Unfinished(JITCodeLibrary):  # type: ignore[misc]
-    """Code that is only ever linked into a kernel, and optimised there.
-
-    Numba would optimise each function with all that it calls, and make machine code of the lot,
-    at every level of a call chain: half the time to compile.
-    """
-
-    @property
-    def codegen(self) -> Any:
-        return SimpleNamespace(set_env=lambda name, environment: None)
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
 class LinkedCompiler(ScalarCompiler):
-    def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+    code = _Part
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
