@@ -6,7 +6,7 @@ from hullwatch.engine import Engine
 from hullwatch.records import TrackRecord
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web import kinds
-from hullwatch_worker.web.shapes import AlertsQuery
+from hullwatch_worker.web.shapes import AlertsQuery, KindRecord
 from hullwatch_worker.web.view import View
 from tests.core.driving import DAY, forecast
 from tests.stack import plain
@@ -24,7 +24,8 @@ def test_a_kind_is_worth_what_it_adds_to_the_average_and_less_on_a_short_record(
 
 def test_alerts_are_filtered_and_ordered_by_kind():
     def listed(order=(), **query):
-        page = plain(view.alert_page(AlertsQuery(state="open", **query), order))
+        records = [KindRecord(kind, False, None, None) for kind in order]
+        page = plain(view.alert_page(AlertsQuery(state="open", **query), records))
         return [one["opened"]["kind"] for one in page["alerts"]]
 
     calm = [forecast(f"m{i}", i / 10, ts=1) for i in (0, 1, 1, 2, 2, 2, 3, 6)]

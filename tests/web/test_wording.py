@@ -7,7 +7,15 @@ import pytest
 
 from hullwatch.engine import Engine
 from hullwatch.records import CloseReason
-from hullwatch_worker.common.wording import ENDINGS, ending, fine_percent, headline, percent
+from hullwatch_worker.common.wording import (
+    ENDINGS,
+    amounts,
+    ending,
+    exact,
+    fine_percent,
+    headline,
+    percent,
+)
 from tests.core.driving import feed, question
 
 HEADLINES = [
@@ -40,6 +48,29 @@ HEADLINES = [
 )
 def test_a_half_rounds_up_and_only_a_certainty_shows_as_one(share, plain, fine):
     assert (percent(share), fine_percent(share)) == (plain, fine)
+
+
+@pytest.mark.parametrize(
+    ("values", "unit", "expected"),
+    [
+        ([310.44, 420.5, 12_345.6], None, "310 421 12,346"),
+        ([-0.0, -1.234, 2031], None, "0 -1.23 2031"),
+        ([1000.1, 1000.2, 1000.43], None, "1000.1 1000.2 1000.4"),
+        ([1.234e6, 999.9e6, 28.12e12], None, "1.23M 1B 28.1T"),
+        ([1.234e6, 2.5e6, 4e46], None, "1.23M 2.5M 4e46"),
+        ([1.5e-9, 0.000123], None, "1.5e-9 0.000123"),
+        ([7, 7, 7], "beds", "7 7 7"),
+        ([0, 86_400 * 40.5, 4e46], "date", "1970-01-01 1970-02-10 4e46"),
+        ([0, 3600], "date", "1970-01-01 00:00Z 1970-01-01 01:00Z"),
+    ],
+)
+def test_amounts_are_short_and_can_be_told_apart(values, unit, expected):
+    assert " ".join(amounts(values, unit)) == expected
+
+
+def test_a_threshold_is_given_in_full():
+    given = [(1_234_567.25, "beds"), (2.5, "%"), (0.1, None), (86_400, "date")]
+    assert [exact(*one) for one in given] == ["1,234,567.25 beds", "2.5%", "0.1", "1970-01-02"]
 
 
 def test_every_reason_has_words():

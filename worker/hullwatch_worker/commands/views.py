@@ -7,14 +7,23 @@ import msgspec
 from rich.table import Table
 from rich.text import Text
 
-from hullwatch.records import Aggregate, Alert, StandingForecast
+from hullwatch.records import Aggregate, Alert, Group, Numeric, StandingForecast
 from hullwatch_worker.commands.exporting import dead_record, text
 from hullwatch_worker.common.terminal import counted, safe
-from hullwatch_worker.common.wording import ending, percent
+from hullwatch_worker.common.wording import (
+    alert_outcome,
+    amounts,
+    ending,
+    exact,
+    percent,
+    side_of,
+    with_unit,
+)
 from hullwatch_worker.kafka.records import Record
 
 MOST_SHARES = 4  # of a forecast with more outcomes, only the likeliest are shown
 MOST_EVENT_CHARACTERS = 300
+SHOWN_LEVELS = {"5%": 2, "25%": 6, "median": 11, "75%": 16, "95%": 20}  # their places among the 23
 
 
 def when(time: datetime) -> str:
@@ -29,6 +38,26 @@ def shares(outcomes: Sequence[str], numbers: Sequence[float]) -> str:
     return shown + (", …" if len(pairs) < len(outcomes) else "")
 
 
+def ninety(quantiles: Sequence[float], unit: str | None) -> tuple[str, str]:
+    """The median with its unit, and the 90% interval."""
+    values = [quantiles[SHOWN_LEVELS[name]] for name in ("5%", "median", "95%")]
+    low, middle, high = amounts(values, unit)
+    return safe(with_unit(middle, unit)), low if low == high else f"{low} to {high}"
+
+
+def resolution(aggregate: Aggregate) -> str | None:
+    """The outcome, or the value, that a question resolved to."""
+    if (numeric := aggregate.numeric) and numeric.value is not None:
+        return safe(exact(numeric.value, numeric.unit))
+    return aggregate.outcome and safe(aggregate.outcome)
+
+
+def _pooled(aggregate: Aggregate, numbers: Sequence[float]) -> str:
+    if aggregate.numeric:
+        return "{} (90%: {})".format(*ninety(numbers, aggregate.numeric.unit))
+    return shares(aggregate.outcomes, numbers)
+
+
 def _heading(time: datetime, question_id: str, title: str | None) -> Text:
     return Text.assemble(
         (when(time), "dim"), " ", (safe(question_id), "bold"), " ", safe(title or "")
@@ -37,7 +66,10 @@ def _heading(time: datetime, question_id: str, title: str | None) -> Text:
 
 def aggregate_view(aggregate: Aggregate) -> Text:
     view = _heading(aggregate.ts, aggregate.question_id, aggregate.title)
+    view.append("".join(f" #{safe(tag)}" for tag in aggregate.tags), "dim")
     view.append(f"\n  {counted(aggregate.forecasters, 'forecaster')}")
+    if aggregate.numeric and aggregate.numeric.consensus:
+        view.append(f" · consensus {_pooled(aggregate, aggregate.numeric.consensus)}")
     if aggregate.average and aggregate.vote:
         view.append(f" · average {shares(aggregate.outcomes, aggregate.average)}")
         view.append(f" · vote {shares(aggregate.outcomes, aggregate.vote)}")
@@ -47,17 +79,44 @@ def aggregate_view(aggregate: Aggregate) -> Text:
     if aggregate.closed:
         view.append(" · closed")
     if aggregate.status != "open":
-        outcome = f" {safe(aggregate.outcome)}" if aggregate.outcome else ""
-        view.append(f" · {aggregate.status}{outcome}", "green")
+        view.append(f" · {aggregate.status} {resolution(aggregate) or ''}".rstrip(), "green")
     elif aggregate.hull and aggregate.hull.outside:
         style = "bold yellow" if aggregate.alert_id else None
         view.append(f" · {aggregate.hull.distance:.2f} outside the hull", style)
+    if aggregate.numeric:
+        view.append(_thresholds(aggregate.numeric))
+    for name, numbers in aggregate.pools.items():
+        if numbers:
+            view.append(f"\n  {safe(name)} pool: {_pooled(aggregate, numbers)}")
+    for name, group in aggregate.by_group.items():
+        view.append(f"\n  {safe(name)}: {_group(aggregate, group)}")
     return view
+
+
+def _thresholds(numeric: Numeric) -> Text:
+    lines = Text()
+    for one in numeric.thresholds:
+        if one.average is not None and one.vote is not None:
+            lines.append(f"\n  {safe(side_of('above', one.at, numeric.unit))}:")
+            lines.append(f" average {percent(one.average)} · vote {percent(one.vote)}")
+        if one.distance:
+            style = "bold yellow" if one.alert_id else None
+            lines.append(f" · {one.distance:.2f} outside the hull", style)
+    return lines
+
+
+def _group(aggregate: Aggregate, group: Group) -> str:
+    pool, numbers = (
+        ("consensus", group.consensus) if aggregate.numeric else ("average", group.average)
+    )
+    if not numbers:
+        return "withheld" if group.withheld else "no forecasts"
+    return f"{counted(group.forecasters, 'forecaster')} · {pool} {_pooled(aggregate, numbers)}"
 
 
 def alert_news(alert: Alert) -> Text:
     """What happened, without the question."""
-    outcome = f'"{safe(alert.outcome)}"'
+    outcome = f'"{safe(alert_outcome(alert))}"'
     if alert.state == "opened":
         return Text.assemble(("opened:", "bold yellow"), f" {_opening(alert, outcome)}")
     why = ending(alert.reason, alert.kind)
@@ -108,9 +167,11 @@ def dead_letter_view(record: Record) -> Text:
 
 
 def standing_table(question_id: str, forecasts: list[StandingForecast]) -> Table:
-    """One column an outcome, while they fit."""
+    """A column for each of a few levels; or for each outcome, while they fit."""
     outcomes = list(forecasts[0].probabilities) if forecasts else []
     columns = outcomes if len(outcomes) <= MOST_SHARES else []
+    if forecasts and forecasts[0].quantiles:
+        columns = list(SHOWN_LEVELS)
     title = f"{safe(question_id)}: {counted(len(forecasts), 'standing forecast')}"
     table = Table(title=Text(title, "bold"), title_justify="left", box=None, pad_edge=False)
     table.add_column("forecaster", overflow="fold")
@@ -121,8 +182,16 @@ def standing_table(question_id: str, forecasts: list[StandingForecast]) -> Table
     table.add_column("weight", justify="right")
     table.add_column("time", no_wrap=True)
     for forecast in forecasts:
-        numbers = list(forecast.probabilities.values())
-        cells = [percent(n, 1) for n in numbers] if columns else [shares(outcomes, numbers)]
+        cells = _estimate(forecast)
         row = safe(forecast.forecaster_id), *cells, f"{forecast.weight:g}", when(forecast.ts)
         table.add_row(*map(Text, row))
     return table
+
+
+def _estimate(forecast: StandingForecast) -> list[str]:
+    if forecast.quantiles:
+        return amounts([forecast.quantiles[place] for place in SHOWN_LEVELS.values()])
+    outcomes, numbers = list(forecast.probabilities), list(forecast.probabilities.values())
+    if len(outcomes) > MOST_SHARES:
+        return [shares(outcomes, numbers)]
+    return [percent(number, 1) for number in numbers]

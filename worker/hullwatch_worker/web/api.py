@@ -38,6 +38,8 @@ class Api:
         self._health = functools.lru_cache(1)(lambda _: self._learning.board.health_counts())
 
     async def answer(self, endpoint: "Endpoint", request: web.Request) -> web.StreamResponse:
+        if twice := [name for name in request.query if len(request.query.getall(name)) > 1]:
+            raise RequestError(400, f"`{twice[0]}` is given more than once")
         try:
             query = msgspec.convert(dict(request.query), endpoint.query, strict=False)
         except msgspec.ValidationError as error:
@@ -57,6 +59,10 @@ class Api:
         """Search, filter and sort the questions' latest aggregates."""
         return self._view.question_page(query)
 
+    async def tags(self, _: web.Request, query: shapes.PageQuery) -> shapes.TagPage:
+        """The questions' tags, the commonest first."""
+        return self._view.tag_page(query)
+
     async def question(self, request: web.Request, query: shapes.QuestionQuery) -> Any:
         """A question's latest aggregate, as on the topic."""
         return shapes.as_published(self._view.questions.records[self._row(request, query)])
@@ -68,15 +74,17 @@ class Api:
     async def alerts(self, _: web.Request, query: shapes.AlertsQuery) -> shapes.AlertPage:
         """Alerts, the most recently opened first."""
         records = kind_records(self._learning.board.totals) if query.sort == "worth" else []
-        return self._view.alert_page(query, [record.kind for record in records])
+        return self._view.alert_page(query, records)
 
     async def learned(self, *_: object) -> shapes.Learned:
         """How often alerts have been right, what kind of crowd this is, and its members' health."""
         learning = self._learning
+        kinds = kind_records(learning.board.totals)
         return shapes.Learned(
             track_record=learning.track_record(),
             regime=learning.regime(),
-            kinds=kind_records(learning.board.totals),
+            kinds=[record for record in kinds if not record.numeric],
+            numeric_kinds=[record for record in kinds if record.numeric],
             health=self._health(learning.board.edition),
         )
 
@@ -89,7 +97,7 @@ class Api:
         return await self._standings.page(self._learning.board, page.offset, page.limit)
 
     async def export(self, request: web.Request, query: shapes.QuestionFilter) -> Any:
-        """The matching questions as CSV, one row an outcome."""
+        """The matching questions as CSV, one row an outcome or a level."""
         (rows, keys), revision = self._view.select(query), self._view.revision
         disposition = {"Content-Disposition": 'attachment; filename="questions.csv"'}
         async with _streaming(request, CSV, disposition) as response:
@@ -109,7 +117,8 @@ class Api:
         """
         if self._streams >= MOST_STREAMS:
             raise RequestError(503, f"{MOST_STREAMS} streams are open already")
-        subscription = Subscription(self._view, query.only, request.headers.get("Last-Event-ID"))
+        last_id = request.headers.get("Last-Event-ID")
+        subscription = Subscription(self._view, query.only, last_id, query.tag)
         self._streams += 1
         try:
             async with _streaming(request, EVENTS, {"X-Accel-Buffering": "no"}) as response:
@@ -177,6 +186,7 @@ ENDPOINTS = [
     Endpoint("/api/questions.csv", Api.export, shapes.QuestionFilter, CSV),
     Endpoint("/api/questions/{question_id}", Api.question, shapes.QuestionQuery, Aggregate),
     Endpoint("/api/history/{question_id}", Api.history, shapes.HistoryQuery, shapes.History),
+    Endpoint("/api/tags", Api.tags, shapes.PageQuery, shapes.TagPage),
     Endpoint("/api/alerts", Api.alerts, shapes.AlertsQuery, shapes.AlertPage),
     Endpoint("/api/learned", Api.learned, shapes.Query, shapes.Learned),
     Endpoint("/api/leaderboard", Api.leaderboard, shapes.LeaderboardQuery, shapes.Leaderboard),

@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch.records import ALERT_KINDS, Level
 from hullwatch.times import EPOCH, MICROSECOND, NO_TIME
-from hullwatch_worker.web.shapes import AlertsQuery
+from hullwatch_worker.web.shapes import AlertsQuery, KindRecord
 from hullwatch_worker.web.table import RowPool
+from hullwatch_worker.web.tags import Tags
 
 MOST_CLOSED = 50_000
 TRIMMED_AT_ONCE = 1000
@@ -24,8 +25,10 @@ COLUMNS = [
     ("version", "i8"),  # this and `ts` are the opening's
     ("ts", "i8"),
     ("question", "i4"),  # its row among the questions
+    ("tags", "i4"),  # the opening's, as an entry in `Tags`
     ("warning", "?"),
     ("kind", "i1"),
+    ("numeric", "i1"),  # 1 at a threshold
     ("withheld", "?"),  # it closed for that reason, so its closing holds no numbers
 ]
 
@@ -41,6 +44,8 @@ class AlertHeading(msgspec.Struct, gc=False):
     reason: str | None = None
     level: Level = "warning"
     kind: str = "escape"
+    tags: tuple[str, ...] = ()
+    threshold: float | None = None
 
     @property
     def microseconds(self) -> int:
@@ -57,6 +62,7 @@ class Episodes:
         self._table, self._most_closed = RowPool(COLUMNS), most_closed
         self._rows: dict[bytes, dict[str, int]] = {}  # by question, and then by alert id
         self._keys: dict[int, tuple[bytes, str]] = {}  # by row
+        self._tags = Tags()
         self.openings: dict[int, bytes] = {}
         self.closings: dict[int, bytes] = {}
         self.forgotten = 0  # the latest revision that has been trimmed away
@@ -71,7 +77,8 @@ class Episodes:
         """A record that is published again changes nothing. Nor does an unknown kind."""
         if head.kind in KINDS and head.alert_id not in self._rows.get(owner, ()):
             row = self._rows.setdefault(owner, {})[head.alert_id] = self._table.add()
-            traits = head.level == "warning", KINDS[head.kind], False
+            tags, numeric = self._tags.replace(0, head.tags), head.threshold is not None
+            traits = tags, head.level == "warning", KINDS[head.kind], numeric, False
             self._table.put(row, (now, 0, head.version, head.microseconds, question, *traits))
             self._keys[row], self.openings[row] = (owner, head.alert_id), record
 
@@ -115,12 +122,16 @@ class Episodes:
             chosen &= columns["question"] == question
         return np.flatnonzero(chosen)
 
-    def keys(self, rows: Integers, kinds: Sequence[str]) -> Integers:
+    def opened_with(self, rows: Integers, tag: str) -> Flags:
+        return self._tags.has(self.columns["tags"][rows], tag)
+
+    def keys(self, rows: Integers, kinds: Sequence[KindRecord]) -> Integers:
         """Keys that sort them newest first, within these kinds in turn if any are given."""
-        ranks = np.zeros(len(KINDS), np.int64)
-        ranks[[KINDS[kind] for kind in kinds]] = range(len(kinds))
-        later = ranks[self.columns["kind"][rows]] << 59  # a time takes 58 bits
-        return np.asarray(later - self.columns["ts"][rows])
+        ranks, columns = np.zeros((len(KINDS), 2), np.int64), self.columns
+        for rank, record in enumerate(kinds):
+            ranks[KINDS[record.kind], int(record.numeric)] = rank
+        later = ranks[columns["kind"][rows], columns["numeric"][rows]] << 59  # a time takes 58 bits
+        return np.asarray(later - columns["ts"][rows])
 
     def _trim(self) -> None:
         """Those of questions that have gone go first, and then the oldest."""
@@ -138,4 +149,5 @@ class Episodes:
             if not self._rows[owner]:
                 del self._rows[owner]
             self.closings.pop(row, None)
+            self._tags.replace(int(self.columns["tags"][row]), ())
             self._table.free(row)

@@ -11,7 +11,9 @@ UNTRIED_ORDER = "shift", "move", "escape"  # news first, until the records tell 
 def kind_records(totals: Integers) -> list[KindRecord]:
     """The best first."""
     records = [
-        KindRecord(kind, findings.alerts_record(totals, kind), findings.alert_share(totals, kind))
+        KindRecord(
+            kind, False, findings.alerts_record(totals, kind), findings.alert_share(totals, kind)
+        )
         for kind in ALERT_KINDS
     ]
     return sorted(

@@ -11,11 +11,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch.engine import digest
 from hullwatch.records import Status
 from hullwatch_worker.web.shapes import Listing, QuestionFilter, Sort
 from hullwatch_worker.web.table import RowPool
+from hullwatch_worker.web.tags import Tags
 from hullwatch_worker.web.trails import Trails
 
 MOST_WORDS = 3  # each can cost a pass over every title
@@ -34,15 +35,21 @@ COLUMNS = [
     ("closes", "f8"),
     ("distance", "f8"),
     ("forecasters", "i4"),
+    ("tags", "i4"),  # its entry in `Tags`
     ("partition", "i2"),
     ("status", "i1"),
     ("escape", "?"),
     ("embargoed", "?"),
+    ("numeric", "?"),
 ]
 
 
 class _Hull(msgspec.Struct, gc=False):
-    distance: float
+    distance: float | None
+
+
+class _Numeric(msgspec.Struct, gc=False):
+    thresholds: list[_Hull]
 
 
 class Heading(msgspec.Struct, gc=False):
@@ -60,6 +67,16 @@ class Heading(msgspec.Struct, gc=False):
     closes_at: datetime | None = None
     closed: bool = False
     embargoed: bool = False
+    withheld: bool = False
+    tags: tuple[str, ...] = ()
+    numeric: _Numeric | None = None
+
+    @property
+    def distance(self) -> float:
+        """Of the vote from the hull. On a numeric question, the greatest at any threshold."""
+        if self.numeric:
+            return max((one.distance or 0.0 for one in self.numeric.thresholds), default=0.0)
+        return (self.hull and self.hull.distance) or 0.0
 
 
 read_heading = msgspec.json.Decoder(Heading).decode
@@ -71,6 +88,7 @@ class Questions:
     def __init__(self, alert_crowd: int) -> None:
         self._table, self._trails, self._alert_crowd = RowPool(COLUMNS), Trails(), alert_crowd
         self.rows: dict[bytes, int] = {}
+        self.tags = Tags()
         self._texts: list[str] = []
         self.records: list[bytes] = []  # by row; empty if it is free
         self.smallest_shown: dict[str, int] = {}  # crowd that had numbers, by settings
@@ -89,30 +107,36 @@ class Questions:
             self._texts.append("")
             self.records.append(b"")
         self.records[row] = record
-        self._texts[row] = _folded(f"{head.question_id} {head.title or ''}")
+        self._texts[row] = _folded(" ".join((head.question_id, head.title or "", *head.tags)))
         closes = head.closes_at.timestamp() if head.closes_at else np.inf
-        distance = head.hull.distance if head.hull else 0.0
+        tags = self.tags.replace(int(self.columns["tags"][row]), head.tags)
         arrived = self.columns["arrived"][row] or revision
         status = STATUSES["closed" if head.closed else head.status]
         self._table.put(
             row,
             (
-                *(arrived, revision, head.version, head.ts.timestamp(), closes, distance),
-                *(head.forecasters, partition, status, head.alert_id is not None, head.embargoed),
+                *(arrived, revision, head.version, head.ts.timestamp(), closes, head.distance),
+                *(head.forecasters, tags, partition, status, head.alert_id is not None),
+                *(head.embargoed, head.numeric is not None),
             ),
         )
-        if head.hull and head.forecasters < self.smallest_shown.get(head.settings, 2**31):
+        smallest = self.smallest_shown.get(head.settings, 2**31)
+        if not head.withheld and 0 < head.forecasters < smallest:
             self.smallest_shown[head.settings] = head.forecasters
         return row
 
     def remove(self, owner: bytes) -> None:
         row = self.rows.pop(owner)
         self._trails.forget(row)
+        self.tags.replace(int(self.columns["tags"][row]), ())
         self.records[row], self._texts[row] = b"", ""
         self._table.free(row)
 
     def trail(self, row: int) -> list[bytes]:
         return [*self._trails.of(row), self.records[row]]
+
+    def tagged(self, rows: Integers, tag: str) -> Flags:
+        return self.tags.has(self.columns["tags"][rows], tag)
 
     def select(self, wanted: QuestionFilter, alerted: Integers) -> tuple[Integers, np.ndarray]:
         """The rows that match, and their sort keys. The `alerted` rows have an open alert."""
@@ -125,6 +149,10 @@ class Questions:
             chosen &= has_alert == wanted.alert
         if wanted.outside is not None:
             chosen &= (columns["distance"] > 0) == wanted.outside
+        if wanted.numeric is not None:
+            chosen &= columns["numeric"] == wanted.numeric
+        if wanted.tag is not None:
+            chosen &= self.tags.has(columns["tags"], wanted.tag)
         rows = np.flatnonzero(chosen)
         if terms := _terms(wanted.search):
             rows = self._containing(terms, rows)

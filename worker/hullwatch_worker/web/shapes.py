@@ -14,6 +14,7 @@ from hullwatch.records import (
     Health,
     Hull,
     Level,
+    Quantiles,
     Ranking,
     Regime,
     TrackRecord,
@@ -24,6 +25,7 @@ Sort = Literal["updated", "forecasters", "distance", "closes", "escape", "deadli
 Listing = Literal["open", "closed", "resolved", "annulled"]
 Offset = Annotated[int, Meta(ge=0, le=2**31, description="How many to skip.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="The most to return.")]
+Tag = Annotated[str, Meta(description="Only of questions with this tag.")]
 
 
 def as_published(record: bytes) -> Any:
@@ -40,7 +42,7 @@ class QuestionFilter(Query):
         str,
         Meta(
             max_length=1000,
-            description="Text in the id or title, whatever its case and accents. "
+            description="Text in the id, title or tags, whatever its case and accents. "
             "Up to three words match in any order; more match as a phrase.",
         ),
     ] = ""
@@ -51,6 +53,8 @@ class QuestionFilter(Query):
     outside: Annotated[bool, Meta(description="Whether its vote is outside the hull.")] | None = (
         None
     )
+    numeric: Annotated[bool, Meta(description="Whether it asks for a number.")] | None = None
+    tag: Tag | None = None
     sort: Annotated[
         Sort,
         Meta(
@@ -79,6 +83,7 @@ class AlertsQuery(Query):
     level: Level | None = None
     kind: AlertKind | None = None
     question_id: str | None = None
+    tag: Tag | None = None
     sort: Annotated[
         Literal["opened", "worth"],
         Meta(description="Newest first; for worth, within each kind, the best on record first."),
@@ -87,13 +92,18 @@ class AlertsQuery(Query):
     limit: Limit = 50
 
 
-class LeaderboardQuery(Query):
+class PageQuery(Query):
     offset: Offset = 0
     limit: Limit = 50
 
 
+class LeaderboardQuery(PageQuery):
+    pass
+
+
 class StreamQuery(Query):
     only: Literal["aggregates", "alerts", "status"] | None = None
+    tag: Tag | None = None
 
 
 class QuestionPage(Struct):
@@ -102,7 +112,17 @@ class QuestionPage(Struct):
     alerts: Annotated[list[Alert], Meta(description="Those that are open on these questions.")]
 
 
-class Moment(Struct, gc=False):
+class TagCount(Struct):
+    tag: str
+    questions: int
+
+
+class TagPage(Struct):
+    total: int
+    tags: list[TagCount]
+
+
+class Moment(Struct, gc=False, omit_defaults=True):
     """A question's numbers in one published aggregate."""
 
     ts: datetime
@@ -112,6 +132,7 @@ class Moment(Struct, gc=False):
     vote: list[float] | None
     hull: Hull | None
     consensus: list[float] | None
+    numeric: Quantiles | None = None
 
 
 class History(Struct):
@@ -119,6 +140,7 @@ class History(Struct):
 
     question_id: str
     outcomes: tuple[str, ...]
+    levels: Annotated[list[float], Meta(description="Of a numeric question's values.")]
     days: list[Day]
     earlier: Annotated[date, Meta(description="Pass it as `before` for older days.")] | None
     moments: list[Moment]
@@ -144,6 +166,7 @@ class Leaderboard(Struct):
 
 class KindRecord(Struct):
     kind: AlertKind
+    numeric: Annotated[bool, Meta(description="Whether these are at thresholds.")]
     track_record: TrackRecord
     share: (
         Annotated[
@@ -159,6 +182,7 @@ class Learned(Struct):
     track_record: Annotated[TrackRecord, Meta(description="That of escapes.")]
     regime: Regime
     kinds: Annotated[list[KindRecord], Meta(description="Of alert, the best on record first.")]
+    numeric_kinds: Annotated[list[KindRecord], Meta(description="The same, at thresholds.")]
     health: Annotated[dict[Health, int], Meta(description="How many forecasters have each health.")]
 
 

@@ -13,7 +13,7 @@ from itertools import islice
 import msgspec
 import numpy as np
 
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch_worker.web.shapes import Erased, ServerStatus
 from hullwatch_worker.web.table import page_of
 from hullwatch_worker.web.view import View
@@ -27,8 +27,10 @@ Event = tuple[int, bytes, bytes]  # revision, name, data
 
 
 class Subscription:
-    def __init__(self, view: View, only: str | None, last_event_id: str | None) -> None:
-        self._view, self._only, self._seen = view, only, view.revision
+    def __init__(
+        self, view: View, only: str | None, last_event_id: str | None, tag: str | None = None
+    ) -> None:
+        self._view, self._only, self._tag, self._seen = view, only, tag, view.revision
         if last_event_id:
             run, _, revision = last_event_id.partition("-")
             known = run == view.run and revision.isdecimal() and len(revision) < 20
@@ -77,14 +79,18 @@ class Subscription:
         run = self._view.run.encode()
         return b"id: %b-%d\nevent: %b\ndata: %b\n\n" % (run, self._seen, name, data)
 
-    def _newer(self, revisions: Integers) -> Iterator[tuple[int, int]]:
+    def _newer(
+        self, revisions: Integers, tagged: Callable[[Integers, str], Flags]
+    ) -> Iterator[tuple[int, int]]:
         rows = np.flatnonzero(revisions > self._seen)
+        if self._tag is not None and len(rows):
+            rows = rows[tagged(rows, self._tag)]
         first = page_of(rows, revisions[rows], 0, MOST_EVENTS)
         return zip(revisions[first].tolist(), first, strict=True)
 
     def _aggregates(self) -> Iterator[Event]:
         questions = self._view.questions
-        for revision, row in self._newer(questions.columns["revision"]):
+        for revision, row in self._newer(questions.columns["revision"], questions.tagged):
             yield revision, b"aggregate", questions.records[row]
 
     def _alerts(self, state: str) -> Iterator[Event]:
@@ -93,10 +99,15 @@ class Subscription:
         hidden = self._view.embargoed_alerts()
         if state == "closed":
             hidden &= ~episodes.columns["withheld"]
-        for revision, row in self._newer(episodes.columns[state] * ~hidden):
+        for revision, row in self._newer(episodes.columns[state] * ~hidden, self._tagged_alerts):
             yield revision, b"alert", records[row]
 
+    def _tagged_alerts(self, rows: Integers, tag: str) -> Flags:
+        """An alert can come before its question, and must be seen to close if the tag has gone."""
+        return self._view.episodes.opened_with(rows, tag) | self._view.tagged_alerts(rows, tag)
+
     def _removals(self) -> Iterator[Event]:
+        """Whatever their tags, which are forgotten with them."""
         for removal in self._view.removals.since(self._seen):
             name = b"retired" if removal.retired else b"erased"
             yield removal.revision, name, msgspec.json.encode(Erased(removal.question_id))

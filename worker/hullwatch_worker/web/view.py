@@ -26,8 +26,9 @@ from hullwatch_worker.web.questions import Questions, read_heading
 from hullwatch_worker.web.removals import RecentRemovals, StoredErasures
 from hullwatch_worker.web.shapes import as_published
 from hullwatch_worker.web.table import page_of
+from hullwatch_worker.web.trails import comparable
 
-MOST_DAYS, MOST_DAY_OUTCOMES = 1000, 10_000  # in one reply: days, and days times outcomes
+MOST_DAYS, MOST_DAY_OUTCOMES = 1000, 10_000  # in one reply: days, and days times outcomes or levels
 log = logging.getLogger("hullwatch")
 _OPEN = shapes.AlertsQuery(state="open")
 _read_aggregate = msgspec.json.Decoder(Aggregate).decode
@@ -115,7 +116,20 @@ class View:
         alerts, questions = self.episodes.columns, self.questions.columns
         theirs = alerts["question"][rows]
         published = alerts["version"][rows] <= questions["version"][theirs]
-        return rows.compress(published & ~questions["embargoed"][theirs])
+        rows = rows.compress(published & ~questions["embargoed"][theirs])
+        return rows if query.tag is None else rows[self.tagged_alerts(rows, query.tag)]
+
+    def tagged_alerts(self, rows: Integers, tag: str) -> Flags:
+        """Whether each one's question has the tag now."""
+        questions = self.episodes.columns["question"][rows]
+        known = questions != NO_QUESTION
+        known[known] = self.questions.tagged(questions[known], tag)
+        return np.asarray(known)
+
+    def tag_page(self, query: shapes.PageQuery) -> shapes.TagPage:
+        tags = self.questions.tags
+        page = tags.commonest(query.offset + query.limit)[query.offset :]
+        return shapes.TagPage(len(tags), [shapes.TagCount(*one) for one in page])
 
     def select(self, wanted: shapes.QuestionFilter) -> tuple[Integers, np.ndarray]:
         """The questions' rows that match, and the keys that put them in order."""
@@ -136,7 +150,9 @@ class View:
         records, arrived = self.questions.records, self.questions.columns["arrived"]
         return [_read_aggregate(records[row]) for row in rows if 0 < arrived[row] <= chosen_at]
 
-    def alert_page(self, query: shapes.AlertsQuery, kinds: Sequence[str] = ()) -> shapes.AlertPage:
+    def alert_page(
+        self, query: shapes.AlertsQuery, kinds: Sequence[shapes.KindRecord] = ()
+    ) -> shapes.AlertPage:
         """The newest first; or, given every kind in some order, the newest of each in turn."""
         question, episodes = None, self.episodes
         if query.question_id is not None:
@@ -160,13 +176,14 @@ class View:
         now = trail[-1]
         moments = [
             msgspec.convert(then, shapes.Moment, from_attributes=True)
-            for then in ([now] if now.embargoed else trail)
-            if (then.outcomes, then.settings) == (now.outcomes, now.settings)
+            for then in ([now] if now.embargoed else comparable(trail))
         ]
-        most = min(MOST_DAYS, MOST_DAY_OUTCOMES // len(now.outcomes))
+        levels = now.numeric.levels if now.numeric else []
+        most = min(MOST_DAYS, MOST_DAY_OUTCOMES // max(len(now.outcomes or levels), 1))
         days = self._days(now, int(self.questions.columns["partition"][row]), before, most + 1)
         earlier = days[most - 1].day if len(days) > most else None
-        return shapes.History(now.question_id, now.outcomes, days[:most][::-1], earlier, moments)
+        days = days[:most][::-1]
+        return shapes.History(now.question_id, now.outcomes, levels, days, earlier, moments)
 
     def _days(self, now: Aggregate, partition: int, before: date | None, most: int) -> list[Day]:
         if now.embargoed:
