@@ -98,6 +98,8 @@ def test_broken_records_cannot_join_up_to_make_good_ones(halves):
 @pytest.mark.parametrize("offset", ["", "Z", "+10:00", "-10:00", "+23:59", "-23:59"])
 def test_the_first_and_last_times_in_any_zone_are_refused_alone(kind, day, offset):
     fields = {"type": kind, "probability": 1, "outcomes": ["a", "b"], "outcome": "a"}
+    if kind == "forecaster":
+        fields |= {"question_id": None, "factor": 0}
     before, event, after = batch_of([fields, fields | {"ts": day + offset}, fields])
     assert before.type == after.type == event.type == kind
     assert not isinstance(before, Unusable)

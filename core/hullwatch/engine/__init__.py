@@ -19,7 +19,8 @@ from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.apply import retirement
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
-from hullwatch.engine.apply.intake import Intake, Verdicts
+from hullwatch.engine.apply.intake import Intake
+from hullwatch.engine.apply.verdicts import Verdicts
 from hullwatch.engine.publish import days, snapshots
 from hullwatch.engine.publish.json_records import STATUSES
 from hullwatch.engine.publish.rendering import RECORD_BYTES, Texts
@@ -243,7 +244,9 @@ class Engine:
         A short event can cause a long record, so a batch's own size says little.
         """
         questions = self._context.questions
-        declared = [len(e.outcomes) for e in batch.others.values() if isinstance(e, Declaration)]
+        declared = [
+            len(e.outcomes or ()) for e in batch.others.values() if isinstance(e, Declaration)
+        ]
         width = max(questions.widest, int(batch.estimates[2].max(initial=0)), *declared)
         text = max(questions.longest, int(batch.values.lengths.max(initial=0)))
         record = RECORD_BYTES // 2 + OUTCOME_BYTES * min(width, MAX_OUTCOMES) + 2 * text

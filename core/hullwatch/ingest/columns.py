@@ -15,10 +15,10 @@ from hullwatch._native.spans import Bytes, Spans
 from hullwatch.events import MAX_NAME, TYPES, Forecast
 from hullwatch.times import NO_TIME, SECOND
 
-# The table's rows. WEIGHT holds a float's bits. Each of the next four has a start, in the text or
+# The table's rows. WEIGHT holds a float's bits. Each of the next five has a start, in the text or
 # the numbers, and in the row after it a length.
 TYPE, FORM, TIME, CLOCK, WEIGHT = codes(0, 5)
-QUESTION, FORECASTER, NAMES, ESTIMATE = codes(5, 13)[::2]
+QUESTION, FORECASTER, EVENT, NAMES, ESTIMATE = codes(5, 15)[::2]
 LENGTH = ESTIMATE + 1
 TYPE_NAMES = (*TYPES, "unknown")
 # LISTED: a list of probabilities. NAMED: an object of them, with its names packed end to end.
@@ -42,8 +42,10 @@ _FIELD_TAGS = _tags(Forecast.__struct_fields__)
 _TYPE, _TS, _WEIGHT = _FIELD_TAGS["type"], _FIELD_TAGS["ts"], _FIELD_TAGS["weight"]
 _QUESTION_ID, _FORECASTER_ID = _FIELD_TAGS["question_id"], _FIELD_TAGS["forecaster_id"]
 _PROBABILITIES, _PROBABILITY = _FIELD_TAGS["probabilities"], _FIELD_TAGS["probability"]
+_EVENT_ID = _FIELD_TAGS["event_id"]
 _TYPE_TAGS = np.array(list(_tags(TYPES).values()))
 _FORECAST, _WITHDRAW, ERASE, TICK = map(TYPE_NAMES.index, ["forecast", "withdraw", "erase", "tick"])
+FACTOR = TYPE_NAMES.index("forecaster")
 _ONE = int(np.float64(1).view(np.int64))
 
 
@@ -87,8 +89,14 @@ def _read(
         event[TIME], event[ESTIMATE], event[WEIGHT] = NO_TIME, numbers_at, _ONE
         for _ in range(fields):
             field, at = _read_tag(data, at)
-            if field in (_QUESTION_ID, _FORECASTER_ID):
-                row = QUESTION if field == _QUESTION_ID else FORECASTER
+            if field in (_QUESTION_ID, _FORECASTER_ID, _EVENT_ID):
+                row = (
+                    QUESTION
+                    if field == _QUESTION_ID
+                    else FORECASTER
+                    if field == _FORECASTER_ID
+                    else EVENT
+                )
                 at, stop = _read_id(data, at, text, text_at)
                 event[row], event[row + 1], text_at = text_at, stop - text_at, stop
             elif field == _PROBABILITIES:
@@ -128,9 +136,10 @@ def _settle(event: Integers, form: int) -> int:
     if event[TYPE] != _FORECAST:
         form = WITHDRAWN if event[TYPE] == _WITHDRAW else OTHER
         event[LENGTH], event[WEIGHT] = 0, _ONE
-        event[FORECASTER + 1] *= event[TYPE] in (_WITHDRAW, ERASE)
+        event[FORECASTER + 1] *= event[TYPE] in (_WITHDRAW, ERASE, FACTOR)
     named = 0 < event[QUESTION + 1] <= MAX_NAME and 0 < event[FORECASTER + 1] <= MAX_NAME
-    return form if named and event[NAMES + 1] <= MOST_NAME_BYTES else OTHER
+    short = event[EVENT + 1] <= MAX_NAME and event[NAMES + 1] <= MOST_NAME_BYTES
+    return form if named and short else OTHER
 
 
 @hot

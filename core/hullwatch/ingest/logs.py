@@ -34,7 +34,12 @@ class Chunk(NamedTuple):
 
 def read_log(stream: Stream) -> Iterator[Chunk]:
     """Decode a binary stream as it comes. An event with no `ts` takes the last one, or now."""
-    chunks, ahead = _chunks(stream), list[Chunk | Exception | None]()
+    return reading_ahead(_chunks(stream))
+
+
+def reading_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The same chunks, each able to have the next decoded early."""
+    ahead: list[Chunk | Exception | None] = []
 
     def read_ahead() -> None:
         try:
@@ -57,12 +62,18 @@ def _chunks(stream: Stream) -> Iterator[Chunk]:
         kept, lines = _split(np.frombuffer(text, np.uint8), places)
         if kept:
             starts, lengths, numbers = places[:, :kept].copy()
-            batch, now = decode(Spans(text, starts, lengths)), times.now()
-            batch.refuse_future()
-            last = _carry_forward(batch.times, last)
-            batch.times[batch.times == times.NO_TIME] = now
+            batch = decode(Spans(text, starts, lengths))
+            last = fill_times(batch, last)
             yield Chunk(batch, numbers + lines_before)
         lines_before += lines
+
+
+def fill_times(batch: Batch, last: int) -> int:
+    """Refuse the future, and give each event with no `ts` the last, or now. Return the new last."""
+    batch.refuse_future()
+    last = _carry_forward(batch.times, last)
+    batch.times[batch.times == times.NO_TIME] = times.now()
+    return last
 
 
 def _whole_lines(stream: Stream) -> Iterator[bytes]:

@@ -7,16 +7,26 @@ import msgspec
 from msgspec import inspect
 
 from hullwatch import times
-from hullwatch.events import MAX_EVENT_BYTES, MAX_NAME, MAX_OUTCOMES, TOLERANCE, TYPES
-from hullwatch.records import Aggregate, Alert
+from hullwatch.events import (
+    ESTIMATES,
+    MAX_EVENT_BYTES,
+    MAX_NAME,
+    MAX_OUTCOMES,
+    MAX_VALUE,
+    TOLERANCE,
+    TYPES,
+)
+from hullwatch.records import Aggregate, Alert, Receipt
 from hullwatch_worker.schemas.meanings import meaning
 
 Schema = dict[str, Any]
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-RECORDS = {"Aggregate": Aggregate, "Alert": Alert}
-ESTIMATES = "probabilities", "probability", "choice", "ranking"
+RECORDS = {"Aggregate": Aggregate, "Alert": Alert, "Receipt": Receipt}
 PROBABILITY = {"minimum": -TOLERANCE, "maximum": 1 + TOLERANCE}
+VALUE = {"minimum": -MAX_VALUE, "maximum": MAX_VALUE}
+NAME = {"minLength": 1, "maxLength": MAX_NAME}
+LEVEL_TEXT = r"^(0?\.[0-9]*[1-9][0-9]*|[1-9](\.[0-9]*)?[Ee]-[0-9]+)$"
 # Not the format date-time, which demands an offset.
 TIME_TEXT = (
     "^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])[Tt ]"
@@ -37,11 +47,12 @@ def definitions(root: str, home: str) -> dict[str, Schema]:
     found = _generated(list(TYPES.values()), home, {"pattern": TIME_TEXT})
     for name, struct in TYPES.items():
         _tighten_event(name, found[struct.__name__])
+    _tighten_distributions(found["Cdf"]["properties"], found["Bins"]["properties"])
     event = {
         "title": root,
         "description": f"One JSON object of at most {MAX_EVENT_BYTES:,} bytes. "
-        "Unknown fields are ignored.",
-        "oneOf": [{"$ref": f"{home}{name}"} for name in found],
+        "Unknown fields are ignored, unless the rule `strict` is on.",
+        "oneOf": [{"$ref": f"{home}{struct.__name__}"} for struct in TYPES.values()],
     }
     return {root: event, **found}
 
@@ -77,17 +88,25 @@ def _tighten_event(name: str, schema: Schema) -> None:
     for field, described in fields.items():
         described.pop("default", None)  # they serve the decoder, and mean "not given"
         for form in _forms(described):
-            for part in described, form.get("items", {}):
+            for part in described, form.get("items", {}), form.get("additionalProperties", {}):
                 if any(one.get("type") == "integer" for one in _forms(part)):  # a name
-                    shortest = 0 if field == "group" else 1
-                    _restrict(part, "string", {"minLength": shortest, "maxLength": MAX_NAME})
+                    may_be_empty = field in ("group", "event_id")
+                    _restrict(part, "string", {"maxLength": MAX_NAME} if may_be_empty else NAME)
     if name == "forecast":
         _tighten_forecast(schema)
         return
     schema["properties"] = {"type": {"const": name}, **fields}
     schema["required"] = ["type", *schema.get("required", [])]
     if name == "question":
-        fields["outcomes"]["uniqueItems"] = True
+        for field in "outcomes", "tags", "thresholds":
+            _restrict(fields[field], "array", {"uniqueItems": True})
+        for field in "renames", "removes":
+            _restrict(fields[field], "object", {"propertyNames": NAME})
+        schema["not"] = {"allOf": [_given("outcomes"), _given("numeric")]}
+    elif name == "resolve":
+        schema["anyOf"] = [{"required": ["outcome"]}, {"required": ["value"]}]
+    elif name == "forecaster":
+        fields["question_id"] = {"type": "null"}
     elif name == "erase":
         schema["anyOf"] = [_given("question_id"), _given("forecaster_id")]
 
@@ -96,14 +115,29 @@ def _tighten_forecast(schema: Schema) -> None:
     fields, number = schema["properties"], {"type": "number", **PROBABILITY}
     several = {"minItems": 2, "maxItems": MAX_OUTCOMES}
     by_name = {"minProperties": 1, "maxProperties": MAX_OUTCOMES, "additionalProperties": number}
-    names = {"propertyNames": {"minLength": 1, "maxLength": MAX_NAME}}
+    values = {"type": "number", **VALUE}
+    by_level = {"minProperties": 1, "propertyNames": {"pattern": LEVEL_TEXT}}
     fields["type"] = {"enum": ["forecast", None]}
     _restrict(fields["probability"], "number", PROBABILITY)
     _restrict(fields["probabilities"], "array", several | {"items": number})
-    _restrict(fields["probabilities"], "object", by_name | names)
+    _restrict(fields["probabilities"], "object", by_name | {"propertyNames": NAME})
     _restrict(fields["ranking"], "array", several | {"uniqueItems": True})
+    _restrict(fields["quantiles"], "object", by_level | {"additionalProperties": values})
+    _restrict(fields["samples"], "array", {"minItems": 1, "items": values})
+    _restrict(fields["value"], "number", VALUE)
     schema["required"] = ["question_id", "forecaster_id"]
     schema["oneOf"] = [_given(estimate) for estimate in ESTIMATES]
+
+
+def _tighten_distributions(cdf: Schema, bins: Schema) -> None:
+    for field, fewest, limits in (
+        (cdf["x"], 2, VALUE),
+        (cdf["p"], 2, PROBABILITY),
+        (bins["edges"], 2, VALUE),
+        (bins["p"], 1, {"minimum": -TOLERANCE, "maximum": MAX_VALUE}),
+    ):
+        field["minItems"] = fewest
+        _restrict(field["items"], "number", limits)
 
 
 def _given(field: str) -> Schema:

@@ -1,12 +1,11 @@
-"""Turn a batch of events into operations, run them, and explain the ones that were refused.
+"""Turn a batch of events into operations, and run them.
 
 Names are resolved here, in order, since an event can change the outcomes that the next one names.
 `operations` gather until something has to happen between two of them: then they are flushed.
 """
 
 import heapq
-from collections import Counter, defaultdict
-from typing import NamedTuple, get_args
+from collections import defaultdict
 
 import numpy as np
 from msgspec import UNSET, UnsetType
@@ -15,18 +14,17 @@ from hullwatch import times
 from hullwatch._native.arrays import Flags, Floats
 from hullwatch._native.spans import Spans
 from hullwatch._native.structs import Structs
-from hullwatch.engine.apply import erasure, outcomes, retirement, rewrite, steps
+from hullwatch.engine.apply import erasure, outcomes, quantities, retirement, rewrite, steps
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.operations import Operations
+from hullwatch.engine.apply.verdicts import RETIRED, Verdicts
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description
 from hullwatch.engine.state.layout import Operation
 from hullwatch.events import (
-    MAX_CROWD,
     Event,
     Forecast,
     Question,
-    Reason,
     RefusalError,
     Resolve,
     Tick,
@@ -36,27 +34,9 @@ from hullwatch.events import (
 )
 from hullwatch.ingest import columns
 from hullwatch.ingest.batches import Batch
-from hullwatch.records import Result
 from hullwatch.times import NEVER, NO_TIME
 
-_RESULTS: tuple[Result, ...] = get_args(Result)
-_RESULT_OF = np.full(len(layout.RESULTS), _RESULTS.index("refused"))  # by an operation's
-_RESULT_OF[[layout.ACCEPTED, layout.STALE]] = _RESULTS.index("accepted"), _RESULTS.index("stale")
 _DECLARE = int(layout.DECLARE)  # quicker to store
-_RETIRED = RefusalError("retired", "`question_id` is that of a question that has been retired")
-
-
-class Refusal(NamedTuple):
-    position: int  # in the batch
-    reason: Reason
-    detail: str
-
-
-class Verdicts(NamedTuple):
-    """What became of a batch's events."""
-
-    counts: Counter[tuple[str, Result]]  # by type and result
-    refusals: list[Refusal]  # in order
 
 
 class Intake:
@@ -70,12 +50,14 @@ class Intake:
     def prepare(self) -> None:
         """Do all but run the last operations, which in most batches are all of them."""
         context, erasures = self._context, self._batch.erasures()
-        for i in sorted([*erasures, *self._batch.ticks_for_all()]):  # which reach many questions
+        for i in sorted({*erasures, *self._batch.for_everyone()}):  # which reach many questions
             self._admit_up_to(i)
             self._flush(i)
             ts = self._batch.times.item(i)
             if event := erasures.get(i):
                 erasure.erase(context, f"{event.question_id}", f"{event.forecaster_id}", ts)
+                if (number := context.questions.numbers.get(f"{event.question_id}")) is not None:
+                    self._operations.table[i].version = context.memory.questions[number].version
             else:
                 retirement.tick(context, retirement.due_by(context, ts), ts)
             self._flushed = i + 1
@@ -92,7 +74,7 @@ class Intake:
         self._clear_up()
         self._context.end_batch()
         retirement.clear_away(self._context)
-        return self._verdicts()
+        return Verdicts(self._batch, self._operations)
 
     def _admit_up_to(self, stop: int) -> None:
         """Look at each event that the columns do not settle, or whose question is not yet known."""
@@ -138,9 +120,10 @@ class Intake:
         elif text is None:
             raise outcomes.unknown_question(question_id)
         elif isinstance(event, Resolve):
-            name = event.outcome
-            outcome = -1 if name is None else outcomes.position(text, name, "outcome")
-            operations.set(i, layout.RESOLVE, outcome=outcome, dated=event.ts is not None)
+            outcome, numbers = outcomes.resolution(event, text)
+            operations.set(
+                i, layout.RESOLVE, outcome=outcome, numbers=numbers, dated=event.ts is not None
+            )
         else:
             operations.set(i, layout.WITHDRAW if isinstance(event, Withdraw) else layout.REOPEN)
 
@@ -153,7 +136,7 @@ class Intake:
             return True
         if is_new and (last_event := retirements.time_of(question_id)) != NO_TIME:
             if ts > last_event:
-                raise _RETIRED.with_traceback(None)
+                raise RETIRED.with_traceback(None)
             return True
         horizon = erasures.horizon if is_new or event.forecaster_id != "" else NO_TIME
         if ts <= (horizon := max(horizon, retirements.horizon) if is_new else horizon):
@@ -168,8 +151,15 @@ class Intake:
         if before is None or (after != before and self._redescribe(i, before, after)):
             self._context.questions.put(after)
         closes_at, reveal_at = _deadline(event.closes_at), _deadline(event.reveal_at)
+        numbers = quantities.declared(axis) if (axis := after.numeric) else ()
         self._operations.set(
-            i, _DECLARE, width=len(after.outcomes), closes_at=closes_at, reveal_at=reveal_at
+            i,
+            _DECLARE,
+            form=bool(axis),
+            width=len(after.outcomes),
+            numbers=numbers,
+            closes_at=closes_at,
+            reveal_at=reveal_at,
         )
 
     def _redescribe(self, i: int, before: Description, after: Description) -> bool:
@@ -233,21 +223,6 @@ class Intake:
             self._context.forecasters.trim(self._numbered)
             self._newcomers = []
 
-    def _verdicts(self) -> Verdicts:
-        batch, results = self._batch, _RESULT_OF.take(self._operations.table["result"])
-        tallies = np.bincount(batch.types * len(_RESULTS) + results)
-        counts = Counter[tuple[str, Result]]()
-        for code in tallies.nonzero()[0].tolist():
-            kind, result = divmod(code, len(_RESULTS))
-            counts[columns.TYPE_NAMES[kind], _RESULTS[result]] = tallies.item(code)
-        refusals = []
-        for i in (results == _RESULTS.index("refused")).nonzero()[0].tolist():
-            operation = self._operations.table[i]
-            in_words = operation.result == layout.REFUSED
-            error = self._operations.refusals[i] if in_words else _explain(batch[i], operation)
-            refusals.append(Refusal(i, error.reason, error.detail))
-        return Verdicts(counts, refusals)
-
 
 def _deadline(given: Time | UnsetType | None) -> int:
     """As an Operation holds it."""
@@ -261,23 +236,3 @@ def _positions_by_id(ids: Spans, chosen: Flags, offset: int) -> dict[str, list[i
     for name, i in zip(ids.select(positions).texts(), (positions + offset).tolist(), strict=True):
         grouped[name].append(i)
     return grouped
-
-
-def _explain(event: Event, operation: Operation) -> RefusalError:
-    """Put the kernel's refusal into words."""
-    result = operation.result
-    if result in (layout.AFTER_CLOSING, layout.AFTER_RESOLUTION):
-        stamp, deadline = times.as_text(operation.ts), times.as_text(operation.limit)
-        ending = "closed" if result == layout.AFTER_CLOSING else "was resolved"
-        return RefusalError("too_late", f"`ts` is {stamp}, but the question {ending} at {deadline}")
-    if result == layout.AFTER_RETIREMENT:
-        return _RETIRED
-    if result == layout.CROWD_FULL:
-        detail = f"`forecaster_id` is new, and the question has its limit of {MAX_CROWD:,}"
-        return RefusalError("crowd_full", detail)
-    if result == layout.WRONG_WIDTH:
-        given, width = operation.width, operation.limit
-        detail = f"`probabilities` has {given} numbers, but the question has {width} outcomes"
-        return RefusalError("invalid_estimate", detail)
-    assert isinstance(event, Forecast)
-    return outcomes.invalid(event)

@@ -1,5 +1,6 @@
 """A question's life: its beginning, its versions and days, and its closing and resolution."""
 
+from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import hot, inner, whole
 from hullwatch.engine.apply import lessons
 from hullwatch.engine.publish import days, snapshots
@@ -23,7 +24,7 @@ from hullwatch.times import DAY, NEVER, NO_TIME
 
 
 @inner
-def begin(state: State, question: Question, operation: Operation) -> None:
+def begin(state: State, question: Question, operation: Operation, numbers: Floats) -> None:
     """The intake lets only an operation that will be accepted get here."""
     question.width = operation.width
     question.status, question.outcome, question.unsaved = OPEN, NONE, True
@@ -53,7 +54,7 @@ def advance(state: State, question: Question, ts: int) -> None:
 
 
 @inner
-def administer(state: State, question: Question, operation: Operation) -> None:
+def administer(state: State, question: Question, operation: Operation, numbers: Floats) -> None:
     """Take a DECLARE, RESOLVE or REOPEN."""
     advance(state, question, operation.ts)
     status, outcome = question.status, question.outcome

@@ -1,9 +1,11 @@
 """A batch's events as operations: what its columns say, and what has to be filled in by name."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers
-from hullwatch.engine.apply import outcomes
+from hullwatch.engine.apply import outcomes, quantities
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description, Questions, group_hash
 from hullwatch.events import Forecast, RefusalError
@@ -13,7 +15,17 @@ from hullwatch.times import NO_TIME, microseconds
 
 _ACTIONS = np.full(len(columns.FORMS), layout.FORECAST, np.int8)  # by form
 _ACTIONS[columns.WITHDRAWN] = layout.WITHDRAW
-_FIELDS = "action", "outcome", "dated", "closes_at", "reveal_at", "width", "estimate", "group"
+_FIELDS = (
+    "action",
+    "outcome",
+    "dated",
+    "closes_at",
+    "reveal_at",
+    "form",
+    "width",
+    "estimate",
+    "group",
+)
 
 
 class Operations:
@@ -39,18 +51,33 @@ class Operations:
         dated: bool = False,
         closes_at: int = NO_TIME,
         reveal_at: int = NO_TIME,
+        form: int = 0,
         width: int = 0,
-        estimate: int = 0,
+        numbers: Sequence[float] = (),
         group: int = 0,
     ) -> None:
-        self._particulars += i, action, outcome, dated, closes_at, reveal_at, width, estimate, group
+        width, start = width or len(numbers), len(self._numbers) + len(self._spelled)
+        self._particulars += (
+            i,
+            action,
+            outcome,
+            dated,
+            closes_at,
+            reveal_at,
+            form,
+            width,
+            start,
+            group,
+        )
+        self._spelled += numbers
 
     def set_forecast(self, i: int, event: Forecast, text: Description) -> None:
-        estimate = outcomes.estimate(event, text)
+        numeric = quantities.estimate(event)
+        if bool(numeric) != bool(text.numeric):
+            raise quantities.wrong_kind(event)
+        form, numbers = numeric or (0, outcomes.estimate(event, text))
         group = 0 if event.group in (None, "") else int(group_hash(f"{event.group}"))
-        start = len(self._numbers) + len(self._spelled)
-        self.set(i, layout.FORECAST, width=len(estimate), estimate=start, group=group)
-        self._spelled += estimate
+        self.set(i, layout.FORECAST, form=form, numbers=numbers, group=group)
         if event.expires_at is not None:
             self._expiries[i] = microseconds(event.expires_at, "expires_at")
 
@@ -73,7 +100,7 @@ class Operations:
             table["expires"][list(self._expiries)] = True
             table["expires_at"][list(self._expiries)] = list(self._expiries.values())
             self._expiries = {}
-        parts, self._spelled = [self._numbers, np.array(self._spelled)], []
+        parts, self._spelled = [self._numbers, np.array(self._spelled, np.float64)], []
         self._check_lists(start, stop, questions)
         due = ((forms == columns.AFFIRMED) | (forms == columns.NAMED)).nonzero()[0] + start
         if len(due):
@@ -84,6 +111,11 @@ class Operations:
                 parts.append(self._arrange(due[~affirmed], questions, sum(map(len, parts))))
         return np.concatenate(parts) if len(parts) > 2 or len(parts[1]) else self._numbers
 
+    def _refuse_form(self, i: int, text: Description, error: RefusalError) -> None:
+        event = self._batch[i]
+        assert isinstance(event, Forecast)
+        self.refuse(i, quantities.wrong_kind(event) if text.numeric else error)
+
     def _check_lists(self, start: int, stop: int, questions: Questions) -> None:
         table = self.table[start:stop]
         listed = (self._batch.forms[start:stop] == columns.LISTED) & (
@@ -92,7 +124,9 @@ class Operations:
         numbers = table["question"][listed]
         if not (fit := np.frombuffer(questions.take_lists, np.bool_).take(numbers)).all():
             for i, number in zip(listed.nonzero()[0][~fit].tolist(), numbers[~fit], strict=True):
-                self.refuse(start + i, outcomes.no_order(questions.descriptions[number]))
+                self._refuse_form(
+                    start + i, text := questions.descriptions[number], outcomes.no_order(text)
+                )
 
     def _affirm(self, chosen: Integers, questions: Questions) -> None:
         """Give each `probability` to its question's affirmative outcome."""
@@ -101,7 +135,7 @@ class Operations:
         self.table["estimate"][chosen] += affirmatives
         for i in chosen[affirmatives < 0].tolist():
             text = questions.descriptions[self.table["question"][i]]
-            self.refuse(i, outcomes.no_affirmative(text))
+            self._refuse_form(i, text, outcomes.no_affirmative(text))
 
     def _arrange(self, chosen: Integers, questions: Questions, first: int) -> Floats:
         """Put each object's numbers in its outcomes' order, for a place from `first` on."""
@@ -114,7 +148,7 @@ class Operations:
                 orders.append(outcomes.sources(names, count, text.outcomes, text.naming))
             except RefusalError as error:
                 orders.append(b"")
-                self.refuse(i, error)
+                self._refuse_form(i, text, error)
         sources = np.frombuffer(b"".join(orders), np.uint16)
         lengths = np.fromiter(map(len, orders), np.int64, len(orders)) // 2
         places = table["estimate"][chosen].repeat(lengths) + sources - 1

@@ -9,11 +9,22 @@ from msgspec import UNSET
 
 from hullwatch._native import packing
 from hullwatch.checks import normalise, why_invalid
+from hullwatch.engine.apply import quantities
 from hullwatch.engine.state.catalog import Description, Naming, index
-from hullwatch.events import MAX_OUTCOMES, Forecast, Name, Question, RefusalError, quoted
-from hullwatch.ingest.batches import check_name
+from hullwatch.events import (
+    MAX_OUTCOMES,
+    NEGATIVE,
+    Forecast,
+    Name,
+    Question,
+    RefusalError,
+    Resolve,
+    quoted,
+)
+from hullwatch.ingest.parsing import check_name
 from hullwatch.pools import borda_share
 
+_TRUTHS = {"1": True, "true": True, "0": False, "false": False}
 _DECLARE = "declare the question, with its outcomes in order"
 
 
@@ -28,6 +39,31 @@ def position(text: Description, name: Name, field: str) -> int:
         detail = f"`{field}` names {quoted(name)}, but the outcomes are {_listed(text)}"
         hint = f"; {_DECLARE}" if text.naming == "numbered" else ""
         raise RefusalError("unknown_outcome", detail + hint) from None
+
+
+def resolution(event: Resolve, text: Description) -> tuple[int, tuple[float, ...]]:
+    """A RESOLVE's outcome and numbers."""
+    if text.numeric and isinstance(event.value, float):
+        return 0, quantities.resolved(text.numeric, event.value)
+    if event.outcome is not None and event.outcome is not UNSET:
+        if text.numeric:
+            detail = "`outcome` does not fit a question that is numeric: send `value`"
+            raise RefusalError("invalid_field", detail)
+        return _resolved_as(text, event.outcome), ()
+    if isinstance(event.value, float):
+        detail = "`value` does not fit a question that has outcomes: send `outcome`"
+        raise RefusalError("invalid_field", detail)
+    return -1, ()
+
+
+def _resolved_as(text: Description, given: Name | bool) -> int:
+    """On a yes-or-no question, 1 and true stand for yes, and 0 and false for no."""
+    name = f"{given}".lower() if isinstance(given, bool) else f"{given}"
+    if name not in text.outcomes and (truth := _TRUTHS.get(name.lower())) is not None:
+        yes = text.forms.affirmative
+        if yes >= 0 and text.outcomes[1 - yes].lower() in NEGATIVE:
+            return yes if truth else 1 - yes
+    return position(text, name, "outcome")
 
 
 def estimate(event: Forecast, text: Description) -> Sequence[float]:
@@ -98,13 +134,15 @@ def invalid(event: Forecast) -> RefusalError:
 def unknown_question(question_id: str) -> RefusalError:
     return RefusalError(
         "unknown_question",
-        f"`question_id` {quoted(question_id)} has no outcomes yet: "
-        "declare it, or send a forecast that gives two or more",
+        f"`question_id` {quoted(question_id)} has no outcomes yet: declare it with `outcomes` "
+        "or `numeric`, or send a forecast that gives two outcomes or more, or a number",
     )
 
 
 def describe_undeclared(question_id: str, first: Forecast) -> Description:
     """Let a question's first forecast name its outcomes, if it is a valid one."""
+    if numeric := quantities.estimate(first):
+        return quantities.describe_undeclared(question_id, *numeric)
     given = first.probabilities or ()
     if len(given) > MAX_OUTCOMES:
         detail = f"`probabilities` has {len(given):,} outcomes, over {MAX_OUTCOMES}"
@@ -125,15 +163,35 @@ def describe_undeclared(question_id: str, first: Forecast) -> Description:
 
 
 def describe(question_id: str, event: Question, before: Description | None) -> Description:
-    outcomes: tuple[str, ...] = event.outcomes  # type: ignore[assignment]  # text since decoding
+    # Names have been text since decoding.
+    outcomes: tuple[str, ...] | None = event.outcomes  # type: ignore[assignment]
+    tags: tuple[str, ...] = event.tags or ()  # type: ignore[assignment]
+    if before is None and not outcomes and not event.numeric:
+        raise unknown_question(question_id)
     kept = before or _BLANK
+    is_numeric = bool(before.numeric if before else event.numeric)
+    _check_kind(event, is_numeric=is_numeric)
     return Description(
         question_id,
-        index(outcomes).outcomes,
+        index(outcomes).outcomes if outcomes else kept.outcomes,
         kept.title if event.title is UNSET else event.title,
         kept.ordered if event.ordered is UNSET else bool(event.ordered),
         kept.kind if event.kind is UNSET else event.kind,
+        "declared" if outcomes else kept.naming,
+        erased_version=kept.erased_version,
+        tags=kept.tags if event.tags is UNSET else tags,
+        numeric=quantities.describe(event, kept.numeric) if is_numeric else None,
     )
+
+
+def _check_kind(event: Question, *, is_numeric: bool) -> None:
+    """A question never changes between having outcomes and being numeric."""
+    for field in ("outcomes", "renames", "removes") if is_numeric else ("numeric", "thresholds"):
+        if getattr(event, field):
+            kind = "is numeric" if is_numeric else "has outcomes"
+            raise RefusalError(
+                "outcomes_conflict", f"`{field}` does not fit a question that {kind}"
+            )
 
 
 _BLANK = Description("", ())

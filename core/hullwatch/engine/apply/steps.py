@@ -45,6 +45,7 @@ def run(state: State, done: int, operations: Structs[Operation], estimates: Floa
         lookahead.fetch_for(state, operations, i)
         operation = operations[i]
         if not _reaches_question(state, operation):
+            _note_version(state, operation)
             i += 1
             continue
         question = state.questions[operation.question]
@@ -52,21 +53,22 @@ def run(state: State, done: int, operations: Structs[Operation], estimates: Floa
             return i
         for flag in range(EVERY_STEP_MAY_SET):
             state.touched[flag, operation.question] = True
+        numbers = estimates[operation.estimate : operation.estimate + operation.width]
         if question.status == ABSENT:
-            lifecycle.begin(state, question, operation)
+            lifecycle.begin(state, question, operation, numbers)
         crowd.unpack(state, question)
 
         action, was_closed = whole(operation.action), question.closed
         if question.due <= _time_reached(operation):
             action, is_news = TICK, deadlines.pass_next(state, question)  # the operation waits
         elif action in (FORECAST, WITHDRAW):
-            estimate = estimates[operation.estimate : operation.estimate + operation.width]
-            operation.result = forecasts.take(state, question, operation, estimate)
+            operation.result = forecasts.take(state, question, operation, numbers)
             i, is_news = i + 1, operation.result == ACCEPTED
         else:
-            i, is_news = i + 1, _take_other(state, question, operation)
+            i, is_news = i + 1, _take_other(state, question, operation, numbers)
         if is_news:
             _follow_up(state, question, action, was_closed)
+        operation.version = question.version
         state.scratch[0].shift_towards = 0
         deadlines.schedule(state, question)
         crowd.pack_away(state, question)
@@ -84,6 +86,16 @@ def _reaches_question(state: State, operation: Operation) -> bool:
     return not question.retired and not (operation.action == SKIP and question.status == ABSENT)
 
 
+@inner
+def _note_version(state: State, operation: Operation) -> None:
+    """For the receipt of an operation that changes nothing. It is 0 with no such question."""
+    operation.version = 0
+    if operation.question >= 0:
+        question = state.questions[operation.question]
+        if question.status != ABSENT and not question.retired:
+            operation.version = question.version
+
+
 @hot
 def _time_reached(operation: Operation) -> int:
     """An event at the very time of a deadline comes before it. A tick comes after."""
@@ -94,11 +106,11 @@ def _time_reached(operation: Operation) -> int:
 
 
 @inner
-def _take_other(state: State, question: Question, operation: Operation) -> bool:
+def _take_other(state: State, question: Question, operation: Operation, numbers: Floats) -> bool:
     """Say whether the question has gained a version."""
     action, version = operation.action, question.version
     if action in (DECLARE, RESOLVE, REOPEN):
-        lifecycle.administer(state, question, operation)
+        lifecycle.administer(state, question, operation, numbers)
     elif action in (TOUCH, REVIEW):
         lifecycle.advance(state, question, operation.ts)
         question.unsaved |= action == TOUCH

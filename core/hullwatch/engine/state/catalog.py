@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from hullwatch.engine.state.id_cache import IdCache
+from hullwatch.events import AFFIRMATIVE
 from hullwatch.records import Kind, Scale
 
 # Who named a question's outcomes: a question event, or its first forecast, by name or by position.
 Naming = Literal["declared", "named", "numbered"]
-AFFIRMATIVE = {"yes", "true", "1"}
 
 
 class Axis(msgspec.Struct, frozen=True, array_like=True, gc=False):

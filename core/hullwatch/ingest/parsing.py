@@ -1,0 +1,184 @@
+"""Read one event by itself, and say what is wrong with it whatever the state."""
+
+import contextlib
+import functools
+import json
+import re
+from datetime import datetime
+from operator import attrgetter
+
+import msgspec
+from msgspec import UNSET
+
+from hullwatch import times
+from hullwatch.events import (
+    ESTIMATES,
+    MAX_NAME,
+    TYPES,
+    Erase,
+    Event,
+    Forecast,
+    Forecaster,
+    Name,
+    Question,
+    RefusalError,
+    Resolve,
+    Tick,
+    Unusable,
+    Withdraw,
+    quoted,
+)
+
+
+class _Typed(msgspec.Struct):
+    type: str | None = None
+
+
+ERRORS = (msgspec.DecodeError, UnicodeDecodeError)
+_as_typed = msgspec.json.Decoder(_Typed).decode
+_DECODERS = {name: msgspec.json.Decoder(struct).decode for name, struct in TYPES.items()}
+_estimates_of = attrgetter(*ESTIMATES)
+_NOT_FINITE = re.compile(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,\]}]")
+
+
+def parse(value: bytes, glanced: str | None = None) -> Event:
+    """`glanced` is its type, if a glance has shown that."""
+    kind = "unknown"
+    try:
+        claimed = glanced or _as_typed(value).type
+        if claimed is not None and claimed not in TYPES:
+            detail = f"`type` must be one of {', '.join(TYPES)}, not {quoted(claimed)}"
+            return Unusable(kind, "unknown_type", detail)
+        kind = claimed or "forecast"
+        event = _DECODERS[kind](value)
+        _check_fields(event)
+        if not glanced and isinstance(event.ts, datetime):  # it may have no UTC time to pack
+            times.microseconds(event.ts, "ts")
+    except RefusalError as error:
+        return Unusable(kind, error.reason, error.detail)
+    except ERRORS as error:
+        return _undecodable(kind, error, value)
+    return event
+
+
+def identify(value: bytes) -> tuple[str, str]:
+    """The `event_id` and `question_id` of an unusable event. One that cannot be read is ""."""
+    fields = None
+    if b'"event_id"' in value:
+        with contextlib.suppress(ValueError, RecursionError):
+            fields = json.loads(value.decode(errors="surrogateescape"))  # which lets NaN through
+    if not isinstance(fields, dict):
+        return "", ""
+    return _readable(fields.get("event_id")), _readable(fields.get("question_id"))
+
+
+def _readable(name: object) -> str:
+    text = f"{name}" if type(name) in (str, int) else ""
+    return text if len(text) <= MAX_NAME and text.encode(errors="replace").decode() == text else ""
+
+
+def check_name(name: object, field: str) -> str:
+    text = f"{name}"
+    if not text:
+        raise RefusalError("invalid_field", f"`{field}` is missing or empty")
+    if len(text) > MAX_NAME:
+        raise RefusalError("too_large", f"`{field}` has {len(text):,} characters, over {MAX_NAME}")
+    return text
+
+
+def _undecodable(kind: str, error: Exception, value: bytes) -> Unusable:
+    # The decoder's message can quote the event, but it ends with the field.
+    message = str(error)
+    problem, at, field = message.rpartition(" - at `$.")
+    if b"\0" in value or value.decode(errors="replace").encode() != value:  # NUL: as in UTF-16
+        return Unusable(kind, "malformed", "the event is not UTF-8 text")
+    if at:
+        limit = problem.startswith("Expected") and "length <= " in problem
+        detail = f"`{field}: {problem[0].lower()}{problem[1:200]}"
+        return Unusable(kind, "too_large" if limit else "invalid_field", detail)
+    if "required field" in message:
+        return Unusable(kind, "invalid_field", f"{message.rpartition(' field ')[2]} is missing")
+    cause = message.removeprefix("JSON is malformed: ") if value else "it is empty"
+    if word := _NOT_FINITE.search(value):
+        cause = f"it holds {word[1].decode()}, and every number must be finite"
+    return Unusable(kind, "malformed", f"the event is not a JSON object: {cause}")
+
+
+def _check_fields(event: Event) -> None:
+    """An id that the event may lack, and does, becomes ""."""
+    if event.event_id not in (None, ""):
+        check_name(event.event_id, "event_id")
+    if isinstance(event, Question):
+        _check_question(event)
+    elif isinstance(event, Forecast):
+        _check_forecast(event)
+    elif isinstance(event, Resolve) and event.outcome is UNSET and event.value is UNSET:
+        raise RefusalError("invalid_field", "`outcome` is missing, or for a number, `value`")
+    elif isinstance(event, Erase):
+        _check_erasure(event)
+        return
+    elif isinstance(event, (Tick, Forecaster)) and event.question_id is None:
+        event.question_id = ""
+        if isinstance(event, Forecaster):
+            event.forecaster_id = check_name(event.forecaster_id, "forecaster_id")
+        return
+    elif isinstance(event, Forecaster):
+        detail = "`question_id` cannot be given: a factor holds on every question"
+        raise RefusalError("invalid_field", detail)
+    check_name(event.question_id, "question_id")
+    if isinstance(event, (Forecast, Withdraw)):
+        check_name(event.forecaster_id, "forecaster_id")
+
+
+def _check_question(event: Question) -> None:
+    if event.outcomes:
+        event.outcomes = _distinct_names(event.outcomes, "outcomes")
+    if event.tags:
+        event.tags = _distinct_names(event.tags, "tags")
+    if event.thresholds and len(set(event.thresholds)) < len(event.thresholds):
+        raise RefusalError("invalid_field", "`thresholds` has the same number twice")
+    if event.renames:
+        event.renames = _pairs_of_names(event.renames, "renames")
+    if event.removes:
+        event.removes = _pairs_of_names(event.removes, "removes")
+    if event.outcomes and event.numeric:
+        raise RefusalError("invalid_field", "a question has `outcomes` or `numeric`, not both")
+    _check_time(event.closes_at, "closes_at")
+    _check_time(event.reveal_at, "reveal_at")
+
+
+def _check_forecast(event: Forecast) -> None:
+    event.type = "forecast"
+    if (given := len(ESTIMATES) - _estimates_of(event).count(None)) != 1:
+        fields = f"`{'`, `'.join(ESTIMATES[:-1])}` and `{ESTIMATES[-1]}`"
+        raise RefusalError("invalid_estimate", f"a forecast needs one of {fields}, not {given}")
+    _check_time(event.expires_at, "expires_at")
+    if event.group not in (None, ""):
+        check_name(event.group, "group")
+
+
+def _check_erasure(event: Erase) -> None:
+    if event.question_id is None and event.forecaster_id is None:
+        detail = "an erasure needs `forecaster_id`, `question_id` or both"
+        raise RefusalError("invalid_field", detail)
+    # An empty id is refused, not taken as absent: that would widen the erasure.
+    for field in "question_id", "forecaster_id":
+        name = getattr(event, field)
+        setattr(event, field, "" if name is None else check_name(name, field))
+
+
+def _check_time(given: object, field: str) -> None:
+    if isinstance(given, (datetime, float)):
+        times.microseconds(given, field)
+
+
+@functools.lru_cache(maxsize=256)
+def _distinct_names(given: tuple[Name, ...], field: str) -> tuple[str, ...]:
+    names = tuple([check_name(name, field) for name in given])
+    if len(set(names)) < len(names):
+        raise RefusalError("invalid_field", f"`{field}` has the same name twice")
+    return names
+
+
+def _pairs_of_names(given: dict[str, Name], field: str) -> dict[str, Name]:
+    return {check_name(old, field): check_name(new, field) for old, new in given.items()}
