@@ -1,7 +1,8 @@
 """Three ways to pool a crowd, and how they differ (Parunak et al. 2013, Eq. 15 to 18).
 
 All three are read from a *tally*: running sums that a forecast can enter and leave. The engine
-keeps one a question; the functions here fill one from an array.
+keeps one a question; the functions here fill one from an array. The *extra* pools, which are the
+median, the trimmed mean and the geometric mean, are worked out from the whole crowd each time.
 """
 
 import math
@@ -10,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hullwatch._native.arrays import Flags, Floats
-from hullwatch._native.compiled import codes, hot, inner, kernel, whole, wide
+from hullwatch._native.arrays import Flags, Floats, Integers
+from hullwatch._native.compiled import codes, hot, inner, kernel, uncompiled, whole, wide
+from hullwatch._native.sorting import sort_pairs, spare_size
 from hullwatch.checks import as_crowd, as_forecasts, unwrapped
 from hullwatch.events import TOLERANCE
 
@@ -19,6 +21,9 @@ AVERAGE, VOTE, BORDA = codes(0, 3)
 POOLS = 3
 SQUARES = POOLS  # a tally has one more sum an outcome, for the spread
 _SUMS = POOLS + 1
+
+EXTRA_POOLS = MEDIAN, TRIMMED, GEOMETRIC = codes(0, 3)  # in the order of `rules.POOLS`
+_LEAST_PROBABILITY = 1e-6  # in the geometric pool, where a single 0 would be a veto
 
 
 def average(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
@@ -46,6 +51,37 @@ def borda(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
     array([0.333, 0.417, 0.25 ])
     """
     return _pool(BORDA, forecasts, weights)
+
+
+def median(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+    """Each outcome's weighted median, scaled to sum to 1. If all are 0, it is the average.
+
+    >>> median([[0.9, 0.1], [0.8, 0.2], [0.0, 1.0]])
+    array([0.8, 0.2])
+    """
+    return extra_pool_of_rows(MEDIAN, *as_crowd(forecasts, weights), False)
+
+
+def trimmed(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+    """Each outcome's mean without its highest and lowest tenth, scaled to sum to 1.
+
+    Of n forecasts, ⌊n/10⌋ / n of the weight goes from each end. If all are 0, it is the average.
+
+    >>> trimmed([[0.0, 1.0]] + 9 * [[0.75, 0.25]])
+    array([0.75, 0.25])
+    """
+    return extra_pool_of_rows(TRIMMED, *as_crowd(forecasts, weights), False)
+
+
+def geometric(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
+    """Each outcome's geometric mean, scaled to sum to 1: for two, the geometric mean of the odds.
+
+    A probability under 10⁻⁶ counts as that, but an outcome that everyone gives 0 keeps 0.
+
+    >>> geometric([[0.9, 0.1], [0.5, 0.5]]).round(6)
+    array([0.75, 0.25])
+    """
+    return extra_pool_of_rows(GEOMETRIC, *as_crowd(forecasts, weights), False)
 
 
 def entropy(forecast: ArrayLike) -> Any:
@@ -97,6 +133,14 @@ def _pool(pool: int, forecasts: ArrayLike, weights: ArrayLike | None) -> Floats:
     width = crowd.shape[1]
     pooled = np.empty(width)
     _pool_rows(crowd, weighed, np.zeros(tally_size(width)), pool, pooled)
+    return pooled
+
+
+def extra_pool_of_rows(which: int, crowd: Floats, weights: Floats, is_numeric: bool) -> Floats:
+    count, width = crowd.shape
+    pooled, workspace = np.empty(width), np.empty(2 * count + uncompiled(spare_size)(count))
+    starts = np.arange(count) * width
+    pool_columns(which, crowd.ravel(), starts, weights, is_numeric, False, workspace, pooled)
     return pooled
 
 
@@ -230,6 +274,96 @@ def _pool_rows(crowd: Floats, weights: Floats, tally: Floats, pool: int, pooled:
     for i in range(len(crowd)):
         count(tally, crowd[i], weights[i])
     read_pool(tally, pool, pooled)
+
+
+@kernel
+def pool_columns(
+    which: int,
+    numbers: Floats,
+    starts: Integers,
+    weights: Floats,
+    is_numeric: bool,
+    log: bool,
+    workspace: Floats,
+    pooled: Floats,
+) -> None:
+    """An extra pool of the rows that begin at `starts`, a column at a time.
+
+    Numeric rows are quantiles, or with `log` their logarithms. Others are probabilities.
+    """
+    count = len(starts)
+    column, spare = workspace[: 2 * count], workspace[2 * count :]
+    cut = (count // 10) / count if which == TRIMMED else 0.0
+    for _ in range(2):
+        for j in range(len(pooled)):
+            for i in range(count):
+                column[2 * i], column[2 * i + 1] = numbers[starts[i] + j], weights[i]
+            if which == GEOMETRIC and not log:
+                least = 0.0 if is_numeric else _LEAST_PROBABILITY
+                pooled[j] = _geometric_mean(column, least, spare)
+                continue
+            sort_pairs(column, spare)
+            pooled[j] = _median(column) if which == MEDIAN else _trimmed_mean(column, cut, spare)
+        total = 0.0
+        for j in range(len(pooled)):
+            total += pooled[j]
+        if is_numeric:
+            return
+        if total > 0:
+            for j in range(len(pooled)):
+                pooled[j] /= total
+            return
+        which, cut = TRIMMED, 0.0  # nothing is left, so go round again for the average
+
+
+@inner
+def _weight_of(column: Floats) -> float:
+    total = 0.0
+    for i in range(1, len(column), 2):
+        total += column[i]
+    return total
+
+
+@inner
+def _median(column: Floats) -> float:
+    """Where the running weight is exactly half, it is midway to the next value."""
+    total, running, low = _weight_of(column), 0.0, math.nan
+    for i in range(0, len(column), 2):
+        running += column[i + 1]
+        if math.isnan(low) and running >= total * (0.5 - TOLERANCE):
+            low = column[i]
+        if running >= total * (0.5 + TOLERANCE):
+            break
+    return float(low + column[i]) / 2
+
+
+@inner
+def _trimmed_mean(column: Floats, cut: float, sums: Floats) -> float:
+    total, after = _weight_of(column), 0.0
+    sums[0] = sums[1] = sums[2] = sums[3] = 0.0
+    for i in range(0, len(column), 2):
+        share = column[i + 1] / total
+        before, after = after, after + share
+        if cut > 0:
+            if after < cut + TOLERANCE or before > 1 - cut - TOLERANCE:
+                continue  # even a rounding error's worth of a wild value would spoil the mean
+            share = min(share, after - cut, 1 - cut - before, 1 - 2 * cut)
+        add_term(sums, whole(0), share)
+        add_term(sums, whole(1), share * column[i])
+    return read_sum(sums, whole(1)) / read_sum(sums, whole(0))
+
+
+@inner
+def _geometric_mean(column: Floats, least: float, sums: Floats) -> float:
+    """Values count as `least` or more. It is NaN if that leaves one at 0."""
+    total, greatest = _weight_of(column), 0.0
+    sums[0] = sums[1] = 0.0
+    for i in range(0, len(column), 2):
+        if max(column[i], least) <= 0:
+            return math.nan
+        greatest = max(greatest, column[i])
+        add_term(sums, whole(0), column[i + 1] / total * math.log(max(column[i], least)))
+    return math.exp(read_sum(sums, whole(0))) if greatest > 0 else 0.0
 
 
 @kernel

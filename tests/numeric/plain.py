@@ -88,9 +88,17 @@ def median(crowd, weights):
 
 
 def _parts(crowd, weights):
-    ranked, dropped = np.sort(crowd, axis=0), len(crowd) // 5
-    fenced = np.clip(mixture(crowd, weights), ranked[dropped], ranked[-1 - dropped])
-    return median(crowd, weights), fenced
+    ranked, dropped = np.sort(crowd, axis=0), (len(crowd) + 5) // 10
+    middle, mixed = median(crowd, weights), mixture(crowd, weights)
+    reach = 4 * (min(mixed[12:21] - mixed[2:11]) + np.ptp(middle))
+    fenced = np.clip(mixed, ranked[dropped], ranked[-1 - dropped])
+    return middle, np.clip(fenced, middle - reach, middle + reach)
+
+
+def _sizes(crowd):
+    """How far it is a small crowd, and how far a large one."""
+    large = np.clip(math.log10(len(crowd) / 50), 0, 1)
+    return np.array([1 - large, large])
 
 
 def pool(crowd, weights=None, skills=None, blend=(0,) * BLEND):
@@ -98,7 +106,7 @@ def pool(crowd, weights=None, skills=None, blend=(0,) * BLEND):
     crowd = np.array(crowd, float)
     weights = np.ones(len(crowd)) if weights is None else np.array(weights, float)
     middle, fenced = _parts(crowd, weights if skills is None else weights * skills)
-    share = (1 + math.tanh(blend[0])) / 2
+    share = _sizes(crowd) @ (1 + np.tanh((np.array(blend[:2]) / 2 + [2, -5]) / 2)) / 2
     return {
         "average": mixture(crowd, weights),
         "median": median(crowd, weights),
@@ -106,6 +114,32 @@ def pool(crowd, weights=None, skills=None, blend=(0,) * BLEND):
         "low": crowd.min(axis=0),
         "high": crowd.max(axis=0),
     }
+
+
+def extra_pool(name, crowd, weights, is_numeric, log=False):
+    """`median`, `trimmed` or `geometric`, of probabilities or of inward quantiles."""
+    crowd, weights = np.array(crowd, float), np.array(weights, float) / sum(weights)
+    if name == "median":
+        pooled = median(crowd, weights)
+    elif name == "trimmed":
+        pooled = np.array([_trimmed(x, weights, len(x) // 10 / len(x)) for x in crowd.T])
+    elif is_numeric:
+        positive = np.where(crowd > 0, crowd, np.nan)
+        pooled = weights @ crowd if log else np.exp(weights @ np.log(positive))
+    else:
+        pooled = np.exp(weights @ np.log(np.maximum(crowd, 1e-6))) * crowd.any(axis=0)
+    if is_numeric:
+        return pooled
+    return pooled / pooled.sum() if pooled.any() else weights @ crowd
+
+
+def _trimmed(values, weights, cut):
+    if cut == 0:
+        return weights @ values
+    order = np.argsort(values)
+    edges = np.cumsum([0, *weights[order]])
+    inside = (edges[1:] >= cut + TIE) & (edges[:-1] <= 1 - cut - TIE)
+    return np.average(values[order], weights=np.diff(np.clip(edges, cut, 1 - cut)) * inside)
 
 
 def ruler(crowd):
@@ -125,11 +159,12 @@ def scaled_wis(quantiles, value, centre, scale):
 
 
 def log_skill(credit):
-    return float(np.clip(5 * credit[0] / (credit[1] + 2 * ONE), -math.log(8), math.log(8)))
+    merit = credit[0] / (credit[1] + 2 * ONE) + credit[2] / (credit[3] + 8 * ONE)
+    return float(np.clip(3 * merit, -math.log(8), math.log(8)))
 
 
 def fit(totals):
-    return np.array([totals[0] / ONE, 0, 0, 0, 0, 0])
+    return np.array([totals[0] / ONE, totals[1] / ONE, 0, 0, 0, 0])
 
 
 def lesson(crowd, weights, skills, blend, value):
@@ -142,6 +177,9 @@ def lesson(crowd, weights, skills, blend, value):
     par = np.median(losses)
     credits[:, 0], credits[:, 1] = np.maximum(par - losses, -par), par
     credits *= 20 / max(par, 20)
+    gaps = losses - losses[:, None]
+    credits[:, 2], credits[:, 3] = ((gaps > TIE).sum(1) - (gaps < -TIE).sum(1)) / len(crowd), 1
     middle, fenced = _parts(crowd, np.array(weights, float) * skills)
-    totals[0] = np.clip(scaled_wis(middle, value, *on) - scaled_wis(fenced, value, *on), -20, 20)
+    lead = scaled_wis(middle, value, *on) - scaled_wis(fenced, value, *on)
+    totals[:2] = _sizes(crowd) * np.clip(lead, -20, 20)
     return np.rint(totals * ONE).astype(np.int64), np.rint(credits * ONE).astype(np.int64)

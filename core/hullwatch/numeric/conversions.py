@@ -4,9 +4,9 @@ import math
 
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import codes, hot, inner, whole
+from hullwatch._native.sorting import heapsort
 from hullwatch.events import TOLERANCE
 from hullwatch.numeric.levels import COUNT, LARGEST, LEVELS, SCORES, inward, normal_score
-from hullwatch.numeric.sorting import heapsort
 
 FORMS = QUANTILES, CDF, BINS, SAMPLES, POINT = codes(1, 6)
 
@@ -21,11 +21,11 @@ _LOG_LARGEST, _LOG_LEAST = math.log(LARGEST), -708.0  # whose exp is still a nor
 def explain(form: int, fault: int) -> str:
     """Put into words why `convert` turned a forecast down."""
     values, shares, enough = {
-        QUANTILES: ("quantiles", "quantiles: levels", "quantiles needs a level and its value"),
-        CDF: ("cdf.x", "cdf.p", "cdf needs two points or more"),
-        BINS: ("bins.edges", "bins.p", "bins needs two edges or more that are not null"),
-        SAMPLES: ("samples", "", "samples needs one number or more"),
-        POINT: ("value", "", "value needs one number"),
+        QUANTILES: ("`quantiles`", "the levels of `quantiles`", "`quantiles` needs a level"),
+        CDF: ("`cdf.x`", "`cdf.p`", "`cdf` needs two points or more"),
+        BINS: ("`bins.edges`", "`bins.p`", "`bins` needs two edges or more that are not null"),
+        SAMPLES: ("`samples`", "", "`samples` needs one number or more"),
+        POINT: ("`value`", "", "`value` needs one number"),
     }[form]
     span = "above 0 and below 1" if form == QUANTILES else "from 0 to 1"
     outer = ", and only the first and the last may be null" if form == BINS else ""
@@ -33,15 +33,15 @@ def explain(form: int, fault: int) -> str:
         _TOO_FEW: enough,
         _NOT_A_NUMBER: f"{values} must not be NaN{outer}",
         _TOO_LARGE: f"{values} must be from -1e100 to 1e100",
-        _NOT_POSITIVE: f"{values} must be above 0, since the question has a log scale",
+        _NOT_POSITIVE: f"{values} must be above 0 on a log scale",
         _OUT_OF_RANGE: f"{shares} must each be {span}",
         _PERCENTAGES: f"{shares} must each be {span}; they look like percentages",
         _REPEATED: f"{shares} must all be different",
-        _LONE: "quantiles needs two levels or more, or 0.5 alone",
+        _LONE: "`quantiles` needs two levels or more, or 0.5 alone",
         _GRID_FALLS: f"{values} must be in rising order",
-        _CDF_FALLS: "cdf.p must never fall, since it is cumulative; a histogram goes in bins",
-        _NEGATIVE: "bins.p must each be from 0 to 1e100",
-        _NO_MASS: "bins.p must not all be 0",
+        _CDF_FALLS: "`cdf.p` must never fall, since it is cumulative; a histogram goes in `bins`",
+        _NEGATIVE: "`bins.p` must each be from 0 to 1e100",
+        _NO_MASS: "`bins.p` must not all be 0",
     }[fault]
 
 
@@ -126,8 +126,8 @@ def _from_quantiles(given: Floats, least: float, most: float, log: bool, out: Fl
         fault = _check_values(given[1:], two, log)
     if fault != _VALID:
         return fault
-    heapsort(given, two, whole(1))
-    heapsort(given[1:], two, whole(1))  # apart from the levels, which repairs a crossing
+    heapsort(given, two)
+    heapsort(given[1:], two)  # apart from the levels, which repairs a crossing
     if count == 1:
         lone = abs(given[0] - 0.5) > _SAME_LEVEL
         return _LONE if lone else _from_samples(given[1:], least, most, log, out)
@@ -158,7 +158,7 @@ def _from_samples(given: Floats, least: float, most: float, log: bool, out: Floa
     fault = _check_values(given, whole(1), log) if last >= 0 else _TOO_FEW
     if fault != _VALID:
         return fault
-    heapsort(given, whole(1), whole(1))
+    heapsort(given, whole(1))
     for k in range(COUNT):
         position = LEVELS[k] * last
         i = int(position + TOLERANCE)

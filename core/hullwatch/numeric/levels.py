@@ -10,11 +10,12 @@ import numpy as np
 
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import inner
+from hullwatch.events import MAX_VALUE
 
 LEVELS = np.array([0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99])
 COUNT = len(LEVELS)
 MIDDLE = COUNT // 2
-LARGEST = 1e100
+LARGEST = MAX_VALUE
 
 SCORES = np.array([NormalDist().inv_cdf(level) for level in LEVELS])  # the normal score of each
 MASSES = np.diff([0, *(LEVELS[:-1] + LEVELS[1:]) / 2, 1])  # the share of 0 to 1 nearest each

@@ -4,9 +4,9 @@ import math
 
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import hot, inner
+from hullwatch._native.sorting import median_of_pairs
 from hullwatch.numeric.levels import COUNT, LEVELS, MIDDLE
 from hullwatch.numeric.pools import Members
-from hullwatch.numeric.sorting import median
 
 
 @hot
@@ -30,23 +30,23 @@ def ruler(members: Members, workspace: Floats) -> tuple[float, float]:
     Neither depends on what happened, so a score on this ruler still rewards honest quantiles.
     """
     n = len(members.starts)
+    pairs, spare = workspace[: 2 * COUNT * n], workspace[2 * COUNT * n :]
     for i in range(n):
-        workspace[i] = members.numbers[members.starts[i] + MIDDLE]
-    centre = median(workspace[:n])
-    gaps = workspace[: n * COUNT]
+        pairs[2 * i] = members.numbers[members.starts[i] + MIDDLE]
+    centre = median_of_pairs(pairs[: 2 * n], spare)
     for i in range(n):
         for k in range(COUNT):
-            gaps[i * COUNT + k] = abs(members.numbers[members.starts[i] + k] - centre)
-    gap = median(gaps)
+            pairs[2 * (i * COUNT + k)] = abs(members.numbers[members.starts[i] + k] - centre)
+    gap = median_of_pairs(pairs, spare)
     if gap == 0:
-        for j in range(len(gaps)):  # now sorted, so the sum is the same for members in any order
-            gap += gaps[j]
-        gap /= len(gaps)
+        for j in range(COUNT * n):  # now sorted, so the sum is the same for members in any order
+            gap += pairs[2 * j]
+        gap /= COUNT * n
     return centre, 3 * gap
 
 
 @inner
-def _on_ruler(value: float, centre: float, scale: float) -> float:
+def on_ruler(value: float, centre: float, scale: float) -> float:
     return math.asinh(min(max((value - centre) / scale, -1e300), 1e300))
 
 
@@ -55,7 +55,7 @@ def scaled_wis(quantiles: Floats, value: float, centre: float, scale: float) -> 
     """The WIS of asinh((x − centre) / scale), which has no unit. NaN if the scale is 0."""
     if scale == 0:
         return math.nan
-    total, outcome = 0.0, _on_ruler(value, centre, scale)
+    total, outcome = 0.0, on_ruler(value, centre, scale)
     for k in range(COUNT):
-        total += _pinball(LEVELS[k], outcome - _on_ruler(quantiles[k], centre, scale))
+        total += _pinball(LEVELS[k], outcome - on_ruler(quantiles[k], centre, scale))
     return 2 * total / COUNT
