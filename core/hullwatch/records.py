@@ -20,6 +20,7 @@ CloseReason = Literal[
     "retired",
     "settled",
     "disabled",
+    "removed",
 ]
 AlertKind = Literal["escape", "shift", "move"]  # stored by position: a new one goes last
 ALERT_KINDS: tuple[AlertKind, ...] = get_args(AlertKind)

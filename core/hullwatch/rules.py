@@ -1,7 +1,9 @@
 """The settings that shape aggregates and alerts."""
 
 import hashlib
+import pkgutil
 import re
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -113,6 +115,17 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
         if self.pools or self.publish_groups:
             later += [self.pools, self.publish_groups]
         return _digest(self.withhold_below, switches, factors, *later)
+
+
+def load_pool(name: str) -> Callable[[Any, Any], Any]:
+    """A user's own pool, by its "package.module:function"."""
+    try:
+        function = pkgutil.resolve_name(name)
+    except Exception as error:
+        raise ValueError(f"pools: {name} cannot be imported: {error!r}") from None
+    if not callable(function):
+        raise ValueError(f"pools: {name} is not a function")
+    return function  # type: ignore[no-any-return]
 
 
 def _digest(*parts: Any) -> str:

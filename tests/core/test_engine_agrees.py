@@ -35,6 +35,8 @@ def plain(value):
         if fields.get("day", True) is None:
             del fields["day"]
         return {name: plain(field) for name, field in fields.items() if name not in LEARNED}
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, datetime):
@@ -52,7 +54,8 @@ def assert_same(got, expected, where):
             assert_same(item, value, (where, i))
         assert len(got) == len(expected), where
     elif isinstance(expected, float) and got is not None:
-        assert abs(got - expected) <= (1e-6 if "spread" in str(where) else CLOSE), where
+        scale = max(abs(expected), 1) if "numeric" in str(where) or expected > 1e12 else 1
+        assert abs(got - expected) <= (1e-6 if "spread" in str(where) else CLOSE) * scale, where
     else:
         assert got == expected, where
 
@@ -87,7 +90,7 @@ def check_state(engine, reference):
                 "probabilities": {o: float(row.shares.get(o, 0)) for o in question.outcomes},
                 "weight": row.weight,
                 "ts": row.ts,
-                "quantiles": None,
+                "quantiles": getattr(row, "quantiles", None),
             }
             for who, row in reference.standing(question).items()
         }
@@ -180,7 +183,7 @@ def test_they_agree_on_every_verdict_and_every_way_for_an_alert_to_close():
         reference, some = check(stream(seed, SHAPES["lifecycle"]), Rules(min_crowd=3), seed)
         reasons |= {alert["reason"] for alert in reference.alerts}
         verdicts |= set(some)
-    assert reasons == {None, *CLOSE_REASONS} - {"withheld", "retired", "disabled"}
+    assert reasons == {None, *CLOSE_REASONS} - {"withheld", "retired", "disabled", "removed"}
     assert verdicts == {
         *("accepted", "stale", "too_late", "invalid_estimate"),
         *("unknown_question", "unknown_outcome", "outcomes_conflict"),

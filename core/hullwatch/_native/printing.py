@@ -1,5 +1,7 @@
 """Write JSON values from compiled code. Each takes where to write, and returns where it ended."""
 
+import math
+
 import numpy as np
 
 from hullwatch._native.compiled import hot, inner, whole
@@ -8,8 +10,13 @@ from hullwatch._native.spans import Bytes
 from hullwatch.times import DAY, SECOND
 
 DECIMALS = 12  # well past what matters, and short of the last bits, which depend on arrival order
+DIGITS = 12  # the same for a number of any size
+GIVEN_DIGITS = 15  # for one that a user gave: as many as always survive being a float
+NUMBER_BYTES = GIVEN_DIGITS + 9
 ESCAPED_BYTES = 6  # the most that one byte of text becomes
 _UNIT = 10**DECIMALS
+_POWERS = np.array([float(f"1e{exponent}") for exponent in range(309)])
+_TINY = 1e-290
 _ZERO, _QUOTE, _BACKSLASH, _SPACE = b'0"\\ '
 
 
@@ -55,6 +62,46 @@ def put_decimal(out: Bytes, at: int, number: float) -> int:
     while out[np.uint64(at - 1)] == _ZERO:
         at -= 1
     return at
+
+
+@inner
+def put_number(out: Bytes, at: int, number: float, digits: int) -> int:
+    """A number of any size, to so many significant digits; null if it is not finite."""
+    if not math.isfinite(number):
+        return put(out, at, b"null")
+    size = abs(number)
+    if size < _TINY:
+        return put(out, at, b"0.0")
+    at = put(out, at, b"-") if number < 0 else at
+    if size < _POWERS[digits] and size == whole(size):
+        return put(out, put_count(out, at, whole(size)), b".0")
+    exponent = math.floor((math.frexp(size)[1] - 1) * math.log10(2))  # right, or one too low
+    mantissa = _scaled(size, digits - 1 - exponent)
+    while mantissa >= _POWERS[digits]:
+        exponent += 1
+        mantissa = _scaled(size, digits - 1 - exponent)
+    while mantissa % 10 == 0:
+        mantissa, digits = mantissa // 10, digits - 1
+    if -5 <= exponent < 16:
+        return _put_with_point(out, at, mantissa, digits - 1 - exponent)
+    at = _put_with_point(out, at, mantissa, digits - 1) - 2 * (digits == 1)
+    return put_count(
+        out, put(out, at, b"e-") if exponent < 0 else put(out, at, b"e"), abs(exponent)
+    )
+
+
+@hot
+def _scaled(size: float, power: int) -> int:
+    return whole(np.rint(size * _POWERS[power] if power >= 0 else size / _POWERS[-power]))
+
+
+@inner
+def _put_with_point(out: Bytes, at: int, mantissa: int, decimals: int) -> int:
+    if decimals <= 0:
+        at = _put_digits(out, put_count(out, at, mantissa), whole(0), -decimals)
+        return put(out, at, b".0")
+    integer, fraction = divmod(mantissa, whole(_POWERS[min(decimals, 18)]))
+    return _put_digits(out, put(out, put_count(out, at, integer), b"."), fraction, decimals)
 
 
 @inner

@@ -8,6 +8,7 @@ This module is the only way in. Behind it, each layer uses only those after it:
 """
 
 import io
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self, get_args
 
@@ -267,6 +268,12 @@ class Engine:
         self._context.exchange = Exchange(board, partition)
         self._context.memory.control.snapshot_closings = True
 
+    def take_pool_failures(self) -> Counter[str]:
+        """How often each of the user's own pools has failed since the last call."""
+        own = self._context.own_pools
+        failures, own.failures = own.failures, Counter()
+        return failures
+
     def take_posts(self) -> dict[bytes, bytes]:
         """What this engine has to tell the board since the last call."""
         return self._context.exchange.take_posts(self._context.memory, self._context.forecasters)
@@ -282,8 +289,8 @@ class Engine:
     def regime(self) -> Regime:
         return findings.regime(self._context.memory.totals[OWN])
 
-    def track_record(self, kind: AlertKind = "escape") -> TrackRecord:
-        return findings.alerts_record(self._context.memory.totals[OWN], kind)
+    def track_record(self, kind: AlertKind = "escape", *, numeric: bool = False) -> TrackRecord:
+        return findings.alerts_record(self._context.memory.totals[OWN], kind, numeric=numeric)
 
     def dump(self) -> dict[bytes, bytes]:
         """Every stored record."""
@@ -325,16 +332,24 @@ class Engine:
         rows = context.memory.seats_of(number)["standing"]
         rows = rows[rows >= 0]
         rows = rows[np.lexsort((state.rows["stamp"][rows], state.rows["ts"][rows]))]
-        probabilities = state.numbers[rows[:, None] + np.arange(len(outcomes))].round(DECIMALS)
-        weighed = state.rows["size"][rows] >= layout.HEADER + len(outcomes) + 2
-        weights = np.where(weighed, state.numbers[rows + len(outcomes) * weighed], 1.0)
-        columns = state.rows["forecaster"][rows], probabilities, weights, state.rows["ts"][rows]
+        question = context.memory.questions[number]
+        size = uncompiled(layout.estimate_words)(question)
+        estimates = state.numbers[rows[:, None] + np.arange(size)]
+        if question.numeric:
+            inward = estimates[:, question.width :]
+            estimates = days.significant(np.exp(inward) if question.log else inward)
+        else:
+            estimates = estimates.round(DECIMALS)
+        weighed = state.rows["size"][rows] >= layout.HEADER + size + 2
+        weights = np.where(weighed, state.numbers[rows + size * weighed], 1.0)
+        columns = state.rows["forecaster"][rows], estimates, weights, state.rows["ts"][rows]
         return [
             StandingForecast(
                 context.forecasters.ids[forecaster],
-                dict(zip(outcomes, numbers, strict=True)),
+                dict(zip(outcomes, numbers, strict=False)),
                 weight,
                 as_datetime(ts),
+                None if outcomes else numbers,
             )
             for forecaster, numbers, weight, ts in zip(*(c.tolist() for c in columns), strict=True)
         ]
@@ -347,6 +362,7 @@ class Engine:
         if question.day == NO_TIME:
             return []
         state, size = memory.state, uncompiled(layout.day_words)(question.width)
+        size = layout.NUMERIC_DAY_WORDS if question.numeric else size
         places = np.arange(max(question.days - layout.MAX_DAYS, 0), question.days)
         rows = state.cells[question.days_at + places % layout.MAX_DAYS]
         numbers = np.vstack([state.numbers[rows[:, None] + np.arange(size)], np.empty(size)])
@@ -354,9 +370,9 @@ class Engine:
         versions = [*(state.rows["stamp"][rows] >> MARK_BITS).tolist(), question.version]
         memory.run(snapshots.of_each, 1, np.array([number]), layout.AGGREGATE)
         memory.control.snapshots = memory.control.figures = 0
-        days.as_day(memory.figures, question.width, numbers[-1])
+        days.as_day(memory.figures, question.width, question.numeric, numbers[-1])
         fewest_shown = NEVER if question.embargoed else context.renderer.fewest_shown
-        return days.as_records(dates, versions, numbers, fewest_shown)
+        return days.as_records(dates, versions, numbers, fewest_shown, numeric=question.numeric)
 
     @property
     def largest_crowd(self) -> int:
@@ -366,7 +382,7 @@ class Engine:
     def census(self) -> Census:
         questions, memory = self._context.question_table, self._context.memory
         statuses = np.bincount(questions["status"], minlength=len(STATUSES) + 1)
-        open_alerts = np.count_nonzero(questions["alerts"]["version"], axis=0).tolist()
+        open_alerts = memory.control.open_alerts.tolist()
         return Census(
             {name: int(statuses[status]) for status, name in STATUSES.items()},
             int(questions["crowd"].sum()),

@@ -7,20 +7,20 @@ import numpy as np
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
 from hullwatch._native.structs import Structs
-from hullwatch.engine.apply import steps
+from hullwatch.engine.apply import alerts, steps
 from hullwatch.engine.apply.exchange import Exchange
+from hullwatch.engine.publish import snapshots
+from hullwatch.engine.publish.own_pools import OwnPools
 from hullwatch.engine.publish.rendering import Rendered, Renderer
-from hullwatch.engine.publish.snapshots import MOST_FIGURES
-from hullwatch.engine.state import layout
-from hullwatch.engine.state.catalog import Forecasters, Questions, group_hash
+from hullwatch.engine.state import layout, tallies, weighing
+from hullwatch.engine.state.catalog import Forecasters, Questions
 from hullwatch.engine.state.layout import Question
-from hullwatch.engine.state.memory import Memory
+from hullwatch.engine.state.memory import STEP_WORDS, Memory
 from hullwatch.engine.state.tombstones import Tombstones
-from hullwatch.learning import sums
 from hullwatch.learning.board import Board
 from hullwatch.learning.sums import ANSWERED
 from hullwatch.records import ALERT_KINDS
-from hullwatch.rules import Rules
+from hullwatch.rules import POOLS, Rules
 from hullwatch.times import NEVER
 
 WORTH_A_THREAD = 200  # snapshots
@@ -29,9 +29,16 @@ WORTH_A_THREAD = 200  # snapshots
 class Context:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        groups = {group_hash(name): factor for name, factor in rules.weights.groups.items()}
-        self.memory = Memory(groups, MOST_FIGURES)
+        self.memory, self.own_pools = Memory(weighing.group_table(rules)), OwnPools(rules)
         control = self.memory.control
+        control.groups, control.pools = len(rules.publish_groups), len(rules.pools)
+        kinds = [POOLS.index(name) if name in POOLS else layout.NONE for name in rules.pools]
+        control.pool_kinds[: len(kinds)], control.own_pools = kinds, layout.NONE in kinds
+        if control.own_pools:
+            self.memory.on_pause = self.own_pools.answer
+        control.step_figures = snapshots.most_in_a_step(rules)
+        control.step_words = STEP_WORDS + 2 * tallies.most_group_words(control.groups)
+        self.memory.reserve()
         control.alert_crowd, control.margin = rules.alert_crowd, rules.margin
         control.withhold_below = rules.withhold_below
         control.certainty, control.recency = rules.weights.certainty, rules.weights.recency
@@ -93,13 +100,8 @@ class Context:
 
     def count_reached(self, numbers: Integers, sets: list[int], sign: int) -> None:
         """Put in, or take out, these questions' part in how common each kind of alert is."""
-        questions, totals = self.memory.questions, self.memory.totals
-        counts = {sums.REACHED: questions["reached"][numbers].sum()}
-        for kind, raised in enumerate(questions["alerts"]["had_first"][numbers].sum(axis=0)):
-            counts[sums.RAISED + kind * sums.RECORD] = raised
-        for index, count in counts.items():
-            totals[sets, index] += sign * count * sums.ONE
-        self.memory.control.unposted |= any(counts.values())
+        for which in sets:
+            alerts.add_raised(self.memory.state, numbers, which, sign)
 
     def relearn(self) -> None:
         if self.untaught:
@@ -118,10 +120,10 @@ class Context:
         """Begin to make records of the snapshots, before their descriptions can change."""
         control = self.memory.control
         if control.snapshots:
-            snapshots = self.memory.snapshots[: control.snapshots]
+            taken = self.memory.snapshots[: control.snapshots]
             figures = self.memory.figures[: control.figures]
-            render, size = self.renderer.prepare(snapshots, figures, self.questions.descriptions)
+            render, size = self.renderer.prepare(taken, figures, self.questions.descriptions)
             self.rendering_bytes += size
-            aside = len(snapshots) >= WORTH_A_THREAD
+            aside = len(taken) >= WORTH_A_THREAD
             self.rendering.append(background.queue(render) if aside else render)
             control.snapshots = control.figures = 0

@@ -1,11 +1,11 @@
 """Take one forecast or withdrawal: check it, store it as a row, and let it stand."""
 
 from hullwatch._native.arrays import Floats, copy
-from hullwatch._native.compiled import hot
+from hullwatch._native.compiled import hot, whole
 from hullwatch.checks import normalise
 from hullwatch.engine.apply import lessons, lifecycle
 from hullwatch.engine.apply.alerts import shift
-from hullwatch.engine.state import archive, crowd, expiry, pages, rollback, seats
+from hullwatch.engine.state import archive, axis, crowd, expiry, pages, rollback, seats, watch
 from hullwatch.engine.state.layout import (
     ACCEPTED,
     AFTER_CLOSING,
@@ -13,33 +13,36 @@ from hullwatch.engine.state.layout import (
     CROWD_FULL,
     FORECAST,
     FORECAST_ROW,
+    GREATEST,
     INVALID,
     KEPT,
+    LEAST,
     OPEN,
     STALE,
     WITHDRAWAL_ROW,
+    WRONG_KIND,
     WRONG_WIDTH,
     Operation,
     Question,
     Seat,
     State,
     cutoff_of,
+    estimate_words,
 )
 from hullwatch.events import MAX_CROWD
+from hullwatch.numeric.conversions import convert
 from hullwatch.times import DAY, NO_TIME
 
 
 @hot
 def take(state: State, question: Question, operation: Operation, given: Floats) -> int:
     """Return the operation's result."""
-    estimate, cutoff = state.scratch[0].estimate[: len(given)], cutoff_of(question)
+    size = estimate_words(question) if operation.action == FORECAST else 0
+    estimate, cutoff = state.scratch[0].estimate[:size], cutoff_of(question)
     if operation.action == FORECAST:
-        if len(given) != question.width:
-            operation.limit = question.width
-            return WRONG_WIDTH
-        copy(given, estimate)
-        if not normalise(estimate):
-            return INVALID
+        result = _read_estimate(state, question, operation, given, estimate)
+        if result != ACCEPTED:
+            return result
     if operation.ts > cutoff:
         operation.limit = cutoff
         return AFTER_CLOSING if question.closes_at < question.resolved_at else AFTER_RESOLUTION
@@ -75,6 +78,29 @@ def take(state: State, question: Question, operation: Operation, given: Floats) 
     if question.crowd >= state.control[0].close_at_crowd:
         lifecycle.close_for_crowd(state, question)
     return ACCEPTED
+
+
+@hot
+def _read_estimate(
+    state: State, question: Question, operation: Operation, given: Floats, estimate: Floats
+) -> int:
+    if question.numeric != (operation.form != 0):
+        return WRONG_KIND
+    if question.numeric:
+        bounds, quantiles = watch.floats(state, question), estimate[question.width :]
+        form = whole(operation.form)
+        operation.limit = convert(
+            form, given, bounds[LEAST], bounds[GREATEST], question.log, quantiles
+        )
+        if operation.limit:
+            return INVALID
+        axis.complete_estimate(state, question, estimate)
+        return ACCEPTED
+    if len(given) != question.width:
+        operation.limit = question.width
+        return WRONG_WIDTH
+    copy(given, estimate)
+    return ACCEPTED if normalise(estimate) else INVALID
 
 
 @hot

@@ -175,6 +175,8 @@ class Intake:
         retirement.tick(context, np.array([number]), ts - 1)
         if context.memory.questions[number].retired:
             return False
+        if after.numeric:
+            quantities.make_room(context.memory, number, after.numeric)
         context.run_on(np.array([number]), layout.SEAL, ts)
         if not moves == affirmations == list(range(width)):
             context.run_on(np.array([number]), layout.FORGET, NO_TIME)  # declaring learns it anew

@@ -8,9 +8,9 @@ anything that it rests on changes, it is worked out again and subtracted.
 import math
 
 from hullwatch import pools
-from hullwatch._native.arrays import Floats, Integers, fill
+from hullwatch._native.arrays import Floats, Integers, copy, fill
 from hullwatch._native.compiled import codes, hot, inner, view, whole
-from hullwatch.engine.state import archive, crowd, expiry, seats
+from hullwatch.engine.state import archive, axis, expiry, members, seats, tallies, watch
 from hullwatch.engine.state.layout import (
     KINDS,
     NONE,
@@ -21,9 +21,12 @@ from hullwatch.engine.state.layout import (
     Seat,
     State,
     cutoff_of,
+    parts_of,
+    track_of,
 )
+from hullwatch.engine.state.weighing import weight_of
 from hullwatch.events import TOLERANCE
-from hullwatch.learning import consensus, evidence, health, skill, sums
+from hullwatch.learning import consensus, evidence, health, numeric, skill, sums
 from hullwatch.learning.consensus import BLEND, FEWEST
 from hullwatch.learning.sums import CREDIT
 from hullwatch.pools import AVERAGE, POOLS, VOTE
@@ -53,18 +56,24 @@ def mark(state: State, question: Question, forecaster: int, standing: bool) -> i
     if question.status == OPEN and question.edition != control.edition:
         _adopt_blend(state, question)
     size = question.crowd + (not standing)
-    return skill.mark(_credit_of(state, forecaster), state.totals, size, question.status != OPEN)
+    credit, hindsight = _credit_of(state, forecaster), question.status != OPEN
+    if question.numeric:
+        log_skill = numeric.log_skill(credit[sums.NUMERIC_CREDIT :])
+        return skill.numeric_mark(log_skill, credit, size, hindsight)
+    return skill.mark(credit, state.totals, size, hindsight)
 
 
 @inner
 def _adopt_blend(state: State, question: Question) -> None:
     control = state.control[0]
     if control.fitted != control.edition:
-        consensus.fit(state.totals, control.blend)
+        consensus.fit(state.totals, control.blends[:BLEND])
+        numeric.fit(state.totals[sums.NUMERIC_TOTALS :], control.blends[BLEND:])
         control.fitted = control.edition
+    blend = control.blends[BLEND * question.numeric :]
     for i in range(BLEND):
-        question.unsaved |= question.blend[i] != control.blend[i]
-        question.blend[i] = control.blend[i]
+        question.unsaved |= question.blend[i] != blend[i]
+        question.blend[i] = blend[i]
     question.edition = control.edition
 
 
@@ -88,7 +97,7 @@ def unrecord(state: State, question: Question) -> None:
 def learn(state: State, question: Question) -> None:
     """Add a resolved question's lesson, unless that is done, or would give an embargo away."""
     if not question.taught and not question.embargoed:
-        if not question.period:
+        if not question.period and not question.numeric:
             question.period, question.unsaved = 1 + health.period_of(state.totals), True
             for which in SUM_SETS:  # so that it is stored, as no row could give it back
                 sums.add(state.totals, which * sums.TOTALS + sums.RESOLUTIONS, 1.0)
@@ -130,12 +139,6 @@ def _row_of(state: State, question: Question, seat: Seat) -> int:
     return expiry.unless_expired(state, question, row)
 
 
-@hot
-def _alerted(question: Question, kind: int) -> bool:
-    alert = question.alerts[kind]
-    return alert.had_first and alert.first_at <= cutoff_of(question)
-
-
 @inner
 def _add_to(sets: Integers, lesson: Integers, signs: Signs) -> None:
     """Leaves the lesson zeroed, for the next."""
@@ -163,11 +166,11 @@ def _holder(state: State, question: Question, vote: Floats, weight: float) -> in
     top, second, top_row = -1.0, -1.0, NONE
     for slot in range(len(table) if favourite != NONE else 0):
         row = _row_of(state, question, table[slot])
-        if crowd.weight_of(state, question, row):
+        if weight_of(state, question, row):
             second = max(second, min(top, state.numbers[row + favourite]))
             if state.numbers[row + favourite] > top:
                 top, top_row = state.numbers[row + favourite], row
-    margin, share = state.control[0].margin, crowd.weight_of(state, question, top_row) / weight
+    margin, share = state.control[0].margin, weight_of(state, question, top_row) / weight
     if top_row == NONE or top - second <= TOLERANCE or share >= 1 or top < vote[favourite] - margin:
         return NONE
     backs = pools.sole_favourite(state.numbers[top_row : top_row + len(vote)]) == favourite
@@ -179,27 +182,82 @@ def _holder(state: State, question: Question, vote: Floats, weight: float) -> in
 @inner
 def _count_alerts(state: State, question: Question, signs: Signs) -> None:
     lesson = state.scratch[0].lesson_totals[:]
-    for kind in range(KINDS):
-        if _alerted(question, kind):
-            alert = question.alerts[kind]
-            right = alert.first_outcome == question.outcome
-            evidence.add_alert(lesson, kind, right, alert.first_average)
+    for part in range(parts_of(question)):
+        for kind in range(KINDS):
+            alert = watch.alert(state, question, part, kind)
+            if alert.had_first and alert.first_at <= cutoff_of(question):
+                right = alert.first_outcome == axis.outcome_of(state, question, part)
+                evidence.add_alert(lesson, track_of(question, kind), right, alert.first_average)
     _add_to(state.totals, lesson, signs)
     state.control[0].unposted = True
 
 
 @inner
 def _teach(state: State, question: Question, signs: Signs) -> None:
+    if question.numeric:
+        _teach_numeric(state, question, signs)
+    else:
+        _teach_categorical(state, question, signs)
+
+
+@hot
+def _fewest(state: State) -> int:
+    """The sums would give a withheld crowd away."""
+    return max(FEWEST, state.control[0].withhold_below)
+
+
+@inner
+def _credit(state: State, forecaster: int, signs: Signs) -> None:
+    """Add the scratch credit to a forecaster's."""
+    _add_credit_to(_credit_of(state, forecaster), state.scratch[0].lesson_credit[:], signs)
+    state.forecasters[forecaster].unposted = True
+    state.forecasters[forecaster].unsaved |= signs[RETIRED] != 0
+
+
+@inner
+def _teach_numeric(state: State, question: Question, signs: Signs) -> None:
+    control, scratch, table = state.control[0], state.scratch[0], seats.seats_of(state, question)
+    size = whole(0)
+    for slot in range(len(table)):
+        size = members.add(state, question, _row_of(state, question, table[slot]), size)
+    if size < _fewest(state):
+        return
+    totals, credit = scratch.lesson_totals[:], scratch.lesson_credit[:]
+    credits = members.credits(state, question)
+    if not numeric.lesson(
+        members.listed(state, question, size),
+        question.blend[:],
+        axis.value_of(state, question),
+        members.workspace(state, question),
+        totals[sums.NUMERIC_TOTALS :],
+        credits,
+    ):
+        return
+    control.edition += 1
+    control.unposted = True
+    _add_to(state.totals, totals, signs)
+    rows = members.rows(state, question, size)
+    for i in range(size):
+        sums.add(credit, sums.ANSWERED, 1.0)
+        sums.add(credit, sums.NUMERIC_ANSWERED, 1.0)
+        copy(credits[i * numeric.CREDIT :][: numeric.CREDIT], credit[sums.NUMERIC_CREDIT :])
+        _credit(state, whole(state.rows[rows[i]].forecaster), signs)
+
+
+@inner
+def _teach_categorical(state: State, question: Question, signs: Signs) -> None:
     width, outcome = question.width, whole(question.outcome)
     control, scratch, table = state.control[0], state.scratch[0], seats.seats_of(state, question)
-    tally = scratch.lesson_tally[: crowd.tally_words(width)]
+    tally = scratch.lesson_tally[: tallies.tally_words(question)]
     fill(tally, 0.0)
     size = 0
     for slot in range(len(table)):
         row = _row_of(state, question, table[slot])
-        size += crowd.count(state, question, row, tally, whole(1))
-
-    if size < max(FEWEST, control.withhold_below):  # the sums would give a withheld crowd away
+        own_weight = weight_of(state, question, row)
+        if own_weight:
+            tallies.count(state, question, row, tally, own_weight)
+            size += 1
+    if size < _fewest(state):
         return
 
     control.edition += 1
@@ -230,13 +288,11 @@ def _teach(state: State, question: Question, signs: Signs) -> None:
     holder = _holder(state, question, vote, weight) if size > control.alert_crowd else NONE
     for slot in range(len(table)):
         row = _row_of(state, question, table[slot])
-        own_weight = crowd.weight_of(state, question, row)
+        own_weight = weight_of(state, question, row)
         if own_weight:
             forecaster, forecast = table[slot].forecaster, state.numbers[row : row + width]
             skill.add_credit(credit, forecast, average, sharper, outcome)
             degraded = skill.is_degraded(state.rows[row].stamp)
             health.add_answer(credit, forecast, average, own_weight / weight, outcome, degraded)
             credit[sums.HELD], credit[sums.PERIOD] = forecaster == holder, question.period - 1
-            _add_credit_to(_credit_of(state, forecaster), credit, signs)
-            state.forecasters[forecaster].unposted = True
-            state.forecasters[forecaster].unsaved |= signs[RETIRED] != 0
+            _credit(state, whole(forecaster), signs)

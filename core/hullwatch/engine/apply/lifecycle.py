@@ -2,9 +2,9 @@
 
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import hot, inner, whole
-from hullwatch.engine.apply import lessons
+from hullwatch.engine.apply import axes, lessons
 from hullwatch.engine.publish import days, snapshots
-from hullwatch.engine.state import rollback, seats
+from hullwatch.engine.state import rollback, seats, watch
 from hullwatch.engine.state.layout import (
     ANNULLED,
     DAY_END,
@@ -14,6 +14,7 @@ from hullwatch.engine.state.layout import (
     REOPEN,
     RESOLVE,
     RESOLVED,
+    VALUE,
     Operation,
     Question,
     State,
@@ -27,6 +28,10 @@ from hullwatch.times import DAY, NEVER, NO_TIME
 def begin(state: State, question: Question, operation: Operation, numbers: Floats) -> None:
     """The intake lets only an operation that will be accepted get here."""
     question.width = operation.width
+    if operation.form and operation.action == DECLARE:
+        axes.begin(state, question, numbers)
+    elif operation.form:
+        axes.begin_open(state, question)
     question.status, question.outcome, question.unsaved = OPEN, NONE, True
     question.opened_at = operation.ts
     question.resolved_at = question.first_forecast_at = NEVER
@@ -59,21 +64,29 @@ def administer(state: State, question: Question, operation: Operation, numbers: 
     advance(state, question, operation.ts)
     status, outcome = question.status, question.outcome
     closes_at, resolved_at = question.closes_at, question.resolved_at
+    value = 0.0
     if operation.action == DECLARE:
+        if question.numeric:
+            axes.change(state, question, numbers)
         closes_at = _declare_closing(state, question, operation.closes_at)
         _declare_embargo(question, operation.reveal_at)
     elif operation.action == RESOLVE:
         if operation.dated or status == OPEN:
             resolved_at = operation.ts
         status, outcome = ANNULLED if operation.outcome == NONE else RESOLVED, operation.outcome
+        value = numbers[0] if question.numeric and status == RESOLVED else 0.0
     elif operation.action == REOPEN:
         status, outcome, resolved_at = OPEN, NONE, NEVER
 
     cutoff = min(closes_at, resolved_at)
     rolls = rollback.next_affected(state, question, cutoff, whole(0)) != NONE
     lessons.unrecord(state, question)
-    if rolls or outcome != question.outcome or question.embargoed:
+    revalued = question.numeric and operation.action != DECLARE
+    revalued = revalued and value != watch.floats(state, question)[VALUE]
+    if rolls or revalued or outcome != question.outcome or question.embargoed:
         lessons.forget(state, question)
+    if revalued:
+        watch.floats(state, question)[VALUE] = value
     question.period *= status == RESOLVED
     question.status, question.outcome, question.unsaved = status, outcome, True
     question.closed &= closes_at <= question.closes_at

@@ -8,7 +8,9 @@ from msgspec import UNSET
 
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import kernel
+from hullwatch.engine.apply import axes
 from hullwatch.engine.state.catalog import Axis, Description
+from hullwatch.engine.state.memory import Memory
 from hullwatch.events import (
     CATEGORICAL_ESTIMATES,
     ESTIMATES,
@@ -112,6 +114,21 @@ def declared(axis: Axis) -> tuple[float, ...]:
     return *_bounds(axis), axis.scale == "log", *axis.thresholds
 
 
+def make_room(memory: Memory, number: int, axis: Axis) -> None:
+    """For the declaration that comes next to give a question this axis, if it can take it."""
+    verdict, pages, words = axes.examine(memory.state, number, np.array(declared(axis), np.float64))
+    if verdict == axes.VALUE_OUTSIDE:
+        raise RefusalError(
+            "outcomes_conflict", "`numeric` must allow the value that it resolved to"
+        )
+    if verdict == axes.NOT_POSITIVE:
+        detail = (
+            "`numeric` needs a `min` above 0 for a log scale, as some forecasts reach 0 or less"
+        )
+        raise RefusalError("outcomes_conflict", detail)
+    memory.reserve(pages=pages, words=words)
+
+
 def resolved(axis: Axis, value: float) -> tuple[float]:
     """The numbers of a RESOLVE."""
     _check_within(axis, value, "value")
@@ -119,8 +136,8 @@ def resolved(axis: Axis, value: float) -> tuple[float]:
 
 
 def _bounds(axis: Axis) -> tuple[float, float]:
-    """Infinite where there is none. A log scale never reaches 0, so that is none."""
-    low = -math.inf if axis.min is None or (axis.scale == "log" and not axis.min) else axis.min
+    """Infinite where there is none."""
+    low = -math.inf if axis.min is None else axis.min
     return low, math.inf if axis.max is None else axis.max
 
 

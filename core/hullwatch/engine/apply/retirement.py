@@ -32,6 +32,7 @@ def clear_away(context: Context) -> None:
         context.render()
         numbers = memory.take_flagged("retired")
         unseated = np.zeros(len(memory.forecasters), np.bool_)
+        context.count_reached(numbers, [layout.RETIRED], 1)
         rewrite.clear_retired(memory.state, numbers, unseated)
         ids = context.questions.retire(numbers.tolist())
         for question_id, ts in zip(ids, memory.questions["ts"][numbers].tolist(), strict=True):
@@ -39,7 +40,6 @@ def clear_away(context: Context) -> None:
         context.retirements.forget_oldest()
         context.retired += ids
         context.untaught.difference_update(numbers.tolist())
-        context.count_reached(numbers, [layout.RETIRED], 1)
         memory.control.unsaved = True
         memory.recycle_questions(numbers)
         memory.control.retired = 0

@@ -15,8 +15,8 @@ from hullwatch.engine.state.layout import (
     MAX_DAYS,
     NONE,
     PAGE_ROOM,
-    WATCH_SCALARS,
-    WATCH_VECTORS,
+    WATCH_SCALAR_COUNT,
+    WATCH_VECTOR_COUNT,
     WITHDRAWAL_ROW,
     YES_ROW,
     Question,
@@ -25,8 +25,6 @@ from hullwatch.engine.state.layout import (
     day_words,
 )
 from hullwatch.engine.state.memory import has_room
-
-_WATCH_SCALARS, _WATCH_VECTORS = len(WATCH_SCALARS), len(WATCH_VECTORS)
 
 
 @kernel
@@ -78,7 +76,7 @@ def rearrange(state: State, number: int, width: int, moves: Integers, affirm: In
     if old_block:
         watch.begin(state, question)
         new = watch.floats(state, question)
-        _move_vectors(old, new, whole(_WATCH_SCALARS), whole(_WATCH_VECTORS), width, moves)
+        _move_vectors(old, new, WATCH_SCALAR_COUNT, WATCH_VECTOR_COUNT, width, moves)
         blocks.release(state, old_block)
 
 

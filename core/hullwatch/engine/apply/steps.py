@@ -69,7 +69,6 @@ def run(state: State, done: int, operations: Structs[Operation], estimates: Floa
         if is_news:
             _follow_up(state, question, action, was_closed)
         operation.version = question.version
-        state.scratch[0].shift_towards = 0
         deadlines.schedule(state, question)
         crowd.pack_away(state, question)
     return len(operations)

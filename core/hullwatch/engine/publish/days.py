@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import numpy as np
 
-from hullwatch._native.arrays import Floats, Integers, copy
-from hullwatch._native.compiled import inner, kernel, view, whole
-from hullwatch._native.printing import DECIMALS
-from hullwatch.engine.publish import figures
+from hullwatch._native.arrays import Floats, Integers, copy, fill
+from hullwatch._native.compiled import hot, inner, kernel, view, whole
+from hullwatch._native.printing import DECIMALS, DIGITS
+from hullwatch.engine.publish import figures, quantiles
 from hullwatch.engine.state import blocks, pages
 from hullwatch.engine.state.layout import (
     DAY_ROW,
@@ -15,12 +15,15 @@ from hullwatch.engine.state.layout import (
     DAY_VECTORS,
     MAX_DAYS,
     NONE,
+    NUMERIC_DAY_WORDS,
     Question,
     State,
     day_vector,
     day_words,
 )
-from hullwatch.records import Day, Hull
+from hullwatch.numeric.levels import COUNT
+from hullwatch.numeric.pools import POOLED
+from hullwatch.records import Day, Hull, Quantiles
 from hullwatch.times import EPOCH
 
 _SCALAR_SOURCES = np.array([figures.position(name) for name in DAY_SCALARS])
@@ -42,9 +45,29 @@ def _block_words(days: int) -> int:
     return words
 
 
+@hot
+def words_of(question: Question) -> int:
+    return NUMERIC_DAY_WORDS if question.numeric else day_words(question.width)
+
+
+@inner
+def measure(state: State, question: Question, measured: Floats) -> int:
+    """Write the figures of a question of either kind, and return how many they are."""
+    if question.numeric:
+        quantiles.measure(state, question, measured)
+        return quantiles.size(question.width)
+    figures.measure(state, question, whole(0), measured)
+    return figures.figures_size(question.width)
+
+
 @kernel
-def as_day(measured: Floats, width: int, day: Floats) -> None:
+def as_day(measured: Floats, width: int, numeric: bool, day: Floats) -> None:
     """Pick out the figures that a day keeps."""
+    if numeric:
+        fill(day[: len(DAY_SCALARS)], 0.0)
+        day[DAY_FORECASTERS] = measured[figures.FORECASTERS]
+        copy(measured[quantiles.POOLS :][:POOLED], day[len(DAY_SCALARS) :])
+        return
     for i in range(len(_SCALAR_SOURCES)):
         day[i] = measured[_SCALAR_SOURCES[i]]
     for i in range(len(_VECTOR_SOURCES)):
@@ -55,9 +78,9 @@ def as_day(measured: Floats, width: int, day: Floats) -> None:
 def seal(state: State, question: Question, new_day: int) -> None:
     """Record the day that has ended, and begin a later one."""
     measured = state.figures[state.control[0].figures :]  # the room that a snapshot would take
-    figures.measure(state, question, measured)
-    row = pages.append(state, question, DAY_ROW, day_words(question.width))
-    as_day(measured, question.width, state.numbers[row:])
+    measure(state, question, measured)
+    row = pages.append(state, question, DAY_ROW, words_of(question))
+    as_day(measured, question.width, question.numeric, state.numbers[row:])
     place, days = question.days % MAX_DAYS, days_of(state, question)
     state.rows[row].ts, state.rows[row].forecaster = question.day, place
     if len(days) == MAX_DAYS:
@@ -84,17 +107,29 @@ def allocate(state: State, question: Question) -> None:
 _SCALAR_UNITS = np.array([10.0 ** figures.BY_NAME[name].decimals for name in DAY_SCALARS])
 
 
-def as_records(days: list[int], versions: list[int], rows: Floats, fewest_shown: int) -> list[Day]:
+def significant(values: Floats) -> Floats:
+    """As an aggregate has them."""
+    rounded = [float(f"{value:.{DIGITS}g}") + 0.0 for value in values.ravel().tolist()]
+    return np.reshape(rounded, values.shape)
+
+
+def as_records(
+    days: list[int], versions: list[int], rows: Floats, fewest_shown: int, *, numeric: bool
+) -> list[Day]:
     """`rows` has each day's stored numbers."""
     first = len(DAY_SCALARS)
     scalars = (rows[:, :first] * _SCALAR_UNITS).round() / _SCALAR_UNITS + 0.0  # 0.0, never -0.0
-    vectors = rows[:, first:].reshape(len(days), len(DAY_VECTORS), -1).round(DECIMALS) + 0.0
+    if numeric:
+        vectors = significant(rows[:, first:]).reshape(len(days), -1, COUNT)
+    else:
+        vectors = rows[:, first:].reshape(len(days), len(DAY_VECTORS), -1).round(DECIMALS) + 0.0
 
     def record(day: int, version: int, scalars: list[float], vectors: list[list[float]]) -> Day:
         crowd, distance, entropy_gap, disagree = scalars
-        head = EPOCH.date() + timedelta(day), version, int(crowd)
-        if crowd < fewest_shown:
-            return Day(*head, None, None, None, None, None, False, None)
+        head, shown = (EPOCH.date() + timedelta(day), version, int(crowd)), crowd >= fewest_shown
+        if numeric or not shown:
+            pools = Quantiles(*(some if shown else None for some in vectors)) if numeric else None
+            return Day(*head, None, None, None, None, None, False, None, pools)
         average, vote, borda, consensus, low, high = vectors
         hull = Hull(distance > 0, distance, low, high)
         return Day(*head, average, vote, borda, consensus, entropy_gap, disagree > 0, hull)

@@ -4,54 +4,63 @@ Each function takes where to write, and returns where it ended. A test holds the
 msgspec would make of the same record.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers
-from hullwatch._native.compiled import hot, inner, whole
-from hullwatch._native.packing import NIL, TRUE, open_container, open_text, packed, skip
+from hullwatch._native.compiled import hot, inner, view, whole
+from hullwatch._native.packing import NIL, TRUE, open_container, packed
 from hullwatch._native.printing import (
-    DECIMALS,
     put,
     put_count,
     put_date,
     put_decimal,
-    put_escaped,
     put_flag,
     put_text,
     put_time,
 )
 from hullwatch._native.spans import Bytes
-from hullwatch.engine.publish import figures, scores
+from hullwatch.engine.publish import figures, json_groups, json_numeric, scores
 from hullwatch.engine.publish.figures import FLAG, FORECASTERS, VECTOR
-from hullwatch.engine.state.catalog import Description
+from hullwatch.engine.publish.json_parts import (
+    DISTANCE_UNIT,
+    ID,
+    KIND,
+    KINDS,
+    ORDERED,
+    OUTCOMES,
+    TAGS,
+    TITLE,
+    UNIT,
+    Subject,
+    item,
+    put_alert_id,
+    put_given,
+    put_share,
+    put_shares,
+    put_word,
+    put_words,
+    rounded,
+)
 from hullwatch.engine.state.layout import (
+    ALERT,
     ANNULLED,
     CLOSE_REASONS,
     DAY_END,
-    ESCAPE,
     MOVE,
     NONE,
     OPEN,
     RESOLVED,
     STILL_OPEN,
-    Snapshot,
     reason,
 )
-from hullwatch.records import ALERT_KINDS, Aggregate, Hull, Status
+from hullwatch.records import THRESHOLD_SIDES, Aggregate, Hull, Status
 from hullwatch.scoring import ACCURACY, BRIER, RPS, SCORES
 from hullwatch.times import NEVER, NO_TIME
 
 STATUSES: dict[int, Status] = {OPEN: "open", RESOLVED: "resolved", ANNULLED: "annulled"}
 _STATUSES = packed([STATUSES.get(status) for status in range(max(STATUSES) + 1)])
-_REASONS, _KINDS, _POOLS = packed(CLOSE_REASONS), packed(ALERT_KINDS), packed(scores.POOL_NAMES)
+_REASONS, _POOLS, _SIDES = packed(CLOSE_REASONS), packed(scores.POOL_NAMES), packed(THRESHOLD_SIDES)
 _ERASED, _RESOLVED = reason("erased"), reason("resolved")
-ID, OUTCOMES, _TITLE, _ORDERED, _KIND = (
-    whole(Description.__struct_fields__.index(field))
-    for field in ("question_id", "outcomes", "title", "ordered", "kind")
-)
-_UNIT, _DISTANCE_UNIT = 10.0**DECIMALS, 10.0 ** figures.BY_NAME["distance"].decimals
 
 
 def _template() -> tuple[Bytes, Integers, bytes]:
@@ -78,27 +87,23 @@ def _template() -> tuple[Bytes, Integers, bytes]:
 _BETWEEN, _STEPS, _HIDDEN = _template()
 
 
-class Subject(NamedTuple):
-    """What one record is made from."""
-
-    snapshot: Snapshot
-    measured: Floats  # its figures, then any scores
-    shown: bool
-    width: int
-    text: Bytes  # its question's packed Description
-
-
 @inner
-def aggregate(out: Bytes, at: int, subject: Subject, settings: Bytes) -> int:
-    snapshot, measured, shown, _, text = subject
+def aggregate(out: Bytes, at: int, subject: Subject, settings: Bytes, names: Bytes) -> int:
+    snapshot, measured, shown, text = subject
     at = _heading(out, put(out, at, b"{"), subject)
-    at = _word(out, put(out, at, b',"status":'), _STATUSES, snapshot.status)
-    at = _question(out, at, text, item(text, _TITLE))
+    at = put_word(out, put(out, at, b',"status":'), _STATUSES, snapshot.status)
+    at = _question(out, at, subject, item(text, TITLE))
     at = put_count(out, put(out, at, b',"forecasters":'), whole(measured[FORECASTERS]))
-    at = _figures(out, at, subject) if shown else put(out, at, _HIDDEN)
+    at = _figures(out, at, subject) if shown and not snapshot.numeric else put(out, at, _HIDDEN)
     at = _alert_id(out, put(out, at, b',"alert_id":'), subject)
     at = put(out, put(out, at, b',"settings":'), settings)
-    return put(out, _optional_fields(out, at, subject), b"}")
+    at = _tags(out, _optional_fields(out, at, subject), text)
+    if snapshot.numeric:
+        at = json_numeric.numeric(out, at, subject)
+    at = json_groups.pools_and_groups(out, at, subject, names)
+    if snapshot.record == DAY_END:
+        at = put(out, put_date(out, put(out, at, b',"day":"'), snapshot.day), b'"')
+    return put(out, at, b"}")
 
 
 @inner
@@ -112,14 +117,14 @@ def _figures(out: Bytes, at: int, subject: Subject) -> int:
         elif shape == FLAG:
             at = put_flag(out, at, subject.measured[which] > 0)
         else:
-            at = put_decimal(out, at, _rounded(subject.measured[which], unit))
+            at = put_decimal(out, at, rounded(subject.measured[which], unit))
     return put(out, at, _BETWEEN[written:])
 
 
 @inner
 def _optional_fields(out: Bytes, at: int, subject: Subject) -> int:
-    snapshot, measured, shown, width, text = subject
-    ordered_at, kind_at = item(text, _ORDERED), item(text, _KIND)
+    snapshot, measured, shown, text = subject
+    ordered_at, kind_at = item(text, ORDERED), item(text, KIND)
     ordered = ordered_at >= 0 and text[ordered_at] == TRUE
     if ordered:
         at = put(out, at, b',"ordered":true')
@@ -135,92 +140,95 @@ def _optional_fields(out: Bytes, at: int, subject: Subject) -> int:
         at = put(out, at, b',"embargoed":true')
     if snapshot.resolved_at != NEVER:
         at = put_time(out, put(out, at, b',"resolved_at":'), snapshot.resolved_at)
-    if snapshot.outcome != NONE:
-        at = _outcome(out, at, text, snapshot.outcome)
-        scored = measured[figures.figures_size(width) :]
+    if snapshot.outcome != NONE and not snapshot.numeric:
+        at = _outcome(out, at, subject, snapshot.outcome)
+        scored = measured[figures.figures_size(snapshot.width) :]
         if shown and scored[scores.DAYS_SCORED]:
             at = _scores(out, at, scored, ordered)
     if snapshot.embargoed or (measured[FORECASTERS] and not shown):
         at = put(out, at, b',"withheld":true')
-    if snapshot.record == DAY_END:
-        at = put(out, put_date(out, put(out, at, b',"day":"'), snapshot.day), b'"')
     return at
 
 
 @inner
 def alert(out: Bytes, at: int, subject: Subject, track_record: Bytes) -> int:
-    snapshot, measured, shown, _, text = subject
-    opened, unit = snapshot.reason == STILL_OPEN, np.float64(_UNIT)
-    distance = _rounded(measured[figures.DISTANCE], _DISTANCE_UNIT)
+    snapshot, measured, shown, text = subject
+    opened, erased = snapshot.reason == STILL_OPEN, snapshot.reason == _ERASED
     lead = _of_alert(subject, figures.VOTE) - _of_alert(subject, figures.HIGH)
     at = _alert_id(out, put(out, at, b'{"alert_id":'), subject)
-    at = _word(out, put(out, at, b',"kind":'), _KINDS, snapshot.alert_kind)
+    at = put_word(out, put(out, at, b',"kind":'), KINDS, snapshot.alert_kind)
     at = put(out, at, b',"state":"opened",' if opened else b',"state":"closed",')
-    title = NONE if snapshot.reason == _ERASED else item(text, _TITLE)
-    at = _question(out, _heading(out, at, subject), text, title)
-    at = _outcome(out, at, text, snapshot.alert_outcome)
+    title = NONE if erased else item(text, TITLE)
+    at = _question(out, _heading(out, at, subject), subject, title)
+    at = _outcome(out, at, subject, snapshot.alert_outcome)
     at = put_count(out, put(out, at, b',"forecasters":'), whole(measured[FORECASTERS]))
-    at = _number(out, put(out, at, b',"distance":'), shown, distance)
-    at = _number(out, put(out, at, b',"lead":'), shown, lead)
-    at = _vector(out, put(out, at, b',"average":'), subject, figures.AVERAGE, unit)
-    at = _vector(out, put(out, at, b',"vote":'), subject, figures.VOTE, unit)
+    at = put(out, at, b',"distance":')
+    at = put_share(out, at, shown, measured[figures.DISTANCE], DISTANCE_UNIT)
+    at = put_share(out, put(out, at, b',"lead":'), shown, lead, UNIT)
+    at = _vector(out, put(out, at, b',"average":'), subject, figures.AVERAGE, UNIT)
+    at = _vector(out, put(out, at, b',"vote":'), subject, figures.VOTE, UNIT)
     at = put(out, at, b',"probability":')
-    at = _number(out, at, shown, _of_alert(subject, figures.CONSENSUS))
+    at = put_share(out, at, shown, _of_alert(subject, figures.CONSENSUS), UNIT)
     at = put(out, at, b',"level":"routine"' if snapshot.alert_routine else b',"level":"warning"')
     at = put(out, put(out, at, b',"track_record":'), track_record)
     if snapshot.alert_kind == MOVE and shown:
         at = put_decimal(out, put(out, at, b',"from":'), snapshot.move_from)
         at = put_time(out, put(out, at, b',"since":'), snapshot.move_since)
     if not opened:
-        at = _word(out, put(out, at, b',"reason":'), _REASONS, snapshot.reason)
+        at = put_word(out, put(out, at, b',"reason":'), _REASONS, snapshot.reason)
     if snapshot.reason == _RESOLVED:
         at = put_flag(out, put(out, at, b',"right":'), snapshot.alert_outcome == snapshot.outcome)
+    at = _tags(out, at, text)  # even once erased, so that whoever heard it open hears it close
+    if snapshot.numeric:
+        at = put_given(out, put(out, at, b',"threshold":'), snapshot.threshold)
+        at = json_numeric.unit_if_any(out, at, text)
     return put(out, at, b"}")
 
 
 @hot
 def _of_alert(subject: Subject, which: int) -> float:
     """A vector's number for the alert's outcome, as it is published."""
-    numbers = figures.vector(subject.measured, subject.width, which)
-    return _rounded(numbers[subject.snapshot.alert_outcome], _UNIT)
-
-
-@hot
-def _rounded(number: float, unit: float) -> float:
-    return float(np.rint(number * unit) / unit)
+    numbers = figures.vector(subject.measured, subject.snapshot.width, which)
+    return rounded(numbers[subject.snapshot.alert_outcome], UNIT)
 
 
 @inner
 def _heading(out: Bytes, at: int, subject: Subject) -> int:
-    at = _word(out, put(out, at, b'"question_id":'), subject.text, ID)
+    at = put_word(out, put(out, at, b'"question_id":'), subject.text, ID)
     at = put_count(out, put(out, at, b',"version":'), subject.snapshot.version)
     return put_time(out, put(out, at, b',"ts":'), subject.snapshot.ts)
 
 
 @inner
-def _question(out: Bytes, at: int, text: Bytes, title: int) -> int:
-    at = put(out, put_text(out, put(out, at, b',"title":'), text, title), b',"outcomes":[')
-    width, name = open_container(text, item(text, OUTCOMES))
-    for _ in range(width):
-        at, name = put(out, put_text(out, at, text, name), b","), open_text(text, name)[1]
-    return put(out, at - 1, b"]")
+def _question(out: Bytes, at: int, subject: Subject, title: int) -> int:
+    at = put(out, put_text(out, put(out, at, b',"title":'), subject.text, title), b',"outcomes":')
+    return put_words(out, at, _outcomes(subject))
+
+
+@view
+def _outcomes(subject: Subject) -> Bytes:
+    if subject.snapshot.numeric and subject.snapshot.record == ALERT:
+        return _SIDES
+    return subject.text[item(subject.text, OUTCOMES) :]
 
 
 @inner
-def _outcome(out: Bytes, at: int, text: Bytes, outcome: int) -> int:
-    outcomes = text[item(text, OUTCOMES) :]
-    return _word(out, put(out, at, b',"outcome":'), outcomes, outcome)
+def _outcome(out: Bytes, at: int, subject: Subject, outcome: int) -> int:
+    return put_word(out, put(out, at, b',"outcome":'), _outcomes(subject), outcome)
 
 
-@inner
+@hot
 def _alert_id(out: Bytes, at: int, subject: Subject) -> int:
-    if not subject.snapshot.alert_version:
-        return put(out, at, b"null")
-    at = put_escaped(out, put(out, at, b'"'), subject.text, item(subject.text, ID))
-    at = put_count(out, put(out, at, b":"), subject.snapshot.alert_version)
-    if subject.snapshot.alert_kind != ESCAPE:
-        at = put_escaped(out, put(out, at, b":"), _KINDS, item(_KINDS, subject.snapshot.alert_kind))
-    return put(out, at, b'"')
+    own = subject.snapshot
+    return put_alert_id(out, at, subject, own.alert_kind, own.alert_version, own.threshold)
+
+
+@inner
+def _tags(out: Bytes, at: int, text: Bytes) -> int:
+    tags = item(text, TAGS)
+    if tags == NONE or not open_container(text, tags)[0]:
+        return at
+    return put_words(out, put(out, at, b',"tags":'), text[tags:])
 
 
 @inner
@@ -228,7 +236,7 @@ def _scores(out: Bytes, at: int, scored: Floats, ordered: bool) -> int:
     at = put_count(out, put(out, at, b',"scores":{"days":'), whole(scored[scores.DAYS_SCORED]))
     for pool in range(len(scores.POOL_NAMES)):
         own = scored[pool * SCORES :]
-        at = put(out, _word(out, put(out, at, b","), _POOLS, pool), b':{"final":')
+        at = put(out, put_word(out, put(out, at, b","), _POOLS, pool), b':{"final":')
         at = put(out, _score(out, at, own[scores.FINAL :], ordered), b',"daily":')
         at = put(out, _score(out, at, own[scores.DAILY :], ordered), b"}")
     return put(out, at, b"}")
@@ -245,26 +253,5 @@ def _score(out: Bytes, at: int, score: Floats, ordered: bool) -> int:
 
 @inner
 def _vector(out: Bytes, at: int, subject: Subject, which: int, unit: float) -> int:
-    if not subject.shown:
-        return put(out, at, b"null")
-    at, numbers = put(out, at, b"["), figures.vector(subject.measured, subject.width, which)
-    for j in range(len(numbers)):
-        at = put(out, put_decimal(out, at, _rounded(numbers[j], unit)), b",")
-    return put(out, at - 1, b"]")
-
-
-@inner
-def _number(out: Bytes, at: int, shown: bool, number: float) -> int:
-    return put_decimal(out, at, number) if shown else put(out, at, b"null")
-
-
-@inner
-def _word(out: Bytes, at: int, words: Bytes, n: int) -> int:
-    return put_text(out, at, words, item(words, n))
-
-
-@inner
-def item(data: Bytes, n: int) -> int:
-    """Where a packed array's nth item is, or NONE past its end."""
-    length, first = open_container(data, whole(0))
-    return skip(data, first, n) if n < length else NONE
+    numbers = figures.vector(subject.measured, subject.snapshot.width, which)
+    return put_shares(out, at, subject.shown, numbers, unit)

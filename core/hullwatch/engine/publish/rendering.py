@@ -9,21 +9,21 @@ import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import kernel, whole
-from hullwatch._native.packing import open_container, open_text, pack, skip
-from hullwatch._native.printing import DECIMALS, ESCAPED_BYTES
+from hullwatch._native.packing import open_container, open_text, pack, packed, skip
+from hullwatch._native.printing import ESCAPED_BYTES, NUMBER_BYTES
 from hullwatch._native.spans import Bytes, Parts, Spans, span
 from hullwatch._native.structs import Structs
 from hullwatch.engine.publish import json_records
 from hullwatch.engine.publish.figures import FORECASTERS
-from hullwatch.engine.publish.json_records import ID, OUTCOMES, Subject, item
+from hullwatch.engine.publish.json_parts import ID, Subject, item
 from hullwatch.engine.state.catalog import Description
 from hullwatch.engine.state.layout import ALERT, CLOSE_REASONS, Snapshot
 from hullwatch.learning.findings import track_record
 from hullwatch.records import ALERT_KINDS, AlertKind, CloseReason
 from hullwatch.rules import Rules
 
+GROUP_BYTES = 100
 RECORD_BYTES = 1500  # more than all that a record holds beside users' text and its figures
-FIGURE_BYTES = DECIMALS + 6
 _REASONS: dict[int, CloseReason] = dict(enumerate(CLOSE_REASONS))
 
 
@@ -61,6 +61,12 @@ class Renderer:
     def __init__(self, rules: Rules) -> None:
         self.fewest_shown = max(rules.withhold_below, 1)
         self._settings = rules.fingerprint
+        self._names = packed([rules.pools, rules.publish_groups])
+        # The most that a record's groups take beside their figures.
+        section = GROUP_BYTES + sum(len(name.encode()) + 10 for name in rules.pools)
+        self._groups_bytes = section * (1 + len(rules.publish_groups)) + ESCAPED_BYTES * len(
+            self._names
+        )
 
     def prepare(
         self, snapshots: Structs[Snapshot], measured: Floats, descriptions: list[Description]
@@ -74,15 +80,26 @@ class Renderer:
         alerts = is_alert.nonzero()[0]
         described = pack([descriptions[number] for number in snapshots["question"].tolist()])
         endings, chosen = self._endings(snapshots, alerts)
+        escaping = snapshots[snapshots["escapes"].nonzero()[0]][["question", "escapes"]].tolist()
+        more_ids = sum(n * len(descriptions[number].question_id) for number, n in escaping)
 
         def render() -> Rendered:
             # An id is written twice, and so is the outcome that a record is about.
-            room = RECORD_BYTES * len(snapshots) + 2 * ESCAPED_BYTES * len(described)
-            out = np.empty(room + FIGURE_BYTES * len(measured), np.uint8)
+            room = (RECORD_BYTES + self._groups_bytes) * len(snapshots)
+            room += ESCAPED_BYTES * (2 * len(described) + more_ids)
+            out = np.empty(room + NUMBER_BYTES * len(measured), np.uint8)
             places = np.empty((4, len(snapshots)), np.int64)
             text = np.frombuffer(described, np.uint8)
             size = _render(
-                snapshots, measured, self.fewest_shown, text, endings.parts, chosen, out, places
+                snapshots,
+                measured,
+                self.fewest_shown,
+                text,
+                self._names,
+                endings.parts,
+                chosen,
+                out,
+                places,
             )
             keys, values = Spans(described, *places[:2]), Spans(out[:size].tobytes(), *places[2:])
             texts = Texts(keys, values, snapshots["reason"].copy(), snapshots["alert_kind"].copy())
@@ -110,6 +127,7 @@ def _render(
     measured: Floats,
     fewest_shown: int,
     described: Bytes,
+    names: Bytes,
     endings: Parts,
     chosen: Integers,
     out: Bytes,
@@ -120,14 +138,13 @@ def _render(
     for i in range(len(snapshots)):
         snapshot, stop = snapshots[i], skip(described, start, whole(1))
         text, own = described[start:stop], measured[snapshot.figures_at :]
-        width = open_container(text, item(text, OUTCOMES))[0]
         shown = own[FORECASTERS] >= fewest_shown and not snapshot.embargoed
-        subject = Subject(snapshot, own, shown, width, text)
+        subject = Subject(snapshot, own, shown, text)
         ending = span(endings, chosen[i])
         if snapshot.record == ALERT:
             end = json_records.alert(out, at, subject, ending)
         else:
-            end = json_records.aggregate(out, at, subject, ending)
+            end = json_records.aggregate(out, at, subject, ending, names)
         first, last = open_text(text, item(text, ID))
         places[0, i], places[1, i] = start + first, last - first
         places[2, i], places[3, i] = at, end - at

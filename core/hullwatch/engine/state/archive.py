@@ -42,6 +42,17 @@ def first(state: State, question: Question, seat: Seat) -> int:
     return whole(_entry(state, question, seat).newest) if seat.archived else NONE
 
 
+@inner
+def first_kept(state: State, seat: Seat) -> int:
+    """With `next_kept`, this visits a seat's ring and then its archive. Both end in NONE."""
+    return whole(state.rows[seat.newest].next) if seat.kept else NONE
+
+
+@inner
+def next_kept(state: State, question: Question, seat: Seat, row: int) -> int:
+    return first(state, question, seat) if row == seat.newest else whole(state.rows[row].next)
+
+
 @hot
 def consider(state: State, question: Question, seat: Seat) -> None:
     """Call before a full seat drops its oldest row. The table needs room for one more entry."""

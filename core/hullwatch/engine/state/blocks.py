@@ -60,3 +60,5 @@ def _readdress(question: Question, old: int, new: int) -> None:
         question.days_at = new
     elif question.watch_at == old:
         question.watch_at = new
+    elif question.ranks_at == old:
+        question.ranks_at = new

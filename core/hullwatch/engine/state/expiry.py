@@ -20,6 +20,7 @@ from hullwatch.engine.state.layout import (
     after,
     clock_of,
     cutoff_of,
+    estimate_words,
 )
 from hullwatch.times import NEVER
 
@@ -28,7 +29,9 @@ from hullwatch.times import NEVER
 def is_in_row(state: State, question: Question, row: int) -> bool:
     """Weight and group come as a pair, so an odd word over is an expiry."""
     header = state.rows[row]
-    return header.kind != WITHDRAWAL_ROW and (header.size - HEADER - question.width) % 2 == 1
+    return (
+        header.kind != WITHDRAWAL_ROW and (header.size - HEADER - estimate_words(question)) % 2 == 1
+    )
 
 
 @hot

@@ -22,12 +22,15 @@ from hullwatch._native.structs import (
     UInt8,
     UInt16,
 )
-from hullwatch.events import MAX_OUTCOMES
+from hullwatch.events import MAX_OUTCOMES, MAX_THRESHOLDS
 from hullwatch.learning import consensus
 from hullwatch.learning.consensus import BLEND
 from hullwatch.learning.skill import MARK_BITS
 from hullwatch.learning.sums import CREDIT, PULLS, TOTALS
+from hullwatch.numeric import levels
+from hullwatch.numeric.pools import POOLED
 from hullwatch.records import ALERT_KINDS, CloseReason
+from hullwatch.rules import MAX_POOLS
 from hullwatch.times import NEVER
 
 NONE = whole(-1)
@@ -59,13 +62,17 @@ ARCHIVED = KEPT + 1  # kept for good, after n others of its day; see `archive`
 DEAD = 255
 
 # A row's kind, and what follows its header:
-FORECAST_ROW = whole(1)  # a probability an outcome; weight and group, if given; expiry, if given
+FORECAST_ROW = whole(1)  # its estimate; weight and group, if given; expiry, if given
 YES_ROW = whole(2)  # the same, from format 1: it came as `probability`, so belongs to "yes" by name
 WITHDRAWAL_ROW = whole(3)  # nothing
 STATE_ROW = whole(4)  # a StoredQuestion and its watch, less any words of 0 at the end
 DAY_ROW = whole(5)  # these figures as a day ended: a number each, then a number an outcome each
 DAY_SCALARS = "forecasters", "distance", "entropy_gap", "disagree"
 DAY_VECTORS = "average", "vote", "borda", "consensus", "low", "high"
+# An estimate is a probability for each outcome. A numeric question's outcomes are the two sides of
+# each threshold, and its values at the levels follow those. Its days have `records.Quantiles` in
+# place of the vectors, in the question's own unit.
+NUMERIC_DAY_WORDS = len(DAY_SCALARS) + POOLED
 
 
 @hot
@@ -105,7 +112,7 @@ ABSENT, OPEN, RESOLVED, ANNULLED = codes(0, 4)  # a status. ABSENT: not yet name
 
 
 class StoredQuestion(Struct):
-    width: Int64  # how many outcomes
+    width: Int64  # how many outcomes; on a numeric question, two a threshold
     opened_at: Int64
     closes_at: Int64  # NEVER for none, as with `resolved_at`
     resolved_at: Int64
@@ -118,7 +125,7 @@ class StoredQuestion(Struct):
     day: Int64  # the day not yet sealed; NO_TIME before the first forecast
     days: Int32  # how many were ever sealed
     period: Int32  # 1 + that in which it first taught, or 0; see `learning.health`
-    outcome: Int16  # NONE unless resolved
+    outcome: Int16  # NONE unless resolved; then 0 on a numeric question
     status: Int8
     own_closing: Flag  # `closes_at` was declared, and is not the rules'
     closed: Flag
@@ -128,7 +135,7 @@ class StoredQuestion(Struct):
     numeric: Flag
     log: Flag  # its scale is, so its rows hold logarithms
     blend: Annotated[Floats, "<f8", BLEND]  # the consensus's, as of the last forecast while open
-    alerts: Annotated[Structs[AlertState], AlertState.DTYPE, (KINDS,)]
+    alerts: Annotated[Structs[AlertState], AlertState.DTYPE, (KINDS,)]  # unless it is numeric
 
 
 STORED_WORDS = StoredQuestion.DTYPE.itemsize // 8
@@ -137,18 +144,28 @@ STORED_WORDS = StoredQuestion.DTYPE.itemsize // 8
 # numbers and floats, and then these vectors, each with a float for every outcome.
 WATCH_SCALARS = BASE_SET, BASE_AT, MOVE_OPENED_AT, MOVE_FROM, MOVE_SINCE = codes(0, 5)
 WATCH_VECTORS = BASE, RUN, RUN_START = codes(0, 3)
-_WATCH_SCALARS, _WATCH_VECTORS = len(WATCH_SCALARS), len(WATCH_VECTORS)
+WATCH_SCALAR_COUNT, WATCH_VECTOR_COUNT = whole(len(WATCH_SCALARS)), whole(len(WATCH_VECTORS))
 
 
 @hot
 def watch_words(width: int) -> int:
-    return _WATCH_SCALARS + _WATCH_VECTORS * width
+    return WATCH_SCALAR_COUNT + WATCH_VECTOR_COUNT * width
 
 
 @view
 def watch_vector(watch: Floats, width: int, which: int) -> Floats:
-    return watch[_WATCH_SCALARS + which * width :][:width]
+    return watch[WATCH_SCALAR_COUNT + which * width :][:width]
 
+
+# A numeric question's watch begins with its bounds and the value that it resolved to. Each
+# threshold then has the watch of a question with two outcomes, an AlertState a kind, and its value.
+AXIS_WORDS = 3
+LEAST, GREATEST, VALUE = codes(0, AXIS_WORDS)
+ALERT_WORDS = AlertState.DTYPE.itemsize // 8
+THRESHOLD_ALERTS = int(uncompiled(watch_words)(2))
+THRESHOLD_AT = THRESHOLD_ALERTS + KINDS * ALERT_WORDS
+THRESHOLD_WORDS = THRESHOLD_AT + 1
+assert uncompiled(watch_words)(MAX_OUTCOMES) >= AXIS_WORDS + MAX_THRESHOLDS * THRESHOLD_WORDS
 
 # ---- Derived, and free to change. ----
 
@@ -163,6 +180,7 @@ class Question(StoredQuestion):
     sums_at: Int64
     days_at: Int64
     watch_at: Int64
+    ranks_at: Int64
     number: Int32
     state_row: Int32
     crowd: Int32  # standing forecasts
@@ -171,6 +189,7 @@ class Question(StoredQuestion):
     slots: Int32
     recorded: Flag  # it is in the track records
     expiring: Flag  # some forecast of its has an expiry
+    pooled: Flag  # its aggregate takes a pass over its `members`
     retired: Flag  # and waits for the end of the batch to be cleared away
     taught: Flag  # its lesson is in the sums
     changed: Flag  # its aggregate is due
@@ -285,13 +304,18 @@ class Snapshot(Struct):
     reveal_at: Int64
     embargoed: Int64
     resolved_at: Int64
+    numeric: Int64
+    width: Int64  # of the question; or for an alert, of its part
     figures_at: Int64
+    groups_at: Int64  # where `publish.groups` begins among its figures
+    escapes: Int64  # how many of a numeric question's thresholds have one open
     # The alert that the record is about, or for an aggregate, the escape.
     alert_kind: Int64
     alert_version: Int64
     alert_outcome: Int64
     alert_routine: Int64
     reason: Int64  # why it closed, or STILL_OPEN
+    threshold: Float
     move_from: Float
     move_since: Int64
     track_record: Annotated[Integers, "i8", 3]  # its kind's sums ALERTS, RIGHT and EXPECTED
@@ -309,11 +333,14 @@ class Control(Struct):
     seat_links: Int64
     snapshots: Int64
     figures: Int64
-    snapshot_figures: Int64  # the most that one snapshot takes
+    step_figures: Int64  # the most that one step takes
+    step_words: Int64  # the same for blocks, beside those that grow with a crowd
+    crowd_words: Int64  # that are waiting for users' own pools
+    open_alerts: Annotated[Integers, "i8", KINDS]
     largest_crowd: Int64
     edition: Int64  # rises whenever the known totals change
-    fitted: Int64  # the edition that `blend` fits
-    blend: Annotated[Floats, "f8", BLEND]
+    fitted: Int64  # the edition that `blends` fit
+    blends: Annotated[Floats, "f8", 2 * BLEND]  # for categorical questions, then numeric ones
     unposted: Flag  # its own sums have changed
     snapshot_events: Flag
     snapshot_days: Flag
@@ -333,12 +360,16 @@ class Control(Struct):
     margin: Float
     move: Float
     kinds_on: Annotated[Integers, "i8", KINDS]
+    groups: Int64  # how many are published
+    pools: Int64
+    pool_kinds: Annotated[Integers, "i8", MAX_POOLS]  # each one's place in `rules.POOLS`, or NONE
+    own_pools: Flag  # some are NONE: users' own functions
     certainty: Flag
     recency: Flag
     accuracy: Flag
 
 
-_WIDEST_TALLY = sum(uncompiled(f)(MAX_OUTCOMES) for f in (pools.tally_size, consensus.panel_size))
+WIDEST_TALLY = sum(uncompiled(f)(MAX_OUTCOMES) for f in (pools.tally_size, consensus.panel_size))
 
 
 class Scratch(Struct):
@@ -346,14 +377,16 @@ class Scratch(Struct):
 
     estimate: Annotated[Floats, "f8", MAX_OUTCOMES]  # the forecast being taken in
     alert_pool: Annotated[Floats, "f8", MAX_OUTCOMES]  # a pool that an alert is testing
-    shift_towards: Int64  # 1 + the outcome whose run this step has completed, or 0
+    # For each part: 1 + the outcome whose run this step has completed, or 0.
+    shift_towards: Annotated[Integers, "i8", MAX_THRESHOLDS]
+    quantiles: Annotated[Floats, "f8", POOLED]  # a numeric crowd's pools, on their way out
     base: Annotated[Floats, "f8", MAX_OUTCOMES]  # of the consensus being read
     box: Annotated[Floats, "f8", 2 * MAX_OUTCOMES]  # one being refitted
     box_rows: Annotated[Integers, "i8", PAGE_WORDS]
     ring_rows: Annotated[Integers, "i8", PAGE_WORDS]  # for `lookahead`
     pulls: Annotated[Floats, "f8", PULLS * MAX_OUTCOMES]  # of the consensus being read
     final_day: Annotated[Floats, "f8", _WIDEST_DAY]  # the figures being scored
-    lesson_tally: Annotated[Floats, "f8", _WIDEST_TALLY]
+    lesson_tally: Annotated[Floats, "f8", WIDEST_TALLY]
     lesson_pools: Annotated[Floats, "f8", (pools.POOLS + 2) * MAX_OUTCOMES]
     lesson_totals: Annotated[Integers, "i8", TOTALS]
     lesson_credit: Annotated[Integers, "i8", CREDIT]
@@ -381,13 +414,41 @@ class State(NamedTuple):
     seat_links: Structs[SeatLink]
     totals: Integers  # each of the SUM_SETS; see `learning.sums`
     credits: Integers  # the same, for each forecaster
-    groups: Floats  # (hash, factor) pairs, by hash
+    groups: Floats  # by hash: that, its factor, and its place among the published or NONE
     blocks: Floats
     cells: Integers  # the blocks as integers
     seats: Structs[Seat]  # the blocks as seats
     standing: Rows  # the seats' `standing` column
+    alerts: Structs[AlertState]  # the blocks as one of these starting at every word
     snapshots: Structs[Snapshot]
     figures: Floats
+    crowds: Floats  # copies, for users' own pools
+
+
+@hot
+def estimate_words(question: Question) -> int:
+    return question.width + levels.COUNT * question.numeric
+
+
+@hot
+def parts_of(question: Question) -> int:
+    """A *part* is outcomes whose probabilities sum to 1, with alerts of its own.
+
+    A categorical question is one part. A numeric one has a part for each threshold, and the
+    outcomes of part n begin at 2n.
+    """
+    return question.width // 2 if question.numeric else 1
+
+
+@hot
+def part_width(question: Question) -> int:
+    return 2 if question.numeric else question.width
+
+
+@hot
+def track_of(question: Question, kind: int) -> int:
+    """Alerts at thresholds have track records of their own."""
+    return kind + KINDS * question.numeric
 
 
 @hot

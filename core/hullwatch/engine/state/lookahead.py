@@ -7,7 +7,7 @@ processor's cache. So each link is asked for a few operations after the one that
 from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import hot, inner, prefetch, whole
 from hullwatch._native.structs import Structs
-from hullwatch.engine.state import boxes, crowd, seats
+from hullwatch.engine.state import boxes, seats, tallies
 from hullwatch.engine.state.layout import (
     DEAD,
     KEPT,
@@ -54,7 +54,7 @@ def _fetch_question(state: State, number: int) -> None:
 
 @hot
 def _fetch_sums(state: State, question: Question) -> None:
-    for line in range(min(crowd.sums_words(question.width) // 8 + 2, MOST_LINES)):
+    for line in range(min(tallies.words_before_groups(question) // 8 + 2, MOST_LINES)):
         prefetch(state.blocks, question.sums_at, line)
 
 

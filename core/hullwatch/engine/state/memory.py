@@ -9,11 +9,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import hot
 from hullwatch._native.structs import Structs
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.layout import HEADER, PAGE_WORDS, Seat, State
+from hullwatch.events import MAX_THRESHOLDS
 from hullwatch.learning.sums import CREDIT, TOTALS
 from hullwatch.times import NEVER
 
@@ -21,10 +22,10 @@ A = TypeVar("A", bound=NDArray[Any])
 
 MAX_PAGES = 2**31 // PAGE_WORDS  # rows are named by 32-bit positions
 
-# The most that one step takes. It can seal a day, close and open each kind of alert, and end
-# in an aggregate.
+# The most that one step takes. It can seal a day, remove, close and open each kind of alert at each
+# threshold, and end in an aggregate.
 STEP_PAGES = 2
-STEP_SNAPSHOTS = 2 + 2 * layout.KINDS
+STEP_SNAPSHOTS = 2 + 3 * layout.KINDS * MAX_THRESHOLDS
 STEP_WORDS = 4 * layout.MAX_DAYS
 
 
@@ -39,20 +40,22 @@ def has_room(state: State, words: int) -> bool:
     control.wanted_words = words
     return bool(
         control.pages + STEP_PAGES <= len(state.pages)
-        and control.block_words + words + STEP_WORDS <= len(state.blocks)
+        and control.block_words + words + control.step_words <= len(state.blocks)
         and control.snapshots + STEP_SNAPSHOTS <= len(state.snapshots)
-        and control.figures + STEP_SNAPSHOTS * control.snapshot_figures <= len(state.figures)
+        and control.figures + control.step_figures <= len(state.figures)
+        and (not control.own_pools or control.crowd_words + words + STEP_WORDS <= len(state.crowds))
     )
 
 
 class Memory:
-    def __init__(self, groups: dict[float, float], snapshot_figures: int) -> None:
+    def __init__(self, groups: Floats) -> None:
+        """Set the controls that say what a step takes, and then `reserve`."""
         self._control = layout.Control.zeros(1)
         self.control = self._control[0]
-        self.control.snapshot_figures = snapshot_figures
         self.control.tail = layout.NONE
         self.control.edition, self.control.earliest_due = 1, NEVER
-        self._groups = np.array(sorted(groups.items()), np.float64).ravel()
+        self._groups = groups
+        self.on_pause: Callable[[Memory], None] = lambda _: None  # whenever a kernel returns
         self._scratch = layout.Scratch.zeros(1)
         self._seat_links = layout.SeatLink.zeros(0)
         self.heap = np.zeros(0, np.int64)
@@ -64,16 +67,17 @@ class Memory:
         self.totals = np.zeros((len(layout.SUM_SETS), TOTALS), np.int64)
         self.credits = np.zeros((0, len(layout.SUM_SETS), CREDIT), np.int64)
         self.snapshots = layout.Snapshot.zeros(0)
-        self.figures = np.zeros(0)
+        self.figures, self.crowds = np.zeros(0), np.zeros(0)
         self._free_pages = np.zeros(0, np.int32)
         self._blocks = np.zeros(0)
-        self.reserve()
 
     def run(self, step: Callable[..., int], total: int, *arguments: Any) -> None:
         """Call `step(state, done, *arguments)`, making room each time it stops short of `total`."""
         done = 0
         while (done := step(self.state, done, *arguments)) < total:
+            self.on_pause(self)
             self.reserve(words=self.control.wanted_words)
+        self.on_pause(self)
 
     def reserve(self, *, pages: int = 0, words: int = 0) -> None:
         """Make room for one step, and so many pages and block words besides."""
@@ -81,7 +85,9 @@ class Memory:
         pages += control.pages + STEP_PAGES
         if pages > MAX_PAGES:
             raise StateFullError("a partition's forecasts have passed the limit of 16 GiB")
-        words += control.block_words + STEP_WORDS
+        if control.own_pools:
+            self.crowds = _grown(self.crowds, control.crowd_words + words + STEP_WORDS)
+        words += control.block_words + control.step_words
         self.pages = _grown(
             self.pages, pages, min(_ample(pages * PAGE_WORDS) // PAGE_WORDS, MAX_PAGES)
         )
@@ -90,8 +96,7 @@ class Memory:
         self.heap = _grown(self.heap, heap_words, heap_words)
         self._blocks = _grown(self._blocks, words, _ample(words))
         self.snapshots = _grown(self.snapshots, control.snapshots + STEP_SNAPSHOTS)
-        figures = control.figures + STEP_SNAPSHOTS * control.snapshot_figures
-        self.figures = _grown(self.figures, figures)
+        self.figures = _grown(self.figures, control.figures + control.step_figures)
         self._bind()
 
     def hold(self, *, questions: int, forecasters: int) -> None:
@@ -172,6 +177,8 @@ class Memory:
     def _bind(self) -> None:
         seats: Any = self._blocks.view(layout.Seat.DTYPE)
         rows: Any = np.ndarray(len(self.heap) - HEADER, layout.Row.DTYPE, self.heap, strides=8)
+        starts = len(self._blocks) - layout.ALERT_WORDS
+        alerts: Any = np.ndarray(starts, layout.AlertState.DTYPE, self._blocks, strides=8)
         self.state = State(
             self._control,
             self._scratch,
@@ -192,8 +199,10 @@ class Memory:
             self._blocks.view(np.int64),
             seats,
             seats["standing"],
+            alerts,
             self.snapshots,
             self.figures,
+            self.crowds,
         )
 
 

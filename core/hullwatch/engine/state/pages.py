@@ -83,6 +83,12 @@ def blank(state: State, row: int) -> None:
     header = state.rows[row]
     header.question = header.forecaster = header.ts = header.stamp = header.next = header.kind = 0
     fill(state.numbers[row : row + header.size - HEADER], 0.0)
+    note_change(state, row)
+
+
+@hot
+def note_change(state: State, row: int) -> None:
+    """Have its page stored again."""
     state.pages[row // PAGE_WORDS].dirty = True
 
 

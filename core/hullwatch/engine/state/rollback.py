@@ -36,14 +36,10 @@ def follow_cutoff(state: State, question: Question) -> None:
         times = boxes.leaf_times(state, question, leaf)
         times[LAST_COUNTED], times[FIRST_BEYOND] = NO_TIME, NEVER + 1
         for slot in range(leaf * LEAF_SLOTS, min((leaf + 1) * LEAF_SLOTS, len(table))):
-            row = whole(table[slot].newest)
-            for _ in range(table[slot].kept):
-                _bound(state, question, row, times)
-                row = whole(state.rows[row].next)
-            row = archive.first(state, question, table[slot])
+            row = archive.first_kept(state, table[slot])
             while row != NONE:
                 _bound(state, question, row, times)
-                row = whole(state.rows[row].next)
+                row = archive.next_kept(state, question, table[slot], row)
         leaf = next_affected(state, question, cutoff, leaf + 1)
 
 

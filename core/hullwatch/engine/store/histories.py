@@ -109,9 +109,8 @@ class Histories:
             header = np.frombuffer(self._pages[page], Row.DTYPE, 1, 8 * row)[0]
             size, start = header.size - HEADER, 8 * (row + HEADER)
             figures = np.frombuffer(self._pages[page], np.float64, size, start)
-            yield from as_records(
-                [day], [header.stamp >> MARK_BITS], figures[None], max(withhold_below, 1)
-            )
+            version, fewest = header.stamp >> MARK_BITS, max(withhold_below, 1)
+            yield from as_records([day], [version], figures[None], fewest, numeric=not names)
 
     def _commit(self) -> None:
         for page, rows in self._new_pages.items():

@@ -4,7 +4,7 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers, copy
 from hullwatch._native.compiled import inner, kernel
-from hullwatch.engine.apply import deadlines
+from hullwatch.engine.apply import alerts, deadlines
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, crowd, expiry, lookahead, pages, seats, watch
@@ -122,7 +122,8 @@ def _load_watch(state: State, question: Question) -> None:
     if size > 0:
         watch.begin(state, question)
         stored = state.words[question.state_row + STORED_WORDS :]
-        copy(stored[: min(size, watch_words(question.width))], watch.integers(state, question))
+        watched = watch.integers(state, question)
+        copy(stored[: min(size, len(watched))], watched)
         question.unsaved = False
 
 
@@ -183,6 +184,7 @@ def _count_crowds(state: State, done: int, total: int) -> int:
             if not has_room(state, crowd.words_to_grow(question, question.width)):
                 return number
             crowd.build(state, question)
+            alerts.count_open(state, question)
             deadlines.schedule(state, question)
             crowd.pack_away(state, question)
             control.largest_crowd = max(control.largest_crowd, question.crowd)

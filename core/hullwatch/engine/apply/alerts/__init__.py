@@ -1,23 +1,24 @@
 """What all kinds of alert share: when they may be open, their ids, and their first on record.
 
-Each kind is a module with two functions, called after every event on a question that is open and
-has a large enough crowd. They must depend only on stored state, or a restart would alter alerts.
+Each kind is a module with two functions, called for each part of a question (see `layout`) after
+every event, while it is open and has a large enough crowd. They must depend only on stored state,
+or a restart would alter alerts.
 
-    opens_towards(state, question)             while none of its kind is open: an outcome, or NONE
-    reason_to_close(state, question, outcome)  while one is: a reason, or STILL_OPEN
+    opens_towards(state, question, part)             while none is open: an outcome, or NONE
+    reason_to_close(state, question, part, outcome)  while one is: a reason, or STILL_OPEN
 
 What a kind has to remember between events goes in the question's `watch`.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 from hullwatch import pools
-from hullwatch._native.compiled import hot, inner, whole
+from hullwatch._native.arrays import Integers
+from hullwatch._native.compiled import hot, inner, kernel, whole
 from hullwatch.engine.apply.alerts import escape, move, shift
 from hullwatch.engine.publish import snapshots
-from hullwatch.engine.state import crowd
+from hullwatch.engine.state import crowd, watch
 from hullwatch.engine.state.layout import (
     ANNULLED,
     KINDS,
@@ -28,31 +29,23 @@ from hullwatch.engine.state.layout import (
     STILL_OPEN,
     Question,
     State,
+    parts_of,
     reason,
+    track_of,
 )
 from hullwatch.learning import evidence, sums
 from hullwatch.records import ALERT_KINDS, AlertKind
 
 MODULES: dict[AlertKind, Any] = {"escape": escape, "shift": shift, "move": move}
-ERASED, RETIREMENT = reason("erased"), reason("retired")
+ERASED, RETIREMENT, REMOVED = reason("erased"), reason("retired"), reason("removed")
 _CROWD, _WITHHELD = reason("crowd"), reason("withheld")
 _DISABLED = reason("disabled")
 _RESOLVED, _ANNULLED = reason("resolved"), reason("annulled")
 
 
 @hot
-def _note_reached(state: State, question: Question) -> None:
-    if not question.reached and _reason_for_none(state, question) == STILL_OPEN:
-        question.reached = question.unsaved = True
-        _count(state, sums.REACHED)
-
-
-@inner
-def _count(state: State, index: int) -> None:
-    """Towards how common each kind is, which needs no resolution."""
-    for which in KNOWN, OWN:
-        sums.add(state.totals, which * sums.TOTALS + index, 1.0)
-    state.control[0].unposted = True
+def _nothing(state: State, question: Question, part: int, barred: int) -> None:
+    pass
 
 
 def _followed_by(earlier: Any, name: AlertKind) -> Any:
@@ -61,30 +54,39 @@ def _followed_by(earlier: Any, name: AlertKind) -> Any:
     opens_towards, reason_to_close = MODULES[name].opens_towards, MODULES[name].reason_to_close
 
     @hot
-    def review(state: State, question: Question) -> None:
-        earlier(state, question)
-        alert, barred = question.alerts[kind], _reason_for_none(state, question)
+    def review_part(state: State, question: Question, part: int, barred: int) -> None:
+        earlier(state, question, part, barred)
+        alert = watch.alert(state, question, part, kind)
         if barred == STILL_OPEN and not state.control[0].kinds_on[kind]:
             barred = _DISABLED
         if alert.version:
             why = barred
             if barred == STILL_OPEN:
-                why = reason_to_close(state, question, whole(alert.outcome))
+                why = reason_to_close(state, question, part, whole(alert.outcome))
             if why == STILL_OPEN:
                 return
-            close(state, question, kind, why)
+            _close(state, question, part, kind, why)
         if barred == STILL_OPEN:
-            outcome = opens_towards(state, question)
+            outcome = opens_towards(state, question, part)
             if outcome != NONE:
-                _open(state, question, kind, outcome)
+                _open(state, question, part, kind, outcome)
 
-    return review
+    return review_part
 
 
-# Close and open a question's alerts as its state now asks, one kind after another.
-review: Callable[[State, Question], None] = functools.reduce(
-    _followed_by, ALERT_KINDS, _note_reached
-)
+_review_part = functools.reduce(_followed_by, ALERT_KINDS, _nothing)
+
+
+@hot
+def review(state: State, question: Question) -> None:
+    """Close and open a question's alerts as its state now asks, one kind after another."""
+    barred = _reason_for_none(state, question)
+    if barred == STILL_OPEN and not question.reached:
+        question.reached = question.unsaved = True
+        recount_raised(state, question, whole(1))
+    for part in range(parts_of(question)):
+        _review_part(state, question, part, barred)
+        state.scratch[0].shift_towards[part] = 0
 
 
 @hot
@@ -100,27 +102,70 @@ def _reason_for_none(state: State, question: Question) -> int:
 
 
 @inner
-def _open(state: State, question: Question, kind: int, outcome: int) -> None:
-    alert = question.alerts[kind]
+def _open(state: State, question: Question, part: int, kind: int, outcome: int) -> None:
+    alert, track = watch.alert(state, question, part, kind), track_of(question, kind)
     alert.version, alert.outcome = question.version, outcome
-    alert.routine, question.unsaved = evidence.is_routine(state.totals, kind), True
-    snapshots.of_alert(state, question, kind, STILL_OPEN)
+    alert.routine, question.unsaved = evidence.is_routine(state.totals, track), True
+    state.control[0].open_alerts[kind] += 1
+    snapshots.of_alert(state, question, part, kind, STILL_OPEN)
     if not alert.had_first:
-        _count(state, sums.RAISED + kind * sums.RECORD)
-        average = crowd.pool_for_alert(state, question, pools.AVERAGE)
+        recount_raised(state, question, whole(-1))
+        average = crowd.pool_for_alert(state, question, part, pools.AVERAGE)
         alert.first_outcome, alert.first_at = outcome, question.ts
         alert.first_average, alert.had_first = average[outcome], True
+        recount_raised(state, question, whole(1))
 
 
 @inner
-def close(state: State, question: Question, kind: int, why: int) -> None:
-    snapshots.of_alert(state, question, kind, why)
-    alert = question.alerts[kind]
+def _close(state: State, question: Question, part: int, kind: int, why: int) -> None:
+    snapshots.of_alert(state, question, part, kind, why)
+    alert = watch.alert(state, question, part, kind)
     alert.version, alert.outcome, question.unsaved = 0, 0, True
+    state.control[0].open_alerts[kind] -= 1
+
+
+@inner
+def close_part(state: State, question: Question, part: int, why: int) -> None:
+    for kind in range(KINDS):
+        if watch.alert(state, question, part, kind).version:
+            _close(state, question, part, kind, why)
 
 
 @inner
 def close_all(state: State, question: Question, why: int) -> None:
-    for kind in range(KINDS):
-        if question.alerts[kind].version:
-            close(state, question, kind, why)
+    for part in range(parts_of(question)):
+        close_part(state, question, part, why)
+
+
+@inner
+def count_open(state: State, question: Question) -> None:
+    """Of a restored question."""
+    for part in range(parts_of(question)):
+        for kind in range(KINDS):
+            is_open = watch.alert(state, question, part, kind).version != 0
+            state.control[0].open_alerts[kind] += is_open
+
+
+@inner
+def recount_raised(state: State, question: Question, sign: int) -> None:
+    """Put in, or take out, its part in how common each kind is, which needs no resolution."""
+    for which in KNOWN, OWN:
+        _add_raised(state, question, which, sign)
+
+
+@kernel
+def add_raised(state: State, numbers: Integers, which: int, sign: int) -> None:
+    """The same for many questions, in one of the sets of sums."""
+    for i in range(len(numbers)):
+        _add_raised(state, state.questions[numbers[i]], which, sign)
+
+
+@inner
+def _add_raised(state: State, question: Question, which: int, sign: int) -> None:
+    totals = state.totals[which * sums.TOTALS :]
+    for part in range(parts_of(question) if question.reached else 0):
+        state.control[0].unposted = True
+        sums.add(totals, sums.reached_index(track_of(question, whole(0))), 1.0 * sign)
+        for kind in range(KINDS):
+            if watch.alert(state, question, part, kind).had_first:
+                sums.add(totals, sums.RAISED + track_of(question, kind) * sums.RECORD, 1.0 * sign)

@@ -13,17 +13,17 @@ _RETURNED, _SWITCHED = reason("returned"), reason("switched")
 
 
 @hot
-def opens_towards(state: State, question: Question) -> int:
-    vote = crowd.pool_for_alert(state, question, pools.VOTE)
+def opens_towards(state: State, question: Question, part: int) -> int:
+    vote = crowd.pool_for_alert(state, question, part, pools.VOTE)
     favourite, margin = pools.sole_favourite(vote), state.control[0].margin
-    if favourite >= 0 and crowd.is_beyond(state, question, vote, margin + TOLERANCE):
+    if favourite >= 0 and crowd.is_beyond(state, question, part, vote, margin + TOLERANCE):
         return favourite
     return NONE
 
 
 @hot
-def reason_to_close(state: State, question: Question, outcome: int) -> int:
-    vote = crowd.pool_for_alert(state, question, pools.VOTE)
-    if not crowd.is_beyond(state, question, vote, TOLERANCE):
+def reason_to_close(state: State, question: Question, part: int, outcome: int) -> int:
+    vote = crowd.pool_for_alert(state, question, part, pools.VOTE)
+    if not crowd.is_beyond(state, question, part, vote, TOLERANCE):
         return _RETURNED
     return _SWITCHED if vote[outcome] <= pools.favourite_floor(vote) else STILL_OPEN

@@ -21,6 +21,7 @@ from hullwatch.engine.state.layout import (
     STILL_OPEN,
     Question,
     State,
+    parts_of,
     reason,
 )
 from hullwatch.events import TOLERANCE
@@ -31,46 +32,50 @@ _SETTLED, _SWITCHED = reason("settled"), reason("switched")
 
 
 @hot
-def opens_towards(state: State, question: Question) -> int:
-    average = crowd.pool_for_alert(state, question, pools.AVERAGE)
-    if not question.watch_at or not watch.integers(state, question)[BASE_SET]:
-        _set_base(state, question, average)
+def opens_towards(state: State, question: Question, part: int) -> int:
+    average, at = (
+        crowd.pool_for_alert(state, question, part, pools.AVERAGE),
+        watch.start_of(question, part),
+    )
+    if not question.watch_at or not state.cells[at + BASE_SET]:
+        _set_base(state, question, part, average)
         return NONE
-    outcome = _risen(state, question, average, state.control[0].move)
+    base = watch.vector(state, question, part, BASE)
+    outcome = _risen(base, average, state.control[0].move)
     if outcome != NONE:
-        times, base = watch.integers(state, question), watch.vector(state, question, BASE)
+        times = state.cells[at:]
         times[MOVE_OPENED_AT], times[MOVE_SINCE] = question.ts, times[BASE_AT]
-        watch.floats(state, question)[MOVE_FROM] = base[outcome]
-        _set_base(state, question, average)
+        state.blocks[at + MOVE_FROM] = base[outcome]
+        _set_base(state, question, part, average)
     return outcome
 
 
 @inner
-def reason_to_close(state: State, question: Question, outcome: int) -> int:
-    if question.ts - watch.integers(state, question)[MOVE_OPENED_AT] >= LASTS:
+def reason_to_close(state: State, question: Question, part: int, outcome: int) -> int:
+    at, base = watch.start_of(question, part), watch.vector(state, question, part, BASE)
+    if question.ts - state.cells[at + MOVE_OPENED_AT] >= LASTS:
         return _SETTLED
-    average = crowd.pool_for_alert(state, question, pools.AVERAGE)
-    higher = average[outcome] > watch.vector(state, question, BASE)[outcome] + TOLERANCE
-    if higher or not watch.integers(state, question)[BASE_SET]:
-        _set_base(state, question, average)
-    further = _risen(state, question, average, 2 * state.control[0].move)
-    return STILL_OPEN if further == NONE else _SWITCHED
+    average = crowd.pool_for_alert(state, question, part, pools.AVERAGE)
+    if average[outcome] > base[outcome] + TOLERANCE or not state.cells[at + BASE_SET]:
+        _set_base(state, question, part, average)
+    return STILL_OPEN if _risen(base, average, 2 * state.control[0].move) == NONE else _SWITCHED
 
 
 @inner
 def forget_base(state: State, question: Question) -> None:
     """An erased forecaster had a part in it. The next review sets another."""
-    if question.watch_at:
-        fill(watch.vector(state, question, BASE), 0.0)
-        watch.integers(state, question)[BASE_SET] = 0
-        watch.floats(state, question)[MOVE_FROM] *= question.alerts[MOVE].version != 0
+    for part in range(parts_of(question) if question.watch_at else 0):
+        at = watch.start_of(question, part)
+        fill(watch.vector(state, question, part, BASE), 0.0)
+        state.cells[at + BASE_SET] = 0
+        state.blocks[at + MOVE_FROM] *= watch.alert(state, question, part, MOVE).version != 0
         question.tainted = True  # for its earlier STATE_ROWs
 
 
 @hot
-def _risen(state: State, question: Question, average: Floats, least: float) -> int:
+def _risen(base: Floats, average: Floats, least: float) -> int:
     """The first of the outcomes that have risen most, if by this much; or NONE."""
-    base, found, most = watch.vector(state, question, BASE), NONE, least - 2 * TOLERANCE
+    found, most = NONE, least - 2 * TOLERANCE
     for j in range(len(average)):
         if average[j] - base[j] > most + TOLERANCE:
             found, most = j, average[j] - base[j]
@@ -78,8 +83,8 @@ def _risen(state: State, question: Question, average: Floats, least: float) -> i
 
 
 @inner
-def _set_base(state: State, question: Question, average: Floats) -> None:
+def _set_base(state: State, question: Question, part: int, average: Floats) -> None:
     watch.begin(state, question)
-    copy(average, watch.vector(state, question, BASE))
-    scalars = watch.integers(state, question)
-    scalars[BASE_SET], scalars[BASE_AT] = 1, question.ts
+    copy(average, watch.vector(state, question, part, BASE))
+    at = watch.start_of(question, part)
+    state.cells[at + BASE_SET], state.cells[at + BASE_AT] = 1, question.ts

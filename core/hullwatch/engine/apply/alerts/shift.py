@@ -8,8 +8,7 @@ at 0. Everyone counts alike whatever their weight, and once in a run, so no one 
 import math
 
 from hullwatch._native.compiled import hot, whole
-from hullwatch.engine.state import boxes, crowd, watch
-from hullwatch.engine.state.crowd import PLAIN_UNIT, SECONDS, VERSIONS
+from hullwatch.engine.state import boxes, watch
 from hullwatch.engine.state.layout import (
     NONE,
     OPEN,
@@ -22,9 +21,12 @@ from hullwatch.engine.state.layout import (
     Question,
     Seat,
     State,
+    parts_of,
     reason,
     version_of,
 )
+from hullwatch.engine.state.tallies import PLAIN_UNIT, SECONDS, VERSIONS, plain_sums_of
+from hullwatch.engine.state.weighing import weight_of
 from hullwatch.events import TOLERANCE
 from hullwatch.times import SECOND
 
@@ -43,7 +45,7 @@ _SETTLED = reason("settled")
 @hot
 def observe(state: State, question: Question, seat: Seat, row: int) -> None:
     """Call with a forecast's new row, before the seat or the crowd has taken it in."""
-    ts, sums = state.rows[row].ts, crowd.plain_sums_of(state, question)
+    ts, sums = state.rows[row].ts, plain_sums_of(state, question)
     question.unsaved |= ts < question.first_forecast_at
     question.first_forecast_at = min(question.first_forecast_at, ts)
     stale = (ts // SECOND - STALE_SECONDS) * question.crowd >= sums[SECONDS]
@@ -53,11 +55,11 @@ def observe(state: State, question: Question, seat: Seat, row: int) -> None:
 
 @hot
 def _add_to_runs(state: State, question: Question, seat: Seat, row: int) -> None:
-    sums, size = crowd.plain_sums_of(state, question), whole(question.crowd)
+    sums, size = plain_sums_of(state, question), whole(question.crowd)
     earlier = _last_forecast(state, seat)
     heard_at = version_of(question, state.rows[earlier]) if earlier != NONE else 0
     # Someone who has spoken more recently than the crowd has, on average, brings no news of it.
-    if heard_at * size > sums[VERSIONS] or not crowd.weight_of(state, question, row):
+    if heard_at * size > sums[VERSIONS] or not weight_of(state, question, row):
         return
     first = question.first_forecast_at // SECOND
     life = max(state.rows[row].ts // SECOND - first, 1)
@@ -66,12 +68,23 @@ def _add_to_runs(state: State, question: Question, seat: Seat, row: int) -> None
     bar += BAR_WHILE_FRESH * fresh * fresh
 
     watch.begin(state, question)
-    runs, starts = watch.vector(state, question, RUN), watch.vector(state, question, RUN_START)
-    alert, best = question.alerts[SHIFT], 1.0
-    for j in range(question.width):
-        gap = _gap(state, question, j, state.numbers[row + j])
+    for part in range(parts_of(question)):
+        _add_to_part(state, question, part, row, earlier, heard_at, bar)
+
+
+@hot
+def _add_to_part(
+    state: State, question: Question, part: int, row: int, earlier: int, heard_at: int, bar: float
+) -> None:
+    """`earlier` is the forecaster's last forecast, or NONE, and `heard_at` its version."""
+    runs = watch.vector(state, question, part, RUN)
+    starts = watch.vector(state, question, part, RUN_START)
+    alert, best = watch.alert(state, question, part, SHIFT), 1.0
+    for j in range(len(runs)):
+        column = 2 * part + j
+        gap = _gap(state, question, column, state.numbers[row + column])
         if earlier != NONE:  # a change of mind says more
-            gap += state.numbers[row + j] - state.numbers[earlier + j]
+            gap += state.numbers[row + column] - state.numbers[earlier + column]
         step, run = (min(max(gap, -1.0), 1.0) - DRIFT) / bar, runs[j]
         if run and heard_at >= starts[j]:  # already counted, so they can only begin it again
             if step > run + TOLERANCE and not (alert.version and alert.outcome == j):
@@ -80,9 +93,9 @@ def _add_to_runs(state: State, question: Question, seat: Seat, row: int) -> None
                 step = min(step, 0.0)
         if not run:
             starts[j] = question.version
-        run = min(run + step, EARLY_RUN) if size < 3 else run + step
+        run = min(run + step, EARLY_RUN) if question.crowd < 3 else run + step
         if step > TOLERANCE and run > best + TOLERANCE:
-            state.scratch[0].shift_towards, best = 1 + j, run
+            state.scratch[0].shift_towards[part], best = 1 + j, run
         runs[j] = min(run, OPEN_RUN)
         if run < TOLERANCE:
             runs[j] = starts[j] = 0.0
@@ -91,7 +104,7 @@ def _add_to_runs(state: State, question: Question, seat: Seat, row: int) -> None
 @hot
 def _gap(state: State, question: Question, j: int, probability: float) -> float:
     """In standard deviations of the crowd, less its two extremes, which may be trolls."""
-    sums, size = crowd.plain_sums_of(state, question), whole(question.crowd)
+    sums, size = plain_sums_of(state, question), whole(question.crowd)
     count, total, squares = size, sums[2 + 2 * j] * PLAIN_UNIT, sums[3 + 2 * j] * PLAIN_UNIT
     if size > 2:
         ranges = boxes.boxes_of(state, question)
@@ -116,13 +129,13 @@ def _last_forecast(state: State, seat: Seat) -> int:
 
 
 @hot
-def opens_towards(state: State, question: Question) -> int:
-    outcome = state.scratch[0].shift_towards - 1
+def opens_towards(state: State, question: Question, part: int) -> int:
+    outcome = state.scratch[0].shift_towards[part] - 1
     if outcome != NONE:
-        watch.vector(state, question, RUN)[outcome] = OPEN_RUN
+        watch.vector(state, question, part, RUN)[outcome] = OPEN_RUN
     return outcome
 
 
 @hot
-def reason_to_close(state: State, question: Question, outcome: int) -> int:
-    return STILL_OPEN if watch.vector(state, question, RUN)[outcome] else _SETTLED
+def reason_to_close(state: State, question: Question, part: int, outcome: int) -> int:
+    return STILL_OPEN if watch.vector(state, question, part, RUN)[outcome] else _SETTLED

@@ -1,0 +1,69 @@
+"""On numeric questions, groups and pools too, the engine gives what the plain reference gives."""
+
+import random
+
+import msgspec
+import numpy as np
+import pytest
+
+from hullwatch.rules import Rules
+from tests.core.test_engine_agrees import SEEDS, check_replay, check_restarts
+from tests.numeric.reference import NumericReference
+from tests.numeric.streams import with_numbers
+from tests.streams import SHAPES, Shape, some_rules, stream, timed_rules
+
+NEWEST = f"{__name__}:newest"
+
+
+def newest(forecasts, weights):
+    """A user's own pool, which depends on the order that it is given the crowd in."""
+    return forecasts[-1] if weights[-1] > 1e-3 else None
+
+
+POOLS = {NEWEST: lambda crowd, weights, axis: np.array(newest(crowd, weights)).tolist()}
+
+
+def numeric_stream(seed, shape):
+    events, received = zip(*stream(seed, shape), strict=True)
+    return list(zip(with_numbers(events, seed), received, strict=True))
+
+
+def check(events, rules, seed):
+    reference, rng = NumericReference(rules, own_pools=POOLS), random.Random(seed)
+    verdicts = [reference.apply(event, now) for event, now in events]
+    check_replay(events, verdicts, reference, "event", rng)
+    check_replay(events, verdicts, reference, "1d", rng)
+    check_restarts(events, verdicts, reference, rng)
+    return reference, verdicts
+
+
+@pytest.mark.parametrize("shape", ["mixed", "lifecycle", "revisions", "weighted", "timed"])
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_on_numeric_questions(shape, seed):
+    seed = f"numeric {shape} {seed}"
+    rules = timed_rules(seed) if SHAPES[shape].timed else some_rules(seed)
+    check(numeric_stream(seed, SHAPES[shape]), rules, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_with_groups_and_more_pools(seed):
+    shape = Shape(200, 3, 14, weighted=0.4, timed=0.1 * (seed % 2))
+    rng, events = random.Random(seed), numeric_stream(f"groups {seed}", shape)
+    for event, _ in events:
+        if "type" not in event:
+            event["group"] = rng.choice(["humans", "humans", 'b"ots', 'b"ots', "staff"])
+    more = {"publish_groups": ("humans", 'b"ots', "nobody"), "pools": tuple(POOLS)}
+    rules = msgspec.structs.replace(some_rules(seed), withhold_below=[3, 0, 2][seed % 3], **more)
+    reference, _ = check(events, rules, seed)
+    assert any(one["by_group"]["humans"]["average"] for one in reference.aggregates)
+
+
+def test_thresholds_have_every_kind_of_alert():
+    endings = set()
+    for seed in range(3):
+        shape = Shape(300, 1, 12, administration=0.04, erasures=0.002, disorder=0)
+        reference, _ = check(numeric_stream(seed, shape), Rules(min_crowd=3), seed)
+        endings |= {(alert["kind"], alert["reason"]) for alert in reference.alerts}
+    kinds, reasons = map(set, zip(*endings, strict=True))
+    assert kinds == {"escape", "shift", "move"}
+    assert reasons >= {None, "returned", "settled", "resolved", "removed"}
