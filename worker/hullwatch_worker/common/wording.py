@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 from decimal import ROUND_HALF_UP, Context, Decimal
 
+from hullwatch.events import AFFIRMATIVE
 from hullwatch.records import Alert
 from hullwatch.times import EARLIEST, EPOCH, LATEST, SECOND
 
 BILLION = 10**9  # a difference under 10⁻⁹ is a tie, here as in the engine
-AFFIRMATIVES = {"yes", "true", "1"}
 DATE = "date"  # the unit of a question whose values are Unix seconds
 FEWEST_DIGITS, MOST_DIGITS = 3, 12  # significant ones
 DAY_SECONDS = 86_400
@@ -125,7 +125,7 @@ def headline(outcomes: Sequence[str], chances: Sequence[float] | None) -> int:
 
     Pass as `chances` the numbers that will be shown beside it.
     """
-    affirmative = [at for at, name in enumerate(outcomes) if name.lower() in AFFIRMATIVES]
+    affirmative = [at for at, name in enumerate(outcomes) if name.lower() in AFFIRMATIVE]
     if len(outcomes) == 2 and len(affirmative) == 1:
         return affirmative[0]
     return chances.index(max(chances)) if chances else 0

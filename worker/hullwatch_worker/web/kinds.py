@@ -12,8 +12,12 @@ def kind_records(totals: Integers) -> list[KindRecord]:
     """The best first."""
     records = [
         KindRecord(
-            kind, False, findings.alerts_record(totals, kind), findings.alert_share(totals, kind)
+            kind,
+            numeric,
+            findings.alerts_record(totals, kind, numeric=numeric),
+            findings.alert_share(totals, kind, numeric=numeric),
         )
+        for numeric in (False, True)
         for kind in ALERT_KINDS
     ]
     return sorted(
