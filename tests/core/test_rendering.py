@@ -41,6 +41,26 @@ def test_times_and_numbers_read_back_as_they_were():
         assert json.loads(b"[%b]" % text)[1] == number
 
 
+@kernel
+def printed_number(out, number, digits):
+    return printing.put_number(out, 0, number, digits)
+
+
+def test_numbers_of_any_size_keep_their_significant_digits():
+    rng, out = random.Random(0), np.empty(printing.NUMBER_BYTES, np.uint8)
+    edges = [f"{digits}e{power}" for digits in (1, 9.9999999999999) for power in range(-120, 120)]
+    drawn = [
+        f"{rng.uniform(-9, 9):.{rng.randrange(15)}f}e{rng.randint(-40, 40)}" for _ in range(9000)
+    ]
+    for number in map(float, ["0", "-0", "4e46", *edges, *drawn]):
+        given, rounded = (
+            json.loads(out[: printed_number(out, number, digits)].tobytes())
+            for digits in (printing.GIVEN_DIGITS, printing.DIGITS)
+        )
+        assert given == number
+        assert rounded == pytest.approx(number, 5.01e-12, 0)
+
+
 @pytest.mark.parametrize("every", ["event", "1d"])
 @pytest.mark.parametrize("rules", [Rules(), Rules(withhold_below=3)])
 @pytest.mark.parametrize("width", [2, 256])
@@ -49,7 +69,7 @@ def test_every_field_is_written_as_declared_and_text_stays_text(every, rules, wi
     bold = [0.6, 0.4] + [0] * (width - 2)
     forecasts = [{"forecaster_id": who, "probabilities": bold} for who in range(6)]
     events = [
-        {"type": "question", "outcomes": outcomes},
+        {"type": "question", "outcomes": outcomes, "tags": [AWKWARD, "b"]},
         *forecasts,
         *({"forecaster_id": who, "choice": outcomes[1]} for who in range(3)),
         {"type": "question", "outcomes": outcomes, "title": title, "kind": "on_date"},
@@ -69,17 +89,47 @@ def test_every_field_is_written_as_declared_and_text_stays_text(every, rules, wi
     stamped = [e | {"question_id": AWKWARD, "ts": START + 90_000 * i} for i, e in enumerate(events)]
     assert feed(engine, *stamped).refusals == []
 
+    records, seen = as_written(engine)
+    for record in records:
+        assert list(record.outcomes) == outcomes
+        assert record.title in (None, title)
+    assert set(Alert.__struct_encode_fields__) - seen[Alert] == {"threshold", "unit"}
+    unseen = set(Aggregate.__struct_fields__) - seen[Aggregate]
+    assert unseen - {"day"} == {"numeric", "pools", "by_group"}
+    assert ("day" in seen[Aggregate]) == (every == "1d")
+
+
+@pytest.mark.parametrize("size", [1, 1e-7, 3.3e-90, 1e14, 7.7e90])
+def test_the_widest_numeric_question_is_written_as_declared_too(size):
+    groups, thresholds = (AWKWARD, *map(str, range(63))), [size * (1 + n / 97) for n in range(32)]
+    declaration = {"type": "question", "numeric": {"unit": AWKWARD}, "thresholds": thresholds}
+    quantiles = {"0.1": -9.87654321 * size, "0.9": 19.87654321 * size}
+    forecasts = [
+        {"forecaster_id": who, "quantiles": quantiles, "group": groups[who % 64]}
+        for who in range(70)
+    ]
+    events = [declaration | {"tags": [AWKWARD]}, *forecasts, {"type": "resolve", "value": size}]
+    engine = Engine(Rules(publish_groups=groups, pools=("median", "geometric")), "event")
+    assert feed(engine, *(event | {"question_id": AWKWARD} for event in events)).refusals == []
+
+    records, seen = as_written(engine)
+    assert {"tags", "threshold", "unit"} <= seen[Alert]
+    *_, escaped, resolved = (record for record in records if isinstance(record, Aggregate))
+    assert len({threshold.alert_id for threshold in escaped.numeric.thresholds}) == 32
+    assert [one.at for one in escaped.numeric.thresholds] == pytest.approx(thresholds, 1e-14, 0)
+    assert (resolved.numeric.value, resolved.numeric.unit) == (size, AWKWARD)
+    assert resolved.by_group[AWKWARD].median == resolved.numeric.median
+
+
+def as_written(engine):
+    """The records, and the fields that each type has had, once their text has been checked."""
     _, aggregates, alerts = engine.take_texts()
-    seen = {Aggregate: set(), Alert: set()}
+    records, seen = [], {Aggregate: set(), Alert: set()}
     for struct, published in (Aggregate, aggregates), (Alert, alerts):
         for key, text in (pair for t in published for pair in zip(t.keys, t.values, strict=True)):
-            record = msgspec.json.decode(text, type=struct)
+            records.append(record := msgspec.json.decode(text, type=struct))
             as_declared = json.loads(msgspec.json.encode(record), object_pairs_hook=list)
             assert json.loads(text, object_pairs_hook=list) == as_declared
             assert key.decode() == record.question_id == AWKWARD
-            assert list(record.outcomes) == outcomes
-            assert record.title in (None, title)
             seen[struct] |= dict(as_declared).keys()
-    assert seen[Alert] == set(Alert.__struct_encode_fields__)
-    assert set(Aggregate.__struct_fields__) - seen[Aggregate] <= {"day"}
-    assert ("day" in seen[Aggregate]) == (every == "1d")
+    return records, seen

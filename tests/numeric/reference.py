@@ -68,7 +68,7 @@ def read_estimate(event, axis):
         valid, values = True, [edge for edge in given["edges"] if edge is not None]
     else:
         valid, values = True, np.atleast_1d(given)
-    if not valid or (axis["scale"] == "log" and clip(axis, min(values)) <= 0):
+    if not valid or (axis["scale"] == "log" and min(values) <= 0):
         raise RefusedError("invalid_estimate")
     return plain.convert(form, given, axis["min"], axis["max"], axis["scale"] == "log")
 
@@ -276,8 +276,7 @@ class NumericReference(Reference):
             "scores": self.numeric_scores(question, pools) if scored else None,
         }
         aggregate["alert_id"] = next((t["alert_id"] for t in thresholds if t["alert_id"]), None)
-        axis = question.axis | {"min": question.axis["min"]}
-        return aggregate | {"numeric": pools | axis | numeric}
+        return aggregate | {"numeric": pools | question.axis | numeric}
 
     def numeric_scores(self, question, final):
         axis, final_from = question.axis, min(int(question.cutoff // DAY), question.day)
