@@ -70,6 +70,11 @@ def as_crowd(forecasts: ArrayLike, weights: ArrayLike | None = None) -> tuple[Fl
     crowd = as_forecasts(forecasts, "forecasts")
     if crowd.ndim != 2 or not len(crowd):
         raise ValueError(f"forecasts needs one row a forecaster, not the shape {crowd.shape}")
+    return weighed(crowd, weights)
+
+
+def weighed(crowd: Floats, weights: ArrayLike | None) -> tuple[Floats, Floats]:
+    """Check the weights of a crowd's rows, and leave out those of weight 0."""
     if weights is None:
         return crowd, np.ones(len(crowd))
     given = as_numbers(weights, "weights")

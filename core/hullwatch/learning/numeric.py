@@ -31,7 +31,7 @@ def log_skill(credit: Integers) -> float:
 @inner
 def fit(totals: Integers, blend: Floats) -> None:
     for j in range(len(blend)):
-        blend[j] = read(totals, j) if j <= LARGE_LEAD else 0.0
+        blend[j] = read(totals, j) if j < pools.BLEND else 0.0
 
 
 @inner

@@ -13,6 +13,7 @@ from hullwatch._native.compiled import inner
 from hullwatch.events import MAX_VALUE
 
 LEVELS = np.array([0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99])
+LEVELS.flags.writeable = False
 COUNT = len(LEVELS)
 MIDDLE = COUNT // 2
 LARGEST = MAX_VALUE

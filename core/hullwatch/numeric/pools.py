@@ -21,7 +21,8 @@ AVERAGE, MEDIAN, CONSENSUS, LOW, HIGH = codes(0, 5)
 POOLED = 5 * COUNT
 
 # A blend has the loss that the mixture has saved against the median, in each kind of crowd.
-SMALL_LEAD, LARGE_LEAD = codes(0, 2)
+BLEND = 2
+SMALL_LEAD, LARGE_LEAD = codes(0, BLEND)
 _SMALL, _LARGE = 50, 500  # members; a crowd in between is partly of each kind
 _SMALL_PRIOR, _LARGE_PRIOR = 2.0, -5.0  # the log odds of the mixture's share, with nothing learned
 _REACH = 4.0  # how many of the crowd's widths the mixture may lie from the median
