@@ -7,6 +7,7 @@ For a long soak, with every array access checked:
 
 import os
 import random
+import re
 from collections import Counter
 from datetime import date, datetime
 
@@ -54,7 +55,9 @@ def assert_same(got, expected, where):
             assert_same(item, value, (where, i))
         assert len(got) == len(expected), where
     elif isinstance(expected, float) and got is not None:
-        scale = max(abs(expected), 1) if "numeric" in str(where) or expected > 1e12 else 1
+        scale = (
+            max(abs(expected), 1) if re.search("numeric|pools|group|quantiles", str(where)) else 1
+        )
         assert abs(got - expected) <= (1e-6 if "spread" in str(where) else CLOSE) * scale, where
     else:
         assert got == expected, where

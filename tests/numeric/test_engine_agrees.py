@@ -6,9 +6,17 @@ import msgspec
 import numpy as np
 import pytest
 
+from hullwatch.engine import Engine
+from hullwatch.engine.state.sorted_crowd import WORTH_AN_INDEX
 from hullwatch.rules import Rules
-from tests.core.test_engine_agrees import SEEDS, check_replay, check_restarts
-from tests.numeric.reference import NumericReference
+from tests.core.driving import feed, forecast, withdraw
+from tests.core.test_engine_agrees import (
+    SEEDS,
+    check_replay,
+    check_restarts,
+)
+from tests.numeric import plain
+from tests.numeric.reference import NumericReference, inward, outward
 from tests.numeric.streams import with_numbers
 from tests.streams import SHAPES, Shape, some_rules, stream, timed_rules
 
@@ -20,7 +28,18 @@ def newest(forecasts, weights):
     return forecasts[-1] if weights[-1] > 1e-3 else None
 
 
-POOLS = {NEWEST: lambda crowd, weights, axis: np.array(newest(crowd, weights)).tolist()}
+def built_in(name):
+    def pool(crowd, weights, axis):
+        if axis is None:
+            return plain.extra_pool(name, crowd, weights, False, False).tolist()
+        pooled = plain.extra_pool(name, inward(axis, crowd), weights, True, axis["scale"] == "log")
+        return None if np.isnan(pooled[0]) else outward(axis, pooled)
+
+    return pool
+
+
+POOLS = {name: built_in(name) for name in ("median", "trimmed", "geometric")}
+POOLS[NEWEST] = lambda crowd, weights, axis: np.array(newest(crowd, weights)).tolist()
 
 
 def numeric_stream(seed, shape):
@@ -67,3 +86,32 @@ def test_thresholds_have_every_kind_of_alert():
     kinds, reasons = map(set, zip(*endings, strict=True))
     assert kinds == {"escape", "shift", "move"}
     assert reasons >= {None, "returned", "settled", "resolved", "removed"}
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_on_crowds_and_groups_that_are_large_enough_for_an_index(seed):
+    rng, standing = np.random.default_rng(seed), {}
+    engine = Engine(Rules(publish_groups=("few", "most")))
+    for step, size in enumerate([1500, 1, 30, 1, 400, 2, 2000, 1, 60, 1]):
+        events = []
+        for who in rng.integers(2000, size=size).tolist():
+            values = (rng.normal(step, 3) + rng.uniform(0, 4) * plain.Z).round(1)
+            group, weight = "most" if rng.random() < 0.8 else "few", rng.choice([1.0, 0.5, 7.0])
+            quantiles = dict(zip(plain.LEVELS.tolist(), values.tolist(), strict=True))
+            events.append(forecast(who, quantiles=quantiles, group=group, weight=weight))
+            standing[who] = values, weight, group
+            if rng.random() < 0.1:
+                events.append(withdraw(who))
+                del standing[who]
+        assert feed(engine, *events).refusals == []
+        engine.tidy()
+        aggregate = engine.aggregate("q")
+        for group, got in {"": aggregate.numeric, **aggregate.by_group}.items():
+            crowd, weights, _ = zip(
+                *(one for one in standing.values() if group in one[2]), strict=True
+            )
+            expected = plain.pool(crowd, weights)
+            for pool in "average", "median", "consensus":
+                assert getattr(got, pool) == pytest.approx(expected[pool].tolist()), (step, group)
+    assert aggregate.by_group["few"].forecasters < WORTH_AN_INDEX
+    assert aggregate.by_group["most"].forecasters > 2 * WORTH_AN_INDEX

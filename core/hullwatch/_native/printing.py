@@ -73,8 +73,8 @@ def put_number(out: Bytes, at: int, number: float, digits: int) -> int:
     if size < _TINY:
         return put(out, at, b"0.0")
     at = put(out, at, b"-") if number < 0 else at
-    if size < _POWERS[digits] and size == whole(size):
-        return put(out, put_count(out, at, whole(size)), b".0")
+    if size < _POWERS[digits] and size == int(size):
+        return put(out, put_count(out, at, int(size)), b".0")
     exponent = math.floor((math.frexp(size)[1] - 1) * math.log10(2))  # right, or one too low
     mantissa = _scaled(size, digits - 1 - exponent)
     while mantissa >= _POWERS[digits]:

@@ -17,12 +17,15 @@ from hullwatch.engine.state.members import EVERYONE
 from hullwatch.numeric import levels
 from hullwatch.numeric import pools as numeric_pools
 from hullwatch.numeric.levels import COUNT
+from hullwatch.numeric.pools import extra_pool
+from hullwatch.rules import POOLS
 
 SIZE, SHOWN = codes(0, 2)
 _SCALARS = 2
 # A numeric question has its MEDIAN in place of the vote.
 AVERAGE, CONSENSUS, VOTE, BORDA, NAMED = codes(0, 5)
 MEDIAN = VOTE
+_MEDIAN_POOL = POOLS.index("median")
 # A copy for `own_pools` begins with these, and has a stamp, a weight and an estimate a member.
 COPY_HEADER = 4
 TARGET, MEMBERS, LENGTH, NUMERIC = codes(0, COPY_HEADER)
@@ -44,8 +47,11 @@ def vector(section: Floats, length: int, which: int) -> Floats:
 
 
 @inner
-def measure(state: State, question: Question, at: int) -> int:
-    """Write them at this place among the snapshots' figures, and return how many they are."""
+def measure(state: State, question: Question, measured: Floats, at: int) -> int:
+    """Write them at this place among the snapshots' figures, and return how many they are.
+
+    `measured` has the question's own figures.
+    """
     control = state.control[0]
     size = section_size(length_of(question.width, question.numeric), control.pools)
     sections = state.figures[at:][: size * (1 + control.groups)]
@@ -53,9 +59,8 @@ def measure(state: State, question: Question, at: int) -> int:
     _choose_shown(state, question, sections, size)
     for group in range(EVERYONE, control.groups):
         section = sections[size * (1 + group) :][:size]
-        if section[SHOWN] and group != EVERYONE:
-            _usual_pools(state, question, group, section)
-        if section[SHOWN] and control.pools:
+        if section[SHOWN]:
+            _usual_pools(state, question, group, measured, section)
             _named_pools(state, question, group, at + size * (1 + group))
     return len(sections)
 
@@ -78,10 +83,15 @@ def _choose_shown(state: State, question: Question, sections: Floats, size: int)
 
 
 @inner
-def _usual_pools(state: State, question: Question, group: int, section: Floats) -> None:
+def _usual_pools(
+    state: State, question: Question, group: int, measured: Floats, section: Floats
+) -> None:
     if question.numeric:
         pooled = state.scratch[0].final_day[:]
-        quantiles.pool(state, question, group, pooled)
+        if group == EVERYONE:
+            pooled = measured[quantiles.POOLS :]
+        else:
+            quantiles.pool(state, question, group, pooled)
         for ours, theirs in (
             (AVERAGE, numeric_pools.AVERAGE),
             (CONSENSUS, numeric_pools.CONSENSUS),
@@ -99,10 +109,24 @@ def _usual_pools(state: State, question: Question, group: int, section: Floats) 
 @inner
 def _named_pools(state: State, question: Question, group: int, at: int) -> None:
     control, length = state.control[0], length_of(question.width, question.numeric)
-    size = members.list_standing(state, question, group)
+    section, size = state.figures[at:], NONE
     for i in range(control.pools):
-        pooled = vector(state.figures[at:], length, NAMED + i)
-        pooled[0] = math.nan
+        pooled, kind = vector(section, length, NAMED + i), control.pool_kinds[i]
+        if question.numeric and kind == _MEDIAN_POOL:  # which it has anyway, with no pass
+            copy(vector(section, length, MEDIAN), pooled)
+            continue
+        if size == NONE:
+            size = members.list_standing(state, question, group)
+        if kind == NONE:
+            pooled[0] = math.nan  # until `own_pools` answers
+            continue
+        listed, workspace = (
+            members.listed(state, question, size),
+            members.workspace(state, question),
+        )
+        extra_pool(kind, listed, length, question.numeric, question.log, workspace, pooled)
+        for j in range(length):
+            pooled[j] = levels.outward(pooled[j], question.log)
     if control.own_pools:
         _copy_crowd(state, question, size, at + _SCALARS + NAMED * length)
 

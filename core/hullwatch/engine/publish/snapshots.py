@@ -54,7 +54,7 @@ def of_question(state: State, question: Question, record: int) -> None:
         size += scores.SCORES_SIZE
     snapshot.groups_at = size
     if control.groups or control.pools:
-        size += groups.measure(state, question, control.figures + size)
+        size += groups.measure(state, question, measured, control.figures + size)
     control.figures += size
 
 

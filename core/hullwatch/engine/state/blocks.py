@@ -25,6 +25,11 @@ def allocate(state: State, question: Question, words: int) -> int:
 
 
 @inner
+def size_of(state: State, block: int) -> int:
+    return whole(state.cells[block + _SIZE])
+
+
+@inner
 def release(state: State, block: int) -> None:
     if block and block + state.cells[block + _SIZE] == state.control[0].block_words:
         state.control[0].block_words = block - _HEADER

@@ -93,10 +93,12 @@ class Memory:
         )
         self._free_pages = _grown(self._free_pages, len(self.pages), len(self.pages))
         heap_words = len(self.pages) * PAGE_WORDS + HEADER
-        self.heap = _grown(self.heap, heap_words, heap_words)
-        self._blocks = _grown(self._blocks, words, _ample(words))
+        self.heap = _grown(self.heap, heap_words, heap_words, control.pages * PAGE_WORDS)
+        self._blocks = _grown(self._blocks, words, _ample(words), control.block_words)
         self.snapshots = _grown(self.snapshots, control.snapshots + STEP_SNAPSHOTS)
-        self.figures = _grown(self.figures, control.figures + control.step_figures)
+        self.figures = _grown(
+            self.figures, control.figures + control.step_figures, used=control.figures
+        )
         self._bind()
 
     def hold(self, *, questions: int, forecasters: int) -> None:
@@ -206,12 +208,13 @@ class Memory:
         )
 
 
-def _grown(array: A, needed: int, room: int | None = None) -> A:
+def _grown(array: A, needed: int, room: int | None = None, used: int | None = None) -> A:
     # The system lends zeroed memory only as it is touched, so spare room costs nothing.
     if needed <= len(array):
         return array
     larger = np.zeros(room or 4 * needed, array.dtype)
-    larger.view(np.uint8)[: array.nbytes] = array.view(np.uint8)
+    kept = array[:used].view(np.uint8)
+    larger.view(np.uint8)[: len(kept)] = kept
     return cast(A, larger)
 
 

@@ -130,7 +130,7 @@ def _last_forecast(state: State, seat: Seat) -> int:
 
 @hot
 def opens_towards(state: State, question: Question, part: int) -> int:
-    outcome = state.scratch[0].shift_towards[part] - 1
+    outcome = whole(state.scratch[0].shift_towards[part] - 1)
     if outcome != NONE:
         watch.vector(state, question, part, RUN)[outcome] = OPEN_RUN
     return outcome
