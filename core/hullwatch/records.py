@@ -252,13 +252,19 @@ class Ranking(msgspec.Struct, gc=False):
 
     forecaster_id: str
     questions: int
-    score: float  # the average's Brier score less theirs, on the same questions: higher is better
+    score: float  # `difference`, shrunk for a short record and for days missed: higher is better
     low: float  # its 95% interval
     high: float
     health: Health = "fine"
     form: float | None = None  # of recent questions that the others got right, the share they did
     usual_form: float | None = None
     holds_hull: bool = False  # whether they alone keep many votes inside the hull
+    rank: int = 0  # from 1; those with equal scores share one
+    difference: float = 0.0  # the crowd's score less theirs, on the days that they stood
+    coverage: float = 0.0  # the mean share of a question's days that they stood
+    brier: float | None = None  # these two are means over their questions with outcomes
+    log_score: float | None = None
+    scaled_wis: float | None = None  # and this over their numeric ones
 
 
 class StandingForecast(msgspec.Struct, gc=False, omit_defaults=True):

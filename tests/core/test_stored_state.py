@@ -120,7 +120,7 @@ def past_and_present():
         changes = engine.take_changes()
         past += changes.items()
         stored |= changes
-    assert {key[:2] for key in stored} == {b"2p", b"2d", b"2f", b"2e", b"2t", b"fo"}
+    assert {key[:2] for key in stored} == {b"2p", b"2d", b"2f", b"2e", b"2s", b"2t", b"fo"}
     return past, stored
 
 

@@ -27,11 +27,6 @@ def state_of(sample):
     return {key: value for key, value in sample.stored.items() if key != POSITION}
 
 
-def by_id(leaderboard):
-    fields = "questions", "score", "low", "high"
-    return {row["forecaster_id"]: [row[field] for field in fields] for row in plain(leaderboard)}
-
-
 def as_then(found, expected):
     """Records without the fields that have been added since."""
     assert len(found) == len(expected)
@@ -46,7 +41,11 @@ def test_every_stored_format_opens_whole(released):
     assert opened.position.events == len(sample.before)
     assert opened.engine.census().standing_forecasts > 20
     assert contents(opened.engine) == expected["contents"]
-    assert by_id(opened.engine.leaderboard()) == by_id(expected["leaderboard"])
+    # 0.1.0 scored only the last word, so it ranked none who had withdrawn.
+    answered = {row.forecaster_id: row.questions for row in opened.engine.leaderboard()}
+    assert all(
+        answered[row["forecaster_id"]] >= row["questions"] for row in expected["leaderboard"]
+    )
     assert plain(opened.engine.track_record()) == expected["track_record"]
     assert opened.engine.take_news() == ([], [], [])
 
@@ -74,9 +73,13 @@ def test_every_stored_format_of_lessons_opens(released):
     (sample, expected), board = released, Board()
     for key, value in sample.lessons.items():
         board.hear(key, value)
-    assert by_id(board.leaderboard()) == by_id(expected["leaderboard"]) != {}
+    assert sum(board.health_counts().values()) == len(expected["leaderboard"]) > 0
     assert plain(findings.alerts_record(board.totals)) == expected["track_record"]
-    assert findings.regime(board.totals) == Engine.restore(state_of(sample)).regime()
+    engine = Engine.restore(state_of(sample))
+    assert findings.regime(board.totals) == engine.regime()
+    for key, value in engine.take_posts().items():
+        board.hear(key, value)
+    assert board.leaderboard() == engine.leaderboard() != []
 
 
 def test_a_conversion_comes_in_bounded_parts_and_survives_stopping_after_any():

@@ -67,7 +67,7 @@ def test_the_latest_post_of_each_key_is_the_whole_truth_and_forgets_the_erased()
             followed.hear(key, value)
             topic[key] = value
     assert not engine.take_posts()
-    assert len(topic) == 3
+    assert sum(key.count(b":") == 1 for key in topic) == 3
     assert not any(b"secret" in value for value in topic.values())
     assert "secret" not in repr(vars(followed))
     fresh = Board()
@@ -98,6 +98,9 @@ def test_posts_stay_small_with_a_huge_crowd_and_the_longest_ids():
         (b"0:0", msgspec.msgpack.encode([1, bytes(64), ["a"]])),
         (b"0:0", msgspec.msgpack.encode([1, bytes(64 * 65), [""] * 65])),
         (b"0:-1", msgspec.msgpack.encode([1, b""])),
+        (b"0:scores:0", msgspec.msgpack.encode([2, bytes(72), ["a"], [""]])),
+        (b"0:scores:0", msgspec.msgpack.encode([2, b"\1" * 72, ["a"], []])),
+        (b"0:calibration:0", msgspec.msgpack.encode([2, b"\1" * 72, ["a"], ["0.5"]])),
         (b"other", msgspec.msgpack.encode([1, b""])),
     ],
 )

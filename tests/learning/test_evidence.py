@@ -103,10 +103,9 @@ def test_twenty_questions_get_a_verdict_unless_it_would_rest_on_one_of_them():
     assert upsets(1, toss_ups=30).verdict == "undecided"
 
 
-def test_forecasters_with_the_least_possible_low_end_are_ranked_by_score():
+def test_one_question_ranks_its_forecasters_by_their_scores():
     said = {"a": 0.02, "b": 0.2, "c": 0.35, "d": 0.45, "e": 0.8, "f": 0.9, "g": 0.95}
     rankings = fed(*asked("q", said, "yes")).leaderboard()
-    assert [one.low for one in rankings[3:]] == [-2] * 4
     assert "".join(one.forecaster_id for one in rankings) == "gfedcba"
 
 

@@ -73,7 +73,10 @@ def test_batches_and_restarts_change_nothing_that_is_learned(shape, seed):
         ([resolve("yes"), reopen(), resolve("no")], [resolve("no")]),
         ([resolve("yes"), erase(question_id="q")], []),
         ([resolve("yes"), question(["no", "yes"])], [question(["no", "yes"]), resolve("yes")]),
-        ([resolve("yes"), erase(question_id="q", forecaster_id="f5")], [withdraw("f5"), resolve()]),
+        (
+            [resolve("yes"), erase(question_id="q", forecaster_id="f5")],
+            [erase(forecaster_id="f5", question_id="q"), resolve()],
+        ),
     ],
 )
 def test_a_change_of_mind_leaves_the_sums_of_the_final_truth(events, same_as):

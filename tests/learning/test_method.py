@@ -90,22 +90,6 @@ def test_the_consensus_is_the_documented_one(story):
     assert learner.skill("f13") > 2 > 0.5 > learner.skill("f0")
 
 
-def test_the_leaderboard_scores_each_against_the_average_of_the_same_questions(story):
-    engine, scores = story[0], defaultdict(list)
-    for names, crowd, _, outcome, final in story[1]:
-        for who, brier in zip(names, hullwatch.brier(crowd, outcome), strict=True):
-            scores[who].append(final.scores.average.final.brier - brier)
-    rankings = engine.leaderboard()
-    assert [r.low for r in rankings] == sorted((r.low for r in rankings), reverse=True)
-    assert len(rankings) == len(scores)
-    for ranking in rankings:
-        own = scores[ranking.forecaster_id]
-        reach = 1.96 * np.sqrt(len(own) * np.var(own) + 1) / len(own)
-        expected = len(own), np.mean(own), np.mean(own) - reach, np.mean(own) + reach
-        found = ranking.questions, ranking.score, ranking.low, ranking.high
-        assert found == pytest.approx(expected, abs=1e-6)
-
-
 def test_the_regime_is_the_documented_one(story):
     slope = information = 0
     gains, gaps = [], {True: [], False: []}

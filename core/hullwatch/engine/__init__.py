@@ -8,6 +8,7 @@ This module is the only way in. Behind it, each layer uses only those after it:
 """
 
 import io
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self, get_args
@@ -17,7 +18,7 @@ import numpy as np
 
 from hullwatch._native.compiled import uncompiled
 from hullwatch._native.printing import DECIMALS
-from hullwatch.engine.apply import retirement
+from hullwatch.engine.apply import retirement, scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake
@@ -38,8 +39,9 @@ from hullwatch.events import MAX_OUTCOMES
 from hullwatch.events import Question as Declaration
 from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import read_log
-from hullwatch.learning import findings, sums
+from hullwatch.learning import findings, ranking, sums
 from hullwatch.learning.board import Board
+from hullwatch.learning.ranking import Standings
 from hullwatch.learning.skill import MARK_BITS
 from hullwatch.records import (
     ALERT_KINDS,
@@ -55,6 +57,7 @@ from hullwatch.records import (
     TrackRecord,
 )
 from hullwatch.rules import Rules
+from hullwatch.standings import ForecasterScore, Profile
 from hullwatch.times import NEVER, NO_TIME, as_datetime
 
 __all__ = [
@@ -138,6 +141,7 @@ class Engine:
                 context.run_on(np.flatnonzero(questions["seated"]), layout.TOUCH, NO_TIME)
             elif stored.rules != context.rules.fingerprint:
                 context.run_on(np.flatnonzero(questions["seated"]), layout.REVIEW, NO_TIME)
+            scorekeeping.resume(context)
         return engine
 
     def apply(self, batch: Batch) -> Verdicts:
@@ -237,7 +241,8 @@ class Engine:
         memory = self._context.memory
         pages = np.count_nonzero(memory.pages["dirty"][: memory.control.pages])
         aggregates = memory.count_touched("changed") * USUAL_AGGREGATE_BYTES
-        return int(self._context.rendering_bytes + aggregates + 8 * layout.PAGE_WORDS * pages)
+        records = self._context.rendering_bytes + scorekeeping.pending_bytes(self._context)
+        return int(records + aggregates + 8 * layout.PAGE_WORDS * pages)
 
     def events_within(self, most_bytes: int, batch: Batch) -> int:
         """How many of these events can be applied at once, if each opened and closed an alert.
@@ -276,15 +281,41 @@ class Engine:
 
     def take_posts(self) -> dict[bytes, bytes]:
         """What this engine has to tell the board since the last call."""
-        return self._context.exchange.take_posts(self._context.memory, self._context.forecasters)
+        context, tables = self._context, scorekeeping.settle(self._context).own
+        return context.exchange.take_posts(context.memory, context.forecasters, tables)
 
-    def leaderboard(self) -> list[Ranking]:
-        """The forecasters on this engine's own resolved questions, the most surely good first."""
-        return findings.leaderboard(
-            self._context.forecasters.ids,
-            self._context.memory.credits[:, OWN],
-            self._context.memory.totals[OWN],
-        )
+    def take_scores(self, most_bytes: float = math.inf) -> dict[bytes, bytes | None]:
+        """Under `publish_scores`, the records that have changed, with None for a tombstone.
+
+        `most_bytes` bounds only those that it `owes_scores` for. Call it before `take_changes`.
+        """
+        return scorekeeping.take(self._context, most_bytes)
+
+    @property
+    def owes_scores(self) -> bool:
+        """Whether some from before the rule was turned on, or the rules changed, are still due."""
+        return bool(self._context.scorebook.owed)
+
+    def republish_scores(self) -> None:
+        """Owe those of every question that has not been retired."""
+        scorekeeping.republish(self._context)
+
+    def scores(self, question_id: str | None = None) -> list[ForecasterScore]:
+        """Each forecaster's, on each resolved question or on one. KeyError if there is no such."""
+        numbers = self._context.questions.numbers
+        chosen = numbers.values() if question_id is None else [numbers[question_id]]
+        return list(scorekeeping.records_of(self._context, np.fromiter(chosen, np.int64)))
+
+    def standings(self, tag: str | None = None) -> Standings:
+        return scorekeeping.standings(self._context, tag)
+
+    def leaderboard(self, tag: str | None = None) -> list[Ranking]:
+        """The forecasters on this engine's own resolved questions, or on a tag's, best first."""
+        return self.standings(tag).page()
+
+    def forecaster(self, forecaster_id: str, tag: str | None = None) -> Profile | None:
+        """None unless they are on that leaderboard."""
+        return ranking.profile(self._context.scorebook.own, self.standings(tag), forecaster_id)
 
     def regime(self) -> Regime:
         return findings.regime(self._context.memory.totals[OWN])
@@ -414,7 +445,7 @@ def warm_up() -> None:
     engine.take_news()
     Engine.restore(engine.take_changes())
     engine.history("1")
-    engine.leaderboard()
+    scorekeeping.warm_up(engine._context)
     sums.merged(none := np.zeros((0, sums.CREDIT), np.int64), none, 1)
     page_reader.read(b"")
     blocks.compact(engine._context.memory.state)

@@ -2,8 +2,9 @@
 
 Each partition posts its own sums as they now stand, under these keys:
 
-    <partition>:totals   the stream's totals
-    <partition>:<n>      the credits of the nth block of its forecaster numbers, with their ids
+    <partition>:totals       the stream's totals
+    <partition>:<n>          the credits of the nth block of its forecaster numbers, with their ids
+    <partition>:<table>:<n>  the nth block of one of `ranking.Tables`, with its labels and ids
 
 A key is overwritten and never deleted. So the latest value of every key is the whole truth,
 hearing one twice is harmless, and their number follows the forecasters and not the resolutions.
@@ -18,7 +19,9 @@ import msgspec
 import numpy as np
 
 from hullwatch._native.arrays import Integers
-from hullwatch.learning import findings
+from hullwatch.learning import findings, ranking
+from hullwatch.learning.pairs import Pairs, PairSums
+from hullwatch.learning.ranking import Standings, Tables
 from hullwatch.learning.sums import (
     ALERTS,
     ANSWERED,
@@ -30,18 +33,21 @@ from hullwatch.learning.sums import (
     merged,
 )
 from hullwatch.records import Health, Ranking
+from hullwatch.standings import Profile
 
 FORMAT = 2
 BLOCK = 64  # forecasters a record: under 80 KB with the longest ids
+STANDINGS_KEPT = 8
 
 
 class Post(msgspec.Struct, array_like=True, gc=False):
     format: int
     sums: bytes  # little-endian 64-bit integers
     ids: list[str] = []  # one for each credit; "" for a forecaster with no record
+    labels: list[str] = []  # in a table's block, one for each id
 
 
-_KEY = re.compile(rb"(\d{1,9}):(totals|\d{1,7})")
+_KEY = re.compile(rb"(\d{1,9}):(totals|\d{1,7}|(scores|calibration):\d{1,8})")
 _decode = msgspec.msgpack.Decoder(Post).decode
 
 
@@ -57,8 +63,17 @@ def posts(
     yield b"%d:totals" % partition, _encode(totals, [])
 
 
-def _encode(sums: Integers, ids: list[str]) -> bytes:
-    return msgspec.msgpack.encode(Post(FORMAT, sums.astype("<i8").tobytes(), ids))
+def take_table_posts(partition: int, tables: Tables) -> Iterator[tuple[bytes, bytes]]:
+    """The same for the blocks of these that have changed."""
+    for name, table in tables._asdict().items():
+        for block in table.take_changed():
+            labels, ids, sums = table.block(block)
+            yield f"{partition}:{name}:{block}".encode(), _encode(sums, ids, labels)
+
+
+def _encode(sums: Integers, ids: Sequence[str], labels: Sequence[str] = ()) -> bytes:
+    post = Post(FORMAT, sums.astype("<i8").tobytes(), list(ids), list(labels))
+    return msgspec.msgpack.encode(post)
 
 
 def _totals_of_format_1(old: Integers) -> Integers:
@@ -88,9 +103,12 @@ class _Share:
 
 
 class Board:
-    """The sums over all partitions. An id is kept only while it has a record somewhere."""
+    """The sums over all partitions. An id is kept only while it has a record somewhere.
 
-    def __init__(self) -> None:
+    Without `ranks` it keeps nothing for the leaderboards, which an engine has no use for.
+    """
+
+    def __init__(self, *, ranks: bool = True) -> None:
         self.edition = 0  # rises with each post
         self.credits_edition = 0  # and this with each post of credits
         self.totals = np.zeros(TOTALS, np.int64)
@@ -98,6 +116,9 @@ class Board:
         self._ids, self._rows = [""], {"": 0}  # row 0 is nobody's, and stays empty
         self._free: list[int] = []
         self._credits = np.zeros((1, CREDIT), np.int64)
+        self._ranks, self._tables = ranks, Tables.empty()
+        self._blocks: dict[bytes, Pairs] = {}  # as last posted, by key
+        self._standings: dict[str | None, Standings] = {}  # the last that were asked for, by tag
 
     def hear(self, key: bytes, value: bytes) -> None:
         """Take a post in place of its key's last one. ValueError, and no change, if it is none."""
@@ -108,7 +129,12 @@ class Board:
             raise ValueError("its key is not a partition's")
         sums = np.frombuffer(post.sums, "<i8")
         share = self._shares[int(named[1])]
-        if named[2] == b"totals":
+        if named[3]:
+            if not self._ranks:
+                return
+            table = getattr(self._tables, named[3].decode())
+            self._replace_pairs(table, key, post, sums.reshape(len(post.ids), table.width))
+        elif named[2] == b"totals":
             sums = _totals_of_format_1(sums) if post.format == 1 else sums
             self.totals += sums.reshape(TOTALS) - share.totals
             share.totals = sums
@@ -122,15 +148,22 @@ class Board:
             self.credits_edition += 1
         self.edition += 1
 
-    def leaderboard(self) -> list[Ranking]:
-        return findings.leaderboard(self._ids, self._credits, self.totals)
+    def standings(self, tag: str | None = None) -> Standings:
+        if tag not in self._standings:
+            if len(self._standings) == STANDINGS_KEPT:
+                del self._standings[next(iter(self._standings))]
+            self._standings[tag] = Standings(self._tables, tag, self._healths)
+        return self._standings[tag]
+
+    def leaderboard(self, tag: str | None = None) -> list[Ranking]:
+        return self.standings(tag).page()
+
+    def forecaster(self, forecaster_id: str, tag: str | None = None) -> Profile | None:
+        """None unless they are on that leaderboard."""
+        return ranking.profile(self._tables, self.standings(tag), forecaster_id)
 
     def health_counts(self) -> dict[Health, int]:
         return findings.health_counts(self._credits, self.totals)
-
-    def snapshot(self) -> tuple[list[str], Integers]:
-        """The ids and their credits, row for row, which later posts leave alone."""
-        return self._ids.copy(), self._credits[: len(self._ids)].copy()
 
     def totals_beside(self, partition: int) -> Integers:
         """The totals of all partitions but one."""
@@ -144,6 +177,17 @@ class Board:
         known = known[share.rows[numbers[known]] == rows[known]]  # or the number has changed hands
         credits[known] = merged(credits[known], share.credits[numbers[known]], -1)
         return credits
+
+    def _healths(self, ids: list[str]) -> findings.Healths:
+        return findings.healths(self._credits[self._look_up(ids, 0)], self.totals)
+
+    def _replace_pairs(self, table: PairSums, key: bytes, post: Post, sums: Integers) -> None:
+        if len(post.labels) != len(post.ids) or not all(post.ids) or (sums[:, 0] <= 0).any():
+            raise ValueError("its ids and labels do not go with its sums")
+        table.add(new := Pairs(post.labels, post.ids, sums), 1)
+        if old := self._blocks.get(key):
+            table.add(old, -1)
+        self._blocks[key], self._standings = new, {}
 
     def _replace(self, share: _Share, first: int, ids: list[str], credits: Integers) -> None:
         rows = self._look_up(ids, -1)

@@ -1,15 +1,14 @@
-"""The sums, read out for people: the regime, the alerts' record and the leaderboard."""
+"""The sums, read out for people: the regime, the alerts' record and forecasters' health."""
 
 import math
-from collections.abc import Sequence
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Floats, Integers
 from hullwatch.learning import health, sums
 from hullwatch.learning.sums import ONE
-from hullwatch.records import ALERT_KINDS, AlertKind, Health, Ranking, Regime, TrackRecord, Verdict
+from hullwatch.records import ALERT_KINDS, AlertKind, Health, Regime, TrackRecord, Verdict
 
 POOLS = "average", "vote", "borda", "consensus"
 DECIMALS = 6  # the sums hold about eight
@@ -21,8 +20,9 @@ LEAST_INFORMATION = 2 * ONE
 REGIME_ERRORS = 1.645  # so that each verdict is a one-sided test at 5%
 HEALTHS: tuple[Health, ...] = get_args(Health)
 FEWEST_HELD, SHARE_HELD = 20, 0.04  # of their questions; honest forecasters in real logs reach 0.02
-RANKING_ERRORS = 1.96
-IMAGINED_VARIANCE = 1.0  # added to a forecaster's squares: a short record can be lucky and steady
+
+# For some forecasters: `health`, `form`, `usual_form` and `holds_hull`, as in a Ranking.
+Healths = tuple[list[Health], list[float | None], list[float | None], list[bool]]
 
 
 def briers(totals: Integers) -> dict[str, float]:
@@ -87,36 +87,20 @@ def regime(totals: Integers) -> Regime:
     )
 
 
-def leaderboard(ids: Sequence[str], credits: Integers, totals: Integers) -> list[Ranking]:
-    """Everyone with a record, by the low end of their interval. `credits` has a row an id."""
-    chosen = np.flatnonzero(credits[:, sums.ANSWERED])
-    record = credits[chosen].T / ONE
-    answered = record[sums.ANSWERED]
-    score = (2 * record[sums.D_R] - record[sums.D_D]) / answered
-    squares = record[sums.SCORE_SQUARES] - answered * score**2
-    reach = RANKING_ERRORS * np.sqrt(squares + IMAGINED_VARIANCE) / answered
-    figures = np.array([score, score - reach, score + reach]).clip(-2, 2).round(DECIMALS) + 0.0
-    names = [ids[i] for i in chosen.tolist()]
-    healths, forms = health.read_all(credits[chosen], totals)
-    held = credits[chosen, sums.HELD]
-    rankings = map(
-        Ranking,
-        names,
-        answered.astype(np.int64).tolist(),
-        *figures.tolist(),
-        map(HEALTHS.__getitem__, healths.tolist()),
-        *(
-            [None if math.isnan(x) else x for x in form]
-            for form in forms.round(DECIMALS).T.tolist()
-        ),
+def healths(credits: Integers, totals: Integers) -> Healths:
+    codes, forms = health.read_all(credits, totals)
+    held, answered = credits[:, sums.HELD], credits[:, sums.CATEGORICAL] / ONE
+    return (
+        [HEALTHS[code] for code in codes.tolist()],
+        rounded(forms[:, 0]),
+        rounded(forms[:, 1]),
         ((held >= FEWEST_HELD) & (held >= SHARE_HELD * answered)).tolist(),
     )
-    return sorted(rankings, key=rank_order)
 
 
-def rank_order(ranking: Ranking) -> tuple[float, float, str]:
-    """Short records often share a `low` of -2, the least possible, so the score comes next."""
-    return -ranking.low, -ranking.score, ranking.forecaster_id
+def rounded(figures: Floats) -> list[Any]:
+    """With None for NaN, and never -0.0."""
+    return [None if math.isnan(x) else x for x in (figures.round(DECIMALS) + 0.0).tolist()]
 
 
 def _mean(total: int, count: int) -> float | None:

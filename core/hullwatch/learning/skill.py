@@ -20,7 +20,6 @@ from hullwatch.learning.sums import (
     D_S,
     S_R,
     S_S,
-    SCORE_SQUARES,
     add,
     read,
 )
@@ -70,7 +69,6 @@ def add_credit(
     add(credit, D_S, d_s)
     add(credit, S_R, s_r)
     add(credit, S_S, s_s)
-    add(credit, SCORE_SQUARES, (2 * d_r - d_d) ** 2)  # the average's Brier score less theirs
     add(credit, ACCURACY, accuracy_of(brier_of(forecast, outcome), len(forecast)))
 
 

@@ -13,13 +13,13 @@ from hullwatch.records import ALERT_KINDS
 ONE = 2**28  # no lesson adds over 20 to a sum, so there is room for a billion of them
 
 # A credit. ANSWERED counts questions of either type, so it is 0 only if there is no record. The
-# next eight are over the CATEGORICAL ones. With m the average, d is their forecast less m, r is
+# next seven are of the CATEGORICAL ones alone. With m the average, d is their forecast less m, r is
 # what happened less m, and s is a sharpened m less m.
-ANSWERED, D_R, D_D, D_S, S_R, S_S, SCORE_SQUARES, ACCURACY, CATEGORICAL = codes(0, 9)
-NUMERIC_ANSWERED, NUMERIC_CREDIT = codes(9, 11)  # which begins four; see `numeric`
+ANSWERED, D_R, D_D, D_S, S_R, S_S, CATEGORICAL, ACCURACY = codes(0, 8)
+NUMERIC_ANSWERED, NUMERIC_CREDIT = codes(8, 10)  # which begins four; see `numeric`
 # The rest are plain counts. HELD is of the votes that they alone kept inside the hull; see `health`
 # for the others. Each of THIS and LAST begins three: answers, chances and misses.
-HELD, USUAL_CHANCES, USUAL_MISSES, PERIOD, THIS = codes(14, 19)
+HELD, USUAL_CHANCES, USUAL_MISSES, PERIOD, THIS = codes(13, 18)
 RECENT_ANSWERS, CHANCES, MISSES = codes(0, 3)
 LAST = whole(THIS + 3)
 CREDIT = int(LAST + 3)

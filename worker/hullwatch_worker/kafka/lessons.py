@@ -26,8 +26,8 @@ log = logging.getLogger("hullwatch")
 class _LockedBoard(Board):
     """An engine may consult it from another thread while a post comes in."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, ranks: bool) -> None:
+        super().__init__(ranks=ranks)
         self._lock = threading.Lock()
 
     def hear(self, key: bytes, value: bytes) -> None:
@@ -50,8 +50,8 @@ class Follower:
     is logged and tried again, and meanwhile the last that was heard stands.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.board: Board = _LockedBoard()
+    def __init__(self, settings: Settings, *, ranks: bool = True) -> None:
+        self.board: Board = _LockedBoard(ranks=ranks)
         self._settings = settings
         self._where = TopicPartition(Topics.of(settings.namespace).lessons, 0)
         self._position = 0

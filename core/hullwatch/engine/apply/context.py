@@ -16,6 +16,7 @@ from hullwatch.engine.state import layout, tallies, weighing
 from hullwatch.engine.state.catalog import Forecasters, Questions
 from hullwatch.engine.state.layout import Question
 from hullwatch.engine.state.memory import STEP_WORDS, Memory
+from hullwatch.engine.state.scorebook import Scorebook
 from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.learning.board import Board
 from hullwatch.learning.sums import ANSWERED
@@ -52,10 +53,11 @@ class Context:
             rules.move,
             [k in rules.alert_kinds for k in ALERT_KINDS],
         )
-        self.exchange = Exchange(Board(), 0)
+        self.exchange = Exchange(Board(ranks=False), 0)
         self.questions = Questions()
         self.forecasters = Forecasters()
         self.erasures, self.retirements = Tombstones(), Tombstones()
+        self.scorebook = Scorebook(rules.numbers_fingerprint if rules.publish_scores else None)
         self.renderer = Renderer(rules)
         self.rendering: list[Callable[[], Rendered]] = []
         self.rendering_bytes = 0

@@ -10,7 +10,7 @@ forecasts are marked by the lessons as they were.
 import numpy as np
 
 from hullwatch._native.arrays import Integers
-from hullwatch.engine.apply import retirement, rewrite
+from hullwatch.engine.apply import retirement, rewrite, scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import layout, seat_index
 from hullwatch.engine.state.memory import Memory
@@ -24,6 +24,7 @@ def erase(context: Context, question_id: str, forecaster_id: str, ts: int) -> No
     context.erasures.add(question_id, forecaster_id, ts)
     retirement.tick(context, _questions_touched(context, question_id, forecaster_id), ts - 1)
     retirement.clear_away(context)
+    scorekeeping.erase(context, question_id, forecaster_id)
     context.memory.control.tainted |= bool(context.retirements.blocks)
     if question_id and question_id not in context.questions.numbers:
         return

@@ -8,6 +8,7 @@ from hullwatch.engine.state.layout import KNOWN, OWN
 from hullwatch.engine.state.memory import Memory
 from hullwatch.learning import board
 from hullwatch.learning.board import Board
+from hullwatch.learning.ranking import Tables
 from hullwatch.learning.sums import REACHED, merged
 
 
@@ -41,11 +42,17 @@ class Exchange:
         memory.control.edition += 1
         memory.forecasters["heard"][:] = self._heard = 0
 
-    def take_posts(self, memory: Memory, forecasters: Forecasters) -> dict[bytes, bytes]:
+    def take_posts(
+        self, memory: Memory, forecasters: Forecasters, tables: Tables
+    ) -> dict[bytes, bytes]:
+        posts = dict(board.take_table_posts(self._partition, tables))
         if not memory.control.unposted:
-            return {}
+            return posts
         ids = forecasters.ids
         changed: Integers = np.flatnonzero(memory.forecasters["unposted"])
         memory.forecasters["unposted"][changed] = memory.control.unposted = False
         blocks, credits = np.unique(changed // board.BLOCK), memory.credits[: len(ids), OWN]
-        return dict(board.posts(self._partition, memory.totals[OWN], ids, credits, blocks.tolist()))
+        posts.update(
+            board.posts(self._partition, memory.totals[OWN], ids, credits, blocks.tolist())
+        )
+        return posts

@@ -110,6 +110,8 @@ def _keep_what_is_needed(state: State, question: Question, seat: Seat) -> None:
     taught = question.status != OPEN and oldest == archive.lesson_row(
         state, question, seat, cutoff_of(question)
     )
+    if question.recorded and seats.can_teach(state.rows[oldest], cutoff_of(question)):
+        lessons.flag_unscored(state, question)
     archive.consider(state, question, seat)
     if taught:
         seats.protect_lesson_row(state, seat, oldest)

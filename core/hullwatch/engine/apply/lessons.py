@@ -17,6 +17,7 @@ from hullwatch.engine.state.layout import (
     OPEN,
     RETIRED,
     SUM_SETS,
+    TOUCHED_FLAGS,
     Question,
     Seat,
     State,
@@ -39,6 +40,7 @@ _LEARN: Signs = _IN, _IN, _KEEP
 _FORGET: Signs = _OUT, _OUT, _KEEP
 _SET_ASIDE: Signs = _KEEP, _OUT, _KEEP
 _RETIRE: Signs = _KEEP, _KEEP, _IN
+_UNSCORED_FLAG = TOUCHED_FLAGS.index("unscored")
 
 
 @view
@@ -78,10 +80,16 @@ def _adopt_blend(state: State, question: Question) -> None:
 
 
 @inner
+def flag_unscored(state: State, question: Question) -> None:
+    question.unscored = state.touched[_UNSCORED_FLAG, question.number] = True
+
+
+@inner
 def record(state: State, question: Question) -> None:
     """Put a resolved question in the track records, unless that is done. It needs no pass."""
     if not question.recorded and not question.embargoed:
         question.recorded = True
+        flag_unscored(state, question)
         _count_alerts(state, question, _LEARN)
 
 
@@ -90,6 +98,7 @@ def unrecord(state: State, question: Question) -> None:
     """Call before a change to the question's outcome, its cutoff or its first alerts."""
     if question.recorded:
         question.recorded = False
+        flag_unscored(state, question)
         _count_alerts(state, question, _FORGET)
 
 

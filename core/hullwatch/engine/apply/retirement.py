@@ -3,7 +3,7 @@
 import numpy as np
 
 from hullwatch._native.arrays import Integers
-from hullwatch.engine.apply import rewrite
+from hullwatch.engine.apply import rewrite, scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import layout
 from hullwatch.times import NEVER, NO_TIME
@@ -31,6 +31,7 @@ def clear_away(context: Context) -> None:
     if memory.control.retired:
         context.render()
         numbers = memory.take_flagged("retired")
+        scorekeeping.retire(context, numbers)
         unseated = np.zeros(len(memory.forecasters), np.bool_)
         context.count_reached(numbers, [layout.RETIRED], 1)
         rewrite.clear_retired(memory.state, numbers, unseated)

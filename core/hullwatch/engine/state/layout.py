@@ -194,10 +194,11 @@ class Question(StoredQuestion):
     taught: Flag  # its lesson is in the sums
     changed: Flag  # its aggregate is due
     unsaved: Flag  # its STATE_ROW is due
+    unscored: Flag  # its forecasters' scores may have changed; see `scorekeeping`
     tainted: Flag  # its dead rows may hold something erased
 
 
-TOUCHED_FLAGS = "changed", "unsaved", "retired"
+TOUCHED_FLAGS = "changed", "unsaved", "retired", "unscored"
 EVERY_STEP_MAY_SET = 2  # the first so many of those
 
 

@@ -8,6 +8,7 @@
     2e<n>     the nth block of erasures: digest -> time
     2r<n>     the same for retired questions
     2c<n>     the retired credits of the nth block of forecasters, and 2t0 the retired totals
+    2s<n>     the nth record of the `scorebook`
 
 Pages and sums are 64-bit words, the rest are MessagePack, and all but the manifest end in
 `checksums`. A key is overwritten and never deleted, so the latest value of every key is the whole
@@ -31,6 +32,7 @@ FORMAT = 2
 MANIFEST = b"format"
 PAGE, DESCRIPTIONS, DESCRIPTION, FORECASTERS, ERASURES = b"p", b"d", b"q", b"f", b"e"
 RETIREMENTS, CREDITS, TOTALS = b"r", b"c", b"t"
+SCORES = b"s"
 _KEY = re.compile(rb"([2-9]?)([a-z])(0|[1-9]\d{0,9})")
 
 encode = msgspec.msgpack.Encoder().encode

@@ -45,6 +45,8 @@ def restore(context: Context, writer: StateWriter, records: dict[bytes, bytes]) 
         if manifest.format != FORMAT:
             writer.leftovers.update(key for some in keys.values() for key in some.values())
         writer.sums = {(kind, n) for kind in (format.CREDITS, format.TOTALS) for n in keys[kind]}
+        writer.sums |= {(format.SCORES, n) for n in keys[format.SCORES]}
+        writer.scorebook.load({n: content(format.SCORES, n) for n in list(keys[format.SCORES])})
         _load_catalog(context, keys, content)
         context.memory.reserve(pages=len(keys[format.PAGE]))
         for n in range(len(keys[format.PAGE])):

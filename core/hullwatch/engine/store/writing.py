@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hullwatch.engine.apply import scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Forecasters, Questions
 from hullwatch.engine.state.layout import PAGE_WORDS, RETIRED
 from hullwatch.engine.store import compaction, format
 from hullwatch.engine.store.checksums import Checksums, Content, Summary
 from hullwatch.engine.store.format import FORMAT, MANIFEST, Manifest, encode, key
+from hullwatch.engine.store.scorebook import StoredScorebook
 
 LARGEST_BLOCK = 128 << 10  # bytes, of descriptions
 
@@ -24,6 +26,7 @@ class StateWriter:
         self._context = context
         self._fingerprints = context.rules.fingerprint, context.rules.numbers_fingerprint
         self.checksums = Checksums()
+        self.scorebook = StoredScorebook(context.scorebook)
         self.stored_format = FORMAT
         self.sums: set[tuple[bytes, int]] = set()  # the kinds and numbers of their records
         self._unsaved_sums: set[tuple[bytes, int]] = set()
@@ -87,7 +90,9 @@ class StateWriter:
             memory.forecasters["unsaved"][changed] = memory.control.unsaved = False
             blocks = np.unique(changed // Forecasters.BLOCK).tolist()
             self._unsaved_sums |= {(format.TOTALS, 0), *((format.CREDITS, n) for n in blocks)}
-            self.sums |= self._unsaved_sums
+        scorekeeping.settle(self._context)
+        self._unsaved_sums |= {(format.SCORES, n) for n in self.scorebook.take_changed()}
+        self.sums |= self._unsaved_sums
 
     def _everything(self) -> "_Due":
         context = self._context
@@ -134,6 +139,9 @@ class StateWriter:
         credits = context.memory.credits[: len(context.forecasters.ids), RETIRED]
         while due.sums:
             kind, n = due.sums.pop()
+            if kind == format.SCORES:
+                yield {key(kind, n): self.scorebook.content(n)}
+                continue
             some = credits[n * Forecasters.BLOCK :][: Forecasters.BLOCK]
             words = context.memory.totals[RETIRED] if kind == format.TOTALS else some
             yield {key(kind, n): words.tobytes()}
