@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 
 from hullwatch import times
+from hullwatch.events import MAX_OUTCOMES
 from hullwatch.records import ALERT_KINDS, AlertKind
 
 Duration = float | str  # seconds, or text such as "90s", "2h" or "30d"
 POOLS = "median", "trimmed", "geometric"
-MAX_POOLS, MAX_GROUPS = 16, 64
+MAX_POOLS, MAX_GROUP_LISTS = 16, 128
 _FUNCTION = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
 
@@ -62,10 +63,14 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
             if pool not in POOLS and not _FUNCTION.fullmatch(pool):
                 choices = f'{", ".join(POOLS)} or "package.module:function"'
                 raise ValueError(f"pools must each be {choices}, not {pool!r}")
-        for name, most in ("pools", MAX_POOLS), ("publish_groups", MAX_GROUPS):
-            names = getattr(self, name)
-            if isinstance(names, str) or not len(set(names) - {""}) == len(names) <= most:
-                raise ValueError(f"{name} must be a list of up to {most} different names")
+        for name, names in ("pools", self.pools), ("publish_groups", self.publish_groups):
+            if isinstance(names, str) or len(set(names) - {""}) < len(names):
+                raise ValueError(f"{name} must be a list of different names")
+        if len(self.pools) > MAX_POOLS or self._group_lists > MAX_GROUP_LISTS:
+            raise ValueError(
+                f"there may be up to {MAX_POOLS} pools, and (publish_groups + 1) × (pools + 4) may "
+                f"be up to {MAX_GROUP_LISTS}, so that an aggregate fits in a Kafka record"
+            )
         if self.close_at_crowd is not None and not 1 <= self.close_at_crowd < 2**31:
             limit, given = 2**31 - 1, self.close_at_crowd
             raise ValueError(f"close_at_crowd must be from 1 to {limit}, not {given}")
@@ -82,6 +87,23 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
         names = "expire_after", "close_after", "retire_after", "late_after"
         given = {name: getattr(self, name) for name in names}
         return {name: times.duration(d, name) for name, d in given.items() if d is not None}
+
+    @property
+    def _group_lists(self) -> int:
+        return (len(self.publish_groups) + 1) * (len(self.pools) + 4)
+
+    @property
+    def group_text_bytes(self) -> int:
+        """The most that `by_group` and `pools` add to an aggregate, beside their numbers."""
+        section = 100 + sum(len(name.encode()) + 10 for name in self.pools)
+        names = 6 * sum(map(len, self.publish_groups))  # if every character is escaped
+        return section * (len(self.publish_groups) + 1) + names
+
+    @property
+    def group_bytes(self) -> int:
+        """The same with their numbers, on a question with the most outcomes; 0 with neither."""
+        numbers = self._group_lists * MAX_OUTCOMES * len("0.123456789012,")
+        return numbers + self.group_text_bytes if self.pools or self.publish_groups else 0
 
     @property
     def alert_crowd(self) -> int:

@@ -101,11 +101,11 @@ def test_every_field_is_written_as_declared_and_text_stays_text(every, rules, wi
 
 @pytest.mark.parametrize("size", [1, 1e-7, 3.3e-90, 1e14, 7.7e90])
 def test_the_widest_numeric_question_is_written_as_declared_too(size):
-    groups, thresholds = (AWKWARD, *map(str, range(63))), [size * (1 + n / 97) for n in range(32)]
+    groups, thresholds = (AWKWARD, *map(str, range(19))), [size * (1 + n / 97) for n in range(32)]
     declaration = {"type": "question", "numeric": {"unit": AWKWARD}, "thresholds": thresholds}
     quantiles = {"0.1": -9.87654321 * size, "0.9": 19.87654321 * size}
     forecasts = [
-        {"forecaster_id": who, "quantiles": quantiles, "group": groups[who % 64]}
+        {"forecaster_id": who, "quantiles": quantiles, "group": groups[who % 20]}
         for who in range(70)
     ]
     events = [declaration | {"tags": [AWKWARD]}, *forecasts, {"type": "resolve", "value": size}]

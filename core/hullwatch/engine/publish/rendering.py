@@ -22,7 +22,6 @@ from hullwatch.learning.findings import track_record
 from hullwatch.records import ALERT_KINDS, AlertKind, CloseReason
 from hullwatch.rules import Rules
 
-GROUP_BYTES = 100
 RECORD_BYTES = 1500  # more than all that a record holds beside users' text and its figures
 _REASONS: dict[int, CloseReason] = dict(enumerate(CLOSE_REASONS))
 
@@ -62,11 +61,7 @@ class Renderer:
         self.fewest_shown = max(rules.withhold_below, 1)
         self._settings = rules.fingerprint
         self._names = packed([rules.pools, rules.publish_groups])
-        # The most that a record's groups take beside their figures.
-        section = GROUP_BYTES + sum(len(name.encode()) + 10 for name in rules.pools)
-        self._groups_bytes = section * (1 + len(rules.publish_groups)) + ESCAPED_BYTES * len(
-            self._names
-        )
+        self._groups_bytes = rules.group_text_bytes
 
     def prepare(
         self, snapshots: Structs[Snapshot], measured: Floats, descriptions: list[Description]
