@@ -97,7 +97,7 @@ def _parts(crowd, weights):
 
 def _sizes(crowd):
     """How far it is a small crowd, and how far a large one."""
-    large = np.clip(math.log10(len(crowd) / 50), 0, 1)
+    large = np.clip(math.log(len(crowd) / 50, 5), 0, 1)
     return np.array([1 - large, large])
 
 
@@ -106,7 +106,7 @@ def pool(crowd, weights=None, skills=None, blend=(0,) * BLEND):
     crowd = np.array(crowd, float)
     weights = np.ones(len(crowd)) if weights is None else np.array(weights, float)
     middle, fenced = _parts(crowd, weights if skills is None else weights * skills)
-    share = _sizes(crowd) @ (1 + np.tanh((np.array(blend[:2]) / 2 + [2, -5]) / 2)) / 2
+    share = _sizes(crowd) @ (1 + np.tanh(np.add(blend[:2], [2, -6]) / 2)) / 2
     return {
         "average": mixture(crowd, weights),
         "median": median(crowd, weights),

@@ -1,5 +1,6 @@
 """Pools and scores on arrays, against values worked out by hand and against other libraries."""
 
+import json
 import math
 
 import numpy as np
@@ -12,6 +13,7 @@ from hullwatch import numeric, pools
 from hullwatch.learning.numeric import PAR, PLACES, SAVED
 from hullwatch.learning.sums import ONE
 from hullwatch.numeric import LEVELS, from_bins, from_point, from_quantiles
+from hullwatch.replays import replay
 from tests.numeric import plain
 from tests.numeric.driving import SHAPES, lesson, make_crowd
 
@@ -122,3 +124,16 @@ def test_extra_pools_of_zeros():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_worked_escape(tmp_path):
+    events = [{"type": "question", "numeric": {}, "thresholds": [50]}] + [
+        {"forecaster_id": i, "bins": {"edges": [low, low + 100], "p": [1]}}
+        for i, low in enumerate([10, 15, 20, 20, 35])
+    ]
+    log = tmp_path / "log.jsonl"
+    log.write_text("".join(json.dumps(e | {"question_id": "q", "ts": 1}) + "\n" for e in events))
+    result = replay(log)
+    (at,) = result.aggregates[0].numeric.thresholds
+    assert_allclose([at.low, at.high, at.average, at.vote, at.distance], [0.6, 0.85, 0.7, 1, 0.15])
+    assert [(alert.threshold, alert.outcome) for alert in result.alerts] == [(50, "above")]

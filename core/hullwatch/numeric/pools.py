@@ -23,8 +23,8 @@ POOLED = 5 * COUNT
 # A blend has the loss that the mixture has saved against the median, in each kind of crowd.
 BLEND = 2
 SMALL_LEAD, LARGE_LEAD = codes(0, BLEND)
-_SMALL, _LARGE = 50, 500  # members; a crowd in between is partly of each kind
-_SMALL_PRIOR, _LARGE_PRIOR = 2.0, -5.0  # the log odds of the mixture's share, with nothing learned
+_SMALL, _LARGE = 50, 250  # members; a crowd in between is partly of each kind
+_SMALL_PRIOR, _LARGE_PRIOR = 2.0, -6.0  # the log odds of the mixture's share, with nothing learned
 _REACH = 4.0  # how many of the crowd's widths the mixture may lie from the median
 
 
@@ -107,8 +107,8 @@ def read_pools(state: Floats, n: int, blend: Floats, out: Floats) -> None:
     middle, fenced = out[CONSENSUS * COUNT :], out[AVERAGE * COUNT :]
     read_parts(state, middle, fenced)
     large = largeness(n)
-    share = (1 - large) * _logistic(_SMALL_PRIOR + blend[SMALL_LEAD] / 2)
-    share += large * _logistic(_LARGE_PRIOR + blend[LARGE_LEAD] / 2)
+    share = (1 - large) * _logistic(_SMALL_PRIOR + blend[SMALL_LEAD])
+    share += large * _logistic(_LARGE_PRIOR + blend[LARGE_LEAD])
     last = -math.inf
     for k in range(COUNT):
         # Rounding must not take it out of order, nor off a value that both parts have.
