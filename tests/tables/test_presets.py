@@ -52,7 +52,7 @@ def test_hub_submissions_meet_whatever_their_columns_order_and_the_oracle_resolv
     Path("2026-02-14-team-a.csv").write_text(
         "reference_date,location,horizon,output_type,output_type_id,value\n"
         "2026-02-14,01,0,pmf,up,0.25\n2026-02-14,01,0,pmf,down,0.75\n"
-        "2026-02-14,01,0,quantile,0.5,120\n"
+        "2026-02-14,01,0,density,0.5,120\n"
     )
     Path("all.csv").write_text(
         "model_id,horizon,location,reference_date,output_type,output_type_id,value\n"
@@ -70,7 +70,7 @@ def test_hub_submissions_meet_whatever_their_columns_order_and_the_oracle_resolv
     assert result.field("ts") == ["2026-02-14T00:00:00Z"] * 2
     assert result.field("probabilities") == [{"up": 0.25, "down": 0.75}, {"up": 0.5, "down": 0.5}]
     assert result.field("outcome", "resolve") == ["down"]
-    assert "skipped 1 row whose output_type is 'quantile'" in result.err
+    assert "skipped 1 row whose output_type is 'density'" in result.err
 
 
 def test_a_hubs_coming_round_is_not_refused_as_future(imported):
@@ -79,7 +79,7 @@ def test_a_hubs_coming_round_is_not_refused_as_future(imported):
     assert result.field("ts")[0] < "2999"
 
 
-def test_metaculus_binary_and_multiple_choice_are_read_and_numeric_is_counted(imported):
+def test_metaculus_binary_and_multiple_choice_are_read_and_numeric_needs_its_range(imported):
     result = imported(
         "question_id,author_id,forecaster,created_at,forecast_timestamp,forecast_endtime,type,"
         "probability_yes,probability_yes_per_category,options,resolution,actual_resolve_time\n"
@@ -98,7 +98,7 @@ def test_metaculus_binary_and_multiple_choice_are_read_and_numeric_is_counted(im
     ends = [None, "2025-06-03T12:00:00.500000Z", "2025-06-04T00:00:00Z"]
     assert (result.field("expires_at"), result.events("withdraw")) == (ends, [])
     assert result.field("outcome", "resolve") == ["no", None]
-    assert "skipped 1 row of numeric questions" in result.err
+    assert "1 row with no range" in result.err
 
 
 HUB = "reference_date,location,horizon,output_type,output_type_id,value\n"
@@ -148,7 +148,7 @@ def test_metaculus_own_download(hullwatch, saved, zipped, who):
         "Probability Yes,Probability Yes Per Category,Continuous CDF\n"
         f"5,1,ana,{day(1)},{day(2)},,0.9,,\n5,2,bo,{day(1)},,,0.4,,\n"
         f"5,,recency_weighted,{day(1)},,2,0.65,,\n"
-        f'6,1,ana,{day(1)},,,,"[0.25, None, 0.75]",\n7,1,ana,{day(1)},,,,,"[0.0, 1.0]"\n',
+        f'6,1,ana,{day(1)},,,,"[0.25, None, 0.75]",\n',
         "question_data.csv": "Question ID,Question Title,Question Type,MC Options (Current),"
         "MC Options (All),Actual Close Time,Resolution,Resolution Known Time,"
         "Scheduled Close Time,CP Reveal Time\n"

@@ -3,12 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from hullwatch_worker.common.errors import UsageError
-from hullwatch_worker.tables.hints import DateOrder, DecimalMark, Hints, PresetName, Scale
+from hullwatch_worker.tables.hints import DateOrder, DecimalMark, Hints, PresetName, QuantityHints
 
 
 def _hints(
@@ -33,11 +33,28 @@ def _hints(
         Option(metavar="ZONE", help="Of a table's times, such as Europe/Paris. Default: UTC."),
     ] = None,
     scale: Annotated[
-        Scale | None,
-        Option(help="Of a table's probabilities that have no % sign; odds are decimal."),
+        Literal["fraction", "percent", "odds", "linear", "log"] | None,
+        Option(help="Of a table's numbers: probabilities, decimal odds, or amounts (linear, log)."),
     ] = None,
     decimal: Annotated[
-        DecimalMark | None, Option(help="The decimal mark, for a table's weights such as 1,234.")
+        DecimalMark | None, Option(help="The decimal mark, for a table's numbers such as 1,234.")
+    ] = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="The chance from a table's low to its high. Default: 90."),
+    ] = None,
+    threshold: Annotated[
+        list[float] | None,
+        Option(metavar="NUMBER", help="Also ask whether a table's amounts will be above this."),
+    ] = None,
+    least: Annotated[
+        float | None, Option("--min", metavar="NUMBER", help="The least that an amount can be.")
+    ] = None,
+    most: Annotated[
+        float | None, Option("--max", metavar="NUMBER", help="The most that an amount can be.")
+    ] = None,
+    unit: Annotated[
+        str | None, Option(metavar="NAME", help="Of a table's amounts, such as kg.")
     ] = None,
 ) -> Hints:
     import zoneinfo
@@ -53,7 +70,38 @@ def _hints(
     except (KeyError, ValueError, OSError):
         raise UsageError(f"--timezone {timezone} is not a zone, such as Europe/Paris") from None
     columns = tuple(map(parse_column, column or ()))
-    return Hints(columns, preset, sheet or (), encoding, date_order, zone, scale, decimal)
+    if interval is not None and not 1 <= interval < 100:
+        raise UsageError(f"--interval {interval:g} must be a percentage below 100, such as 80")
+    of_amounts = scale if scale == "linear" or scale == "log" else None
+    of_chances = None if scale == "linear" or scale == "log" else scale
+    quantity = _checked(QuantityHints(least, most, of_amounts, unit, tuple(threshold or ())))
+    return Hints(
+        columns,
+        preset,
+        sheet or (),
+        encoding,
+        date_order,
+        zone,
+        of_chances,
+        decimal,
+        quantity,
+        interval,
+    )
+
+
+def _checked(quantity: QuantityHints) -> QuantityHints | None:
+    from hullwatch.events import MAX_NAME, MAX_THRESHOLDS, MAX_VALUE
+
+    low, high = quantity.min, quantity.max
+    if not all(abs(number or 0) <= MAX_VALUE for number in (low, high, *quantity.thresholds)):
+        raise UsageError(f"--min, --max and --threshold must be numbers up to {MAX_VALUE:g}")
+    if low is not None and high is not None and low >= high:
+        raise UsageError(f"--min {low:g} must be below --max {high:g}")
+    if len(quantity.thresholds) > MAX_THRESHOLDS:
+        raise UsageError(f"a question has at most {MAX_THRESHOLDS} thresholds")
+    if len(quantity.unit or "") > MAX_NAME:
+        raise UsageError(f"--unit has at most {MAX_NAME} characters")
+    return None if quantity == QuantityHints() else quantity
 
 
 def takes_tables(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,7 +12,7 @@ import zlib
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, Self, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, cast
 
 import msgspec
 
@@ -26,6 +26,9 @@ from hullwatch_worker.common.terminal import counted, progress, say
 from hullwatch_worker.tables.files import is_table
 from hullwatch_worker.tables.hints import NO_HINTS, Hints
 from hullwatch_worker.tables.stream import TableStream
+
+if TYPE_CHECKING:  # a log does not need it
+    from hullwatch_worker.tables.layouts import TableForecast
 
 # The time of a `resolve` that has no `ts`, and must not be given one. `tail events` writes it.
 RECEIVED_FIELD = "received_at"
@@ -72,8 +75,10 @@ class Logs:
             )
         self._sources: list[Path | TableStream] = [path for path in paths if not is_table(path)]
         sizes = [_check(path) for path in paths if not is_table(path)]
+        self.table_forecasts: Sequence[TableForecast] = ()
         if tables:
             imported = TableStream(tables, hints)
+            self.table_forecasts = imported.forecasts
             self._sources.insert(paths.index(tables[0]), imported)
             sizes.append(imported.size)
         self._source: Path | TableStream = STANDARD  # of the last chunk

@@ -23,12 +23,12 @@ class Output:
     """A file, compressed if its name ends in `.gz`. Each write is passed on at once."""
 
     def __init__(self, path: Path = STANDARD) -> None:
-        self._name = "standard output" if path == STANDARD else str(path)
+        self.name = "standard output" if path == STANDARD else str(path)
         self._stack = contextlib.ExitStack()
         try:
             raw = io.FileIO(1, "w", closefd=False) if path == STANDARD else io.FileIO(path, "w")
         except OSError as error:
-            raise UsageError(f"cannot write {self._name}: {error.strerror}") from None
+            raise UsageError(f"cannot write {self.name}: {error.strerror}") from None
         self.is_terminal = raw.isatty()
         self._file: io.BufferedIOBase = self._stack.enter_context(io.BufferedWriter(raw))
         if path.suffix.lower() == ".gz":
@@ -59,7 +59,7 @@ class Output:
         except BrokenPipeError:
             raise  # the reader has seen enough, which needs no message
         except OSError as error:
-            raise HullwatchError(f"cannot write {self._name}: {error.strerror}") from None
+            raise HullwatchError(f"cannot write {self.name}: {error.strerror}") from None
 
 
 def check_distinct(inputs: Sequence[Path], outputs: Mapping[str, Path]) -> None:

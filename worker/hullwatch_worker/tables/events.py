@@ -16,13 +16,15 @@ from hullwatch.events import quoted
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
+from hullwatch_worker.tables.hints import Hints
 from hullwatch_worker.tables.layouts import TableForecast
-from hullwatch_worker.tables.questions import YES_NO, TableQuestion
+from hullwatch_worker.tables.numeric.quantities import Describer
+from hullwatch_worker.tables.questions import YES_NO, TableQuestion, annuls
 
 _BATCH = 8192  # lines
 _encode_lines = msgspec.json.Encoder().encode_lines
-_time, _question, _forecaster, _outcomes, _until = map(
-    operator.attrgetter, ["time", "question", "forecaster", "outcomes", "until"]
+_time, _question, _forecaster, _outcomes, _until, _numeric = map(
+    operator.attrgetter, ["time", "question", "forecaster", "outcomes", "until", "numeric"]
 )
 
 
@@ -46,6 +48,10 @@ class _Forecast(msgspec.Struct, gc=False, omit_defaults=True):
     group: str | None = None
     ts: datetime | None = None
     expires_at: datetime | None = None
+    quantiles: msgspec.Raw | None = None
+    cdf: msgspec.Raw | None = None
+    samples: msgspec.Raw | None = None
+    value: msgspec.Raw | None = None
 
 
 class EventLog:
@@ -56,25 +62,27 @@ class EventLog:
         entries: list[TableForecast],
         questions: Iterable[TableQuestion],
         account: Account,
+        hints: Hints,
         *,
         only_asked: bool,
     ) -> None:
         self._account = account
         self._timed = not entries or entries[0].time is not None
-        self._entries = self._with_two_outcomes(entries)
+        self._describer = Describer(hints)
+        self._entries = self._usable(entries)
         if self._timed:
             self._entries.sort(key=_time)  # stable: at equal times the later row stands
         asked = dict.fromkeys(map(_question, self._entries))
-        described = [q for q in questions if q not in asked and (q.facts or q.listed)]
+        described = [q for q in questions if q not in asked and (q.facts or q.listed or q.tags)]
         # Beside forecasts, a question with neither forecasts nor outcomes has nothing to resolve.
         unasked = [q for q in described if (q.listed and not only_asked) or not entries]
-        self._declared = [question for question in unasked if question.listed]
+        self._declared = [q for q in unasked if q.listed or self._describe_unasked(q, hints)]
         for question in unasked:
-            if not question.listed and (fact := question.facts.get("reveal_at")):
+            if not (question.listed or question.quantity) and (
+                fact := question.facts.get("reveal_at")
+            ):
                 cause = f"list the outcomes of {quoted(question.id)}, or it will not be hidden"
-                account.refuse(
-                    fact.table, fact.row, RowError("a reveal time but no outcomes", cause)
-                )
+                fact.table.refuse(fact.row, RowError("a reveal time but no outcomes", cause))
         resolved = {q: line for q in [*asked, *unasked] if (line := self._resolution(q))}
         self._resolutions = dict(sorted(resolved.items(), key=lambda pair: pair[1].time))
         ends = {q: end for q in asked if (end := _end(q, q in resolved)) != times.NEVER}
@@ -110,7 +118,7 @@ class EventLog:
         placed = []  # each with the position of the entry that it goes before
         for question in self._declared:
             fact = next(iter(question.facts.values()), None)
-            where = (fact.table, fact.row) if fact else (question.id, 0)
+            where = (fact.table.name, fact.row) if fact else (question.id, 0)
             placed.append((0, _stamped(self._declaration(question), start, *where)))
         positions = reversed(range(len(entries)))
         undeclared = dict(zip(map(_question, reversed(entries)), positions, strict=True))
@@ -138,8 +146,12 @@ class EventLog:
     def has_forecasts(self) -> bool:
         return bool(self._entries)
 
+    @property
+    def forecasts(self) -> Sequence[TableForecast]:
+        return self._entries
+
     def summary(self) -> str:
-        forecasts = sum(map(bool, map(_outcomes, self._entries)))
+        forecasts = sum(sum(map(bool, map(part, self._entries))) for part in (_outcomes, _numeric))
         withdrawals = len(self._entries) - forecasts
         return (
             f"read {counted(forecasts, 'forecast')} "
@@ -149,34 +161,56 @@ class EventLog:
             + f"and {counted(len(self._resolutions), 'resolution')}"
         )
 
-    def _with_two_outcomes(self, entries: list[TableForecast]) -> list[TableForecast]:
-        lacking = set()
-        for question in {*map(_question, entries)}:
-            if len(question.outcomes) == 1 and next(iter(question.outcomes)) in YES_NO:
-                question.outcomes = dict(zip(YES_NO, YES_NO, strict=True))
-            if len(question.outcomes) < 2:
-                lacking.add(question)
-        if not lacking:
+    def _usable(self, entries: list[TableForecast]) -> list[TableForecast]:
+        """Refuse the forecasts that what is now known of their question rules out."""
+        faults, logarithmic = dict[TableQuestion, RowError](), False
+        for question in dict.fromkeys(map(_question, entries)):
+            try:
+                if quantity := question.quantity:
+                    self._describer.describe(question)
+                    logarithmic |= quantity.scale == "log"
+                else:
+                    _check_outcomes(question)
+            except RowError as error:
+                faults[question] = error
+        if not faults and not logarithmic:
             return entries
+        usable = []
         for entry in entries:
-            if entry.question in lacking:
-                name = quoted(entry.question.id)
-                cause = f"{name} has fewer than two; list them in a table of questions"
-                self._account.refuse(entry.table, entry.row, RowError("too few outcomes", cause))
-        return [entry for entry in entries if entry.question not in lacking]
+            if fault := faults.get(entry.question) or _fault_in_scale(entry):
+                self._account.refuse(entry.table, entry.row, fault)
+            else:
+                usable.append(entry)
+        return usable
+
+    def _describe_unasked(self, question: TableQuestion, hints: Hints) -> bool:
+        """Whether it is numeric. With no forecast to show that, a flag or a column must."""
+        if question.quantity or hints.quantity or question.facts.keys() & {*roles.OF_QUANTITIES}:
+            try:
+                self._describer.describe(question)
+            except RowError as error:
+                fact = next(iter(question.facts.values()))
+                fact.table.refuse(fact.row, error)
+                question.quantity, question.facts = None, {}
+        return bool(question.quantity)
 
     def _declaration(self, question: TableQuestion) -> dict[str, Any]:
-        outcomes = list(question.outcomes.values())
-        if set(outcomes) == set(YES_NO) and not question.listed:
-            outcomes = list(YES_NO)
-        event: dict[str, Any] = {
-            "type": "question",
-            "question_id": question.id,
-            "outcomes": outcomes,
-        }
+        event: dict[str, Any] = {"type": "question", "question_id": question.id}
+        if quantity := question.quantity:
+            said = {"min": quantity.min, "max": quantity.max, "unit": quantity.unit or None}
+            said["scale"] = quantity.scale if quantity.scale == "log" else None
+            event["numeric"] = {name: value for name, value in said.items() if value is not None}
+            if quantity.thresholds:
+                event["thresholds"] = quantity.thresholds
+        else:
+            outcomes = list(question.outcomes.values())
+            usual = set(outcomes) == set(YES_NO) and not question.listed
+            event["outcomes"] = list(YES_NO) if usual else outcomes
+        if question.tags:
+            event["tags"] = question.tags
         if title := question.fact("title"):
             event["title"] = title
-        if (ordered := question.fact("ordered")) is not None:
+        if (ordered := question.fact("ordered")) is not None and not quantity:
             event["ordered"] = ordered
         if self._timed and (closes_at := question.fact("closes_at")) is not None:
             event["closes_at"] = times.as_datetime(closes_at)
@@ -187,17 +221,23 @@ class EventLog:
     def _resolution(self, question: TableQuestion) -> QuestionEvent | None:
         if (fact := question.facts.get("resolution")) is None:
             return None
+        answer: object
         try:
-            resolved, outcome = question.resolution()
+            if question.quantity:
+                answer = self._describer.true_value(question, question.quantity)
+                resolved = answer is not None or annuls(fact.value or "")
+            else:
+                resolved, answer = question.resolution()
             time = self._resolved_at(question) if resolved else None
         except RowError as error:
             kind = f"{error.kind} (the question stays open)"
-            self._account.refuse(fact.table, fact.row, RowError(kind, error.cause))
+            fact.table.refuse(fact.row, RowError(kind, error.cause))
             return None
         if not resolved:
             return None
-        event = {"type": "resolve", "question_id": question.id, "outcome": outcome}
-        line = _stamped(event, time, fact.table, fact.row)
+        field = "value" if question.quantity else "outcome"
+        event = {"type": "resolve", "question_id": question.id, field: answer}
+        line = _stamped(event, time, fact.table.name, fact.row)
         return line._replace(time=times.NEVER) if time is None else line
 
     def _resolved_at(self, question: TableQuestion) -> int | None:
@@ -217,6 +257,8 @@ class EventLog:
             example = quoted(min(question.id for question in left_out))
             count = counted(len(left_out), "question")
             yield f"left out {count} with no forecast, such as {example}"
+        for threshold, name in self._describer.misplaced.items():
+            yield f"left out the threshold {threshold:g} where out of bounds, as on {quoted(name)}"
         if ends and not self._timed:
             yield "the forecasts have no times, so those of closes and resolutions are left out"
         elif ends and (
@@ -241,6 +283,21 @@ class EventLog:
                     break
 
 
+def _check_outcomes(question: TableQuestion) -> None:
+    if len(question.outcomes) == 1 and next(iter(question.outcomes)) in YES_NO:
+        question.outcomes = dict(zip(YES_NO, YES_NO, strict=True))
+    if len(question.outcomes) < 2:
+        cause = f"{quoted(question.id)} has fewer than two; list them in a table of questions"
+        raise RowError("too few outcomes", cause)
+
+
+def _fault_in_scale(entry: TableForecast) -> RowError | None:
+    numeric, quantity = entry.numeric, entry.question.quantity
+    if numeric and quantity and quantity.scale == "log" and numeric.least <= 0:
+        return RowError("a bad number", f"{numeric.least:g} is not above 0, as a log scale needs")
+    return None
+
+
 def _stamped(event: dict[str, Any], time: int | None, table: str, row: int) -> QuestionEvent:
     if time is not None:
         event["ts"] = times.as_datetime(time)
@@ -251,6 +308,13 @@ def _event(entry: TableForecast | QuestionEvent, ts: datetime | None) -> object:
     if not isinstance(entry, TableForecast):
         return entry.event
     question = entry.question
+    end = None if entry.until is None else times.as_datetime(entry.until)
+    if numeric := entry.numeric:
+        forecast = _Forecast(
+            "forecast", question.id, entry.forecaster, None, entry.weight, entry.group, ts, end
+        )
+        setattr(forecast, numeric.field, numeric.json)
+        return forecast
     if not entry.outcomes:
         return _Forecast("withdraw", question.id, entry.forecaster, ts=ts)
     # By name, so that a later sheet in another order cannot change their meaning.
@@ -258,7 +322,6 @@ def _event(entry: TableForecast | QuestionEvent, ts: datetime | None) -> object:
     estimate = (
         [by_name.get(n, 0.0) for n in question.outcomes.values()] if entry.listed else by_name
     )
-    end = None if entry.until is None else times.as_datetime(entry.until)
     return _Forecast(
         "forecast", question.id, entry.forecaster, estimate, entry.weight, entry.group, ts, end
     )
@@ -293,7 +356,7 @@ def _ticks(entries: list[TableForecast], last: int) -> list[QuestionEvent]:
     ends = [(e.until, e.question, e.table, e.row) for e in filter(_until, entries)]
     for question in dict.fromkeys(map(_question, entries)):
         if fact := question.facts.get("reveal_at"):
-            ends.append((fact.value, question, fact.table, fact.row))
+            ends.append((fact.value, question, fact.table.name, fact.row))
     now = times.now()
     passed = sorted((e for e in ends if last < (e[0] or 0) <= now), key=operator.itemgetter(0))
     ticks = {

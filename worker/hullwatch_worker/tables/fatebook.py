@@ -3,22 +3,24 @@
 import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from hullwatch import times
 from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.numbers import sums_to, values
+from hullwatch_worker.tables.questions import Questions
 from hullwatch_worker.tables.table import Column, Table, most
 
 Snapshot = tuple[int, list[int]]  # the row of a change, and the rows that then stand
 
 
-def prepare(tables: Sequence[Table]) -> None:
+def prepare(tables: list[Table], _: Questions) -> list[Table]:
     for table in tables:
         _tell_namesakes_apart(table)
         if table.columns.keys() >= {"option", "probability", "time"}:
             _gather_options(table)
+    return tables
 
 
 def _tell_namesakes_apart(table: Table) -> None:

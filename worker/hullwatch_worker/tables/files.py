@@ -50,7 +50,7 @@ class Sheet(NamedTuple):
 
 def is_table(path: Path) -> bool:
     """Whether it is named as a table or an archive is, or is a folder with tables in it."""
-    return _suffix(path) in {*_SUFFIXES, ".zip"} or any(_in_folder(path))
+    return _suffix(path) in {*_SUFFIXES, ".zip"} or any(in_folder(path))
 
 
 def is_csv(path: Path) -> bool:
@@ -71,17 +71,18 @@ def _is_wanted(member: PurePath) -> bool:
     return _suffix(member) in _SUFFIXES and not hidden
 
 
-def _in_folder(path: Path) -> Iterator[Path]:
+def in_folder(path: Path) -> Iterator[Path]:
     with contextlib.suppress(OSError):  # opening it will say why
         if path != STANDARD:
-            yield from (
-                p for p in path.rglob("*") if _is_wanted(p.relative_to(path)) and p.is_file()
-            )
+            is_hub = (path / "hub-config").is_dir()  # whose other tables are not forecasts
+            for folder in [path / "model-output", path / "target-data"] if is_hub else [path]:
+                found = folder.rglob("*")
+                yield from (p for p in found if _is_wanted(p.relative_to(path)) and p.is_file())
 
 
 def sheets(path: Path, encoding: str, fit: Fit) -> Iterator[Sheet]:
     """Read each sheet before asking for the next."""
-    for found in sorted(_in_folder(path)) or [path]:
+    for found in sorted(in_folder(path)) or [path]:
         name = STDIN if found == STANDARD else str(found)
         try:
             raw = io.FileIO(0, closefd=False) if found == STANDARD else io.FileIO(found)

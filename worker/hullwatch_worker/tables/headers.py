@@ -12,7 +12,9 @@ from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account
 from hullwatch_worker.tables.files import HEAD_ROWS, Row, Sheet
 from hullwatch_worker.tables.hints import Hints
+from hullwatch_worker.tables.hubs import rows as hub_rows
 from hullwatch_worker.tables.numbers import number, values
+from hullwatch_worker.tables.numeric import columns as numeric_columns
 from hullwatch_worker.tables.presets import PLAIN, PRESETS, Preset
 from hullwatch_worker.tables.table import Column, Table, combined, listing, most, tidy
 
@@ -54,14 +56,20 @@ def read_table(sheet: Sheet, hints: Hints, account: Account) -> tuple[Table, Pre
         wanted = {c for c in header if preset.names & {c.key, roles.full_key(c.name)}}
         wanted |= {column for role, _ in hints.columns for column in table.told(role)}
     wanted -= {*table.told("ignore")}
-    table.load(
-        itertools.chain(head[at + 1 :], sheet.rows),
-        table.header_row + 1,
-        [column if column in wanted else None for column in own],
-    )
+    places = [column if column in wanted else None for column in own]
+    folding = None
+    if preset.folds:
+        usual = roles.recognise(names, preset.of_forecasts)
+        table.columns = {role: header[j] for role, j in usual.items()}
+        folding = hub_rows.folding(table, places)
+    table.load(itertools.chain(head[at + 1 :], sheet.rows), table.header_row + 1, places, folding)
     for column in folders:
         column.cells *= len(table.rows) if column in wanted else 0
     assign_roles(table, preset.of_forecasts)
+    if folding:
+        folding.finish()
+    if preset is PLAIN:
+        numeric_columns.claim(table)
     return table, preset
 
 
@@ -95,7 +103,7 @@ def assign_roles(table: Table, names: roles.Names) -> None:
         elif role in ("question", "forecaster", "time"):
             table.remove(columns)
             table.give(role, _joined(role, columns))
-        elif role not in ("probability", "option"):  # several of these are a wide table's
+        elif role not in ("probability", "option", "value"):  # several of these are a wide table's
             raise table.error(f"only one of {listing(columns)} can be the {role}")
     table.columns = {role: table.columns[role] for role in [*names, *told] if role in table.columns}
 

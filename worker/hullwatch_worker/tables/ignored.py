@@ -69,7 +69,7 @@ def _is_a_choice(column: Column) -> bool:
 
 def _clashes(table: Table) -> list[list[int]]:
     """The positions of rows that stand for the same forecast."""
-    parts = "question", "forecaster", "time", "option"
+    parts = "question", "forecaster", "time", "option", "level"
     counts = Counter(map(hash, table.keys(*parts)))  # hashes, to spare memory
     clashes: dict[tuple[str, ...], list[int]] = {}
     if len(counts) < len(table.rows):

@@ -13,7 +13,11 @@ from hullwatch_worker.tables.account import Account
 from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.events import EventLog
 from hullwatch_worker.tables.hints import Hints
+from hullwatch_worker.tables.hubs import targets
 from hullwatch_worker.tables.layouts import ForecastReader, TableForecast
+from hullwatch_worker.tables.numeric import columns as numeric_columns
+from hullwatch_worker.tables.numeric import rows as numeric_rows
+from hullwatch_worker.tables.numeric import scales
 from hullwatch_worker.tables.presets import PLAIN, PRESETS, Preset
 from hullwatch_worker.tables.questions import Questions
 from hullwatch_worker.tables.table import Column, Table, listing
@@ -23,13 +27,16 @@ def import_tables(paths: Sequence[Path], hints: Hints, account: Account | None =
     """The files make one log together, since one may describe another's questions."""
     account = account or Account()
     tables = _Reader(hints, account).read(paths)
+    questions, entries = Questions(), list[TableForecast]()
     for preset in PRESETS.values():
-        preset.prepare([table for table, its_preset in tables if its_preset is preset])
+        own = [table for table, its_preset in tables if its_preset is preset]
+        done = {*own} - {*preset.prepare(own, questions)}
+        tables = [(table, its_preset) for table, its_preset in tables if table not in done]
+        del own, done
     forecasts_meant = any("forecaster" in table.columns for table, _ in tables)
     # Questions first, so that forecasts can be held to their outcomes.
     tables.sort(key=lambda pair: "forecaster" in pair[0].columns)
     catalogue = any(preset is not PLAIN for _, preset in tables)  # it lists more than is in use
-    questions, entries = Questions(), list[TableForecast]()
     while tables:  # letting go of each table's cells
         table, preset = tables.pop(0)
         table.require_names("question")
@@ -38,7 +45,7 @@ def import_tables(paths: Sequence[Path], hints: Hints, account: Account | None =
         else:
             _questions(table, preset, questions)
         del table
-    log = EventLog(entries, questions.values(), account, only_asked=catalogue)
+    log = EventLog(entries, questions.values(), account, hints, only_asked=catalogue)
     account.tell()
     for remark in log.remarks:
         say(remark)
@@ -59,9 +66,14 @@ class _Reader:
     def read(self, paths: Sequence[Path]) -> list[tuple[Table, Preset]]:
         loaded = [(path, *pair) for path in paths for pair in self._load(path)]
         self._check_flags([table for _, table, _ in loaded])
+        hub = PRESETS["hubverse"]
+        with_hub = any(preset is hub for _, _, preset in loaded)
         sorter = kinds.Sorter([table for _, table, _ in loaded])
         kept = []
         for path, table, preset in loaded:
+            if with_hub and targets.is_target_data(table):
+                kept.append((path, table, hub))
+                continue
             with self._skipping(path, table.sheet):
                 sorter.settle(table, preset, optional=self._is_optional(path, table.sheet))
                 kept.append((path, table, preset))
@@ -138,19 +150,24 @@ def _forecasts(
             f"only one of this and {earlier.table} has times, so they cannot be put in order; "
             "name the other's with --column time=NAME"
         )
-    by_outcome = shapes.outcome_columns(table)
+    if preset is PLAIN:
+        scales.settle(table, questions)
+    if is_numeric := bool(numeric_columns.estimates(table)):
+        numeric_rows.give_roles(table)
+    by_outcome = {} if is_numeric else shapes.outcome_columns(table)
     shapes.settle_option(table, by_outcome)
     if preset is PLAIN:
         shapes.settle_answer(table)
         shapes.find_resolution(table)
         ignored.check(table)
     shapes.settle_resolution(table)
-    reader = ForecastReader(table, by_outcome, preset)
-    _describe(table, preset, reader.layout, by_outcome)
     if "time" not in table.columns:
         table.note("no column of times, so a later row replaces an earlier one")
     dates = Dates(table)
     questions.read(table, dates, whole_days=preset.whole_days)
+    rows = numeric_rows.NumericRows(table, questions) if is_numeric else None
+    reader = ForecastReader(table, by_outcome, preset, rows)
+    _describe(table, preset, reader.layout, by_outcome)
     yield from reader.entries(questions, dates)
 
 

@@ -10,13 +10,16 @@ from pathlib import PurePath
 from hullwatch.events import quoted
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.tables import files, numbers, roles, wide
+from hullwatch_worker.tables.amounts import has_amounts
 from hullwatch_worker.tables.headers import NoHeaderError, assign_roles, missing
+from hullwatch_worker.tables.numeric import columns as numeric_columns
 from hullwatch_worker.tables.presets import PLAIN, Preset
 from hullwatch_worker.tables.questions import is_yes_or_no
 from hullwatch_worker.tables.table import Column, Table, flag, listing
 
 _BOTH = ("question", "forecaster")
 _ANSWER_KEY = re.compile(r"\b(?:solution|answer|truth|label|resolution|outcome|actual)s?\b")
+_TRUE_VALUES = re.compile(rf"{_ANSWER_KEY.pattern}|\b(?:results?|observed|observations?|true)\b")
 _NAMINGS: list[Callable[[files.Sheet], str]] = [
     lambda sheet: files.stem(sheet.file),
     lambda sheet: sheet.title or files.stem(sheet.file),
@@ -58,6 +61,10 @@ class Sorter:
         if "question" not in table.columns:
             ids, named = _id_column(table), "forecaster" in table.columns
             of_questions = described or (ids and self._any_long)  # so a "name" is a question's
+            if named and not ids and _has_one_amount(table):
+                name = table.sheet.title or files.stem(table.sheet.file)
+                table.give("question", Column("the table's name", [name] * len(table.rows)))
+                return True
             if _is_a_form(table) or (named and not of_questions):
                 return not table.told("outcome") and wide.stack_questions(table)
             if named or not ids:
@@ -67,8 +74,11 @@ class Sorter:
         if not described and (marks := _answer_key(table, numeric)):
             table.give("resolution", marks)
             return True
-        if len(told := table.told("probability") or table.told("option")) > 1:
+        if len(told := wide.told_answers(table)) > 1:
             wide.stack_forecasters(table, told)
+            return True
+        if not self._any_forecasts and (amounts := wide.forecasters_of_amounts(table)):
+            wide.stack_forecasters(table, amounts, "value")
             return True
         if not _has_estimates(table):
             if described and (self._any_forecasts or len(numeric) < 2):
@@ -117,7 +127,7 @@ def _check_one_forecaster(table: Table, *, alone: bool) -> None:
             "--column outcome=NAME or --column probability=NAME"
         )
     unknown = any(c not in outcomes and not roles.is_aside(c.name) for c in table.unknown)
-    repeats = len({*table.keys("question", "option")}) < len(table.rows)
+    repeats = len({*table.keys("question", "option", "level")}) < len(table.rows)
     timed = bool({"time", "clock"} & table.columns.keys())
     doubtful = (unknown or repeats) if alone else repeats and (unknown or not timed)
     if doubtful or table.sheet.file == files.STDIN:
@@ -128,8 +138,21 @@ def _check_one_forecaster(table: Table, *, alone: bool) -> None:
 
 
 def _has_estimates(table: Table) -> bool:
-    told = table.told("probability") or table.told("outcome")
-    return bool(told or {"probability", "probabilities"} & table.columns.keys())
+    told = table.told("probability") or table.told("outcome") or table.told("value")
+    named = {"probability", "probabilities", "guess"} & table.columns.keys()
+    return bool(told or named or numeric_columns.estimates(table))
+
+
+def _has_one_amount(table: Table) -> bool:
+    """Whether all its rows answer one numeric question, as at a jar of beans."""
+    column = table.columns.get("probability") or table.columns.get("option")
+    if column and (numeric_columns.is_neutral(column) or column.key == "answer"):
+        told = table.hints.quantity and has_amounts(column)
+        if (told or numeric_columns.has_no_chances(column)) and not wide.answered(table):
+            return True
+    return bool(numeric_columns.estimates(table)) or (
+        "guess" in table.columns and not wide.answered(table)[1:]
+    )
 
 
 def _has_picks(table: Table) -> bool:
@@ -141,8 +164,8 @@ def _has_picks(table: Table) -> bool:
 def _is_a_form(table: Table) -> bool:
     if "question" in table.columns or (_is_described(table) and _id_column(table)):
         return False
-    told = table.told("probability") or table.told("option")
-    return len(told) > 1 or any(roles.asks(column.name) for column in wide.answered(table))
+    asked = [*wide.answered(table), *wide.asked_amounts(table)]
+    return len(wide.told_answers(table)) > 1 or any(roles.asks(column.name) for column in asked)
 
 
 def _names(table: Table) -> list[str]:
@@ -154,10 +177,12 @@ def _names(table: Table) -> list[str]:
 
 def _is_described(table: Table) -> bool:
     """Whether it says something about questions. A "name" beside numbers is a person's."""
-    facts = roles.recognise(_names(table), roles.OF_QUESTIONS).keys() & {*roles.FACTS}
+    facts = roles.recognise(_names(table), roles.OF_QUESTIONS).keys() & {*roles.FACTS} - {"tags"}
     if facts == {"title"} and "forecaster" in table.columns:
         return False
-    return bool(facts) or any(map(table.told, roles.FACTS))
+    if not _has_estimates(table) and numeric_columns.true_values(table):
+        return True
+    return bool(facts) or any(table.told(role) for role in roles.FACTS if role != "tags")
 
 
 def _id_column(table: Table) -> Column | None:
@@ -173,7 +198,11 @@ def _answer_key(table: Table, numeric: list[Column]) -> Column | None:
     name = roles.words(table.sheet.title or files.stem(table.sheet.file))
     marks = [*numeric, *filter(None, [table.columns.get("probability")])]
     is_key = _ANSWER_KEY.search(name) and len(marks) == 1 and is_yes_or_no(marks[0])
-    return marks[0] if is_key else None
+    if is_key:
+        return marks[0]
+    column = table.columns.get("probability")
+    has_values = column and column.key == "value" and _TRUE_VALUES.search(name)
+    return column if column and has_values and not table.told("probability") else None
 
 
 def _lone_estimate(table: Table, column: Column) -> Column:
@@ -197,8 +226,11 @@ def _check_no_forecasts(table: Table, numeric: list[Column], allowed: int) -> No
 def _as_questions(table: Table, preset: Preset) -> bool:
     when = table.columns.get("time", table.columns.get("clock"))
     assign_roles(table, preset.of_questions)
-    for role in table.columns.keys() - preset.of_questions.keys():  # a flag for the forecasts
+    for role in table.columns.keys() - {*preset.of_questions, *roles.FACTS}:  # for the forecasts
         table.others.append(table.columns.pop(role))
+    if preset is PLAIN:
+        for role, described in numeric_columns.describing(table).items():
+            table.give(role, described)
     if "question" not in table.columns and preset is PLAIN and (column := _id_column(table)):
         table.give("question", column)
     if when and table.columns.keys() == {"question", "resolution"}:

@@ -11,8 +11,11 @@ from hullwatch import times
 from hullwatch.events import quoted
 from hullwatch.times import CLOCK_SLACK
 from hullwatch_worker.tables.account import RowError
+from hullwatch_worker.tables.amounts import Amounts
 from hullwatch_worker.tables.dates import Dates
-from hullwatch_worker.tables.numbers import Probabilities, Weights, sums_to
+from hullwatch_worker.tables.estimates import NumericEstimate
+from hullwatch_worker.tables.numbers import Probabilities, sums_to
+from hullwatch_worker.tables.numeric.rows import NumericRows
 from hullwatch_worker.tables.presets import Preset
 from hullwatch_worker.tables.questions import (
     YES_NO,
@@ -31,7 +34,7 @@ _YES_NO = frozenset(YES_NO)
 
 
 class TableForecast(msgspec.Struct, gc=False):
-    """A forecast, or with no outcomes, a withdrawal."""
+    """A forecast, or with neither outcomes nor a numeric estimate, a withdrawal."""
 
     time: int | None
     question: TableQuestion
@@ -44,11 +47,15 @@ class TableForecast(msgspec.Struct, gc=False):
     weight: float | None = None
     group: str | None = None
     until: int | None = None
+    numeric: NumericEstimate | None = None
 
 
 class ForecastReader:
-    def __init__(self, table: Table, by_outcome: dict[str, Column], preset: Preset) -> None:
+    def __init__(
+        self, table: Table, by_outcome: dict[str, Column], preset: Preset, rows: NumericRows | None
+    ) -> None:
         self._table, self._by_outcome, self._preset = table, by_outcome, preset
+        self._numeric_rows = rows
         lone = table.columns.get("probability")
         self._numeric = [*by_outcome.values()] or ([lone] if lone else [])
         self._numbers = Probabilities(table, self._numeric)
@@ -74,23 +81,32 @@ class ForecastReader:
             self.layout, self._read = "one row a forecast, with the probability of yes", self._yes
         elif "option" in table.columns:
             self.layout, self._read = "one row a forecast, which picks an outcome", self._pick
+        elif rows or table.estimates:
+            self.layout, self._read = "", self._yes
         else:
             raise table.error(
-                f"no column of probabilities among {listing(table.others)}; "
-                "name it with --column probability=NAME, or for a table of questions, "
-                f"say --column ignore={table.columns['forecaster'].name}"
+                f"no column of probabilities among {listing(table.others)}; name it with "
+                "--column probability=NAME, or one of amounts with --column value=NAME, or for a "
+                f"table of questions, say --column ignore={table.columns['forecaster'].name}"
             )
+        if rows or table.estimates:
+            numeric = rows.layout if rows else "numeric forecasts"
+            categorical = self.layout and (rows or len(table.estimates) < len(table.rows))
+            self.layout = f"{self.layout}, and {numeric}" if categorical else numeric
+        if "level" in table.columns:
+            self._option, self._groups = table.cells("level"), self._rows_of_each_forecast()
 
     def entries(self, questions: Questions, dates: Dates) -> Iterator[TableForecast]:
         table, timed = self._table, "time" in self._table.columns
         asked, forecasters, stamps = map(table.cells, ("question", "forecaster", "time"))
         weights, groups, ends = map(table.cells, ("weight", "group", "until"))
-        weight = functools.lru_cache(maxsize=1 << 12)(Weights(table, self._numeric).read)
+        stakes = Amounts(table, [*filter(None, [table.columns.get("weight")]), *self._numeric])
         time, now = functools.lru_cache(maxsize=1 << 12)(dates.read), times.now()
         plain = dates.read_plain(stamps)
         if not timed and any(ends):
             table.note("the forecasts have no times, so their end times are left out")
         read, admit, lettered = self._read, self._admit, self._preset.lettered
+        any_numeric = bool(self._numeric_rows or table.estimates)
         for positions in self._groups:
             i = positions[0]
             try:
@@ -98,14 +114,15 @@ class ForecastReader:
                 if timed and (stamp is None or stamp > now):
                     stamp = self._checked(time(stamps[i]), stamps[i], now)
                 question = questions[asked[i]]
-                stake = weight(weights[i]) if weights[i] else None
+                stake = stakes.weight(weights[i], table.rows[i]) if weights[i] else None
                 group = None if groups[i] in BLANKS else check_name(groups[i], "group")
                 until = _end(time, ends[i], stamp) if stamp is not None and ends[i] else None
-                names, numbers = read(question, positions)
-                names = admit(question, names)  # last: a refused row must add none
+                numeric = self._estimate(question, positions) if any_numeric else None
+                names, numbers = WITHDRAWN if numeric else read(question, positions)
+                names = names and admit(question, names)  # last: a refused row must add none
                 yield TableForecast(
                     stamp, question, forecasters[i], names, numbers, table.name, table.rows[i],
-                    lettered, stake, group, until,
+                    lettered, stake, group, until, numeric,
                 )  # fmt: skip
             except RowError as error:
                 if table.stacked:
@@ -113,6 +130,13 @@ class ForecastReader:
                     error = RowError(error.kind, f"under {column}, {error.cause}")
                 for j in positions:
                     table.refuse(table.rows[j], error)
+
+    def _estimate(
+        self, question: TableQuestion, positions: Sequence[int]
+    ) -> NumericEstimate | None:
+        if self._numeric_rows:
+            return self._numeric_rows.read(question, positions)
+        return self._table.estimates.get(self._table.rows[positions[0]])
 
     def _checked(self, stamp: int | None, cell: str, now: int) -> int:
         if stamp is None:

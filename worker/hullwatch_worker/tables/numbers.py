@@ -1,19 +1,16 @@
-"""Read probabilities and weights, with either decimal mark, as fractions or percentages."""
+"""Read probabilities, with either decimal mark, as fractions or percentages."""
 
 import functools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from hullwatch.events import MAX_WEIGHT, SUM_SLACK, TOLERANCE, quoted
+from hullwatch.events import SUM_SLACK, TOLERANCE, quoted
 from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.table import BLANKS, SAMPLE, Column, Table, most
 
 _NUMBER = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_EITHER_WAY = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234
 ODDS_HINT = "if they are decimal odds, say --scale odds"
-_MARKS = {"point": ".", "comma": ","}
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -174,43 +171,3 @@ def _required(text: str) -> tuple[float, bool]:
 def _distinct(columns: Sequence[Column]) -> Iterator[str]:
     for column in columns:
         yield from dict.fromkeys(column.cells)
-
-
-class Weights:
-    """A weight may be a stake in the thousands, so 1,234 can mean two things."""
-
-    def __init__(self, table: Table, probabilities: Sequence[Column]) -> None:
-        self._table, self._probabilities = table, probabilities
-
-    def read(self, cell: str) -> float | None:
-        if cell in BLANKS:
-            return None
-        text = unicodedata.normalize("NFKC", cell)
-        grouped = _GROUPED.fullmatch(text)
-        if grouped and not (_EITHER_WAY.fullmatch(text) and self._is_decimal(grouped[1], cell)):
-            text = text.replace(grouped[1], "")
-        value, signed = number(text) or (0.0, False)
-        if not 0 < value <= MAX_WEIGHT:
-            cause = f"the weight {quoted(cell)} is not a number above 0 and up to {MAX_WEIGHT:,.0f}"
-            raise RowError("a bad weight", cause)
-        return _fraction(value) if signed else value
-
-    def _is_decimal(self, mark: str, cell: str) -> bool:
-        table = self._table
-        if table.hints.decimal:
-            return mark == _MARKS[table.hints.decimal]
-        if table.sheet.typed and mark == ".":
-            return True
-        if table.sheet.typed or len(self._marks) != 1:
-            raise table.error(
-                f"in the weight {table.example(cell, [table.columns['weight']])}, '{mark}' may "
-                "mark decimals or thousands; say --decimal point or --decimal comma"
-            )
-        table.note(f"'{min(self._marks)}' marks decimals in weights, as in the other numbers")
-        return mark in self._marks
-
-    @functools.cached_property
-    def _marks(self) -> set[str]:
-        texts = _distinct([self._table.columns["weight"], *self._probabilities])
-        clear = [text for text in texts if number(text) and not _EITHER_WAY.fullmatch(text)]
-        return {mark for mark in ".," if any(mark in text for text in clear)}

@@ -5,9 +5,11 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 
-from hullwatch_worker.tables import fatebook, hubverse, roles
+from hullwatch_worker.tables import fatebook, metaculus, roles
 from hullwatch_worker.tables.hints import DateOrder
-from hullwatch_worker.tables.table import BLANKS, Column, Table
+from hullwatch_worker.tables.hubs import tasks
+from hullwatch_worker.tables.questions import Questions
+from hullwatch_worker.tables.table import Column, Table
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,8 +18,10 @@ class Preset:
     signatures: Sequence[str] = ()  # a header that has all the names in one of these is its own
     of_forecasts: roles.Names = dataclasses.field(default_factory=lambda: roles.USUAL)
     of_questions: roles.Names = dataclasses.field(default_factory=lambda: roles.OF_QUESTIONS)
-    prepare: Callable[[Sequence[Table]], None] = lambda tables: None
+    # It may say things of the questions itself, and returns the tables that are left to read.
+    prepare: Callable[[list[Table], Questions], list[Table]] = lambda tables, _: tables
     needs: Sequence[str] = ("question", "forecaster")  # the roles of a table of forecasts
+    folds: bool = False  # a numeric forecast has many rows, which are folded as they are read
     reads_others: bool = False  # the columns that have no role may matter
     extras: Sequence[str] = ()  # signatures of the files that come with its own, of no use here
     encoding: str = "UTF-8"
@@ -43,7 +47,7 @@ def _signed(header: Sequence[str], signatures: Sequence[str]) -> bool:
     return any(keys.issuperset(signature.split()) for signature in signatures)
 
 
-def _prepare_gjp(tables: Sequence[Table]) -> None:
+def _prepare_gjp(tables: list[Table], _: Questions) -> list[Table]:
     for table in tables:
         if kinds := table.columns.get("withdrawn"):
             kinds.cells = ["4" if cell == "4" else "" for cell in kinds.cells]
@@ -59,6 +63,7 @@ def _prepare_gjp(tables: Sequence[Table]) -> None:
             )
             letters = zip(table.cells("resolution"), table.cells("status"), options, strict=True)
             table.columns["resolution"] = Column("outcome", [_gjp_outcome(*row) for row in letters])
+    return tables
 
 
 def _gjp_outcome(letter: str, status: str, options: list[str]) -> str:
@@ -67,29 +72,10 @@ def _gjp_outcome(letter: str, status: str, options: list[str]) -> str:
     return dict(zip("abcdefghij", options, strict=False)).get(letter, letter)
 
 
-def _prepare_metaculus(tables: Sequence[Table]) -> None:
-    for table in tables:
-        if "crowd_size" in table.columns:
-            rows = zip(table.cells("forecaster"), table.cells("crowd_size"), strict=True)
-            methods = [method if size else "" for method, size in rows]
-            table.skip(methods, bool, "of the site's own aggregates,")
-        if due := table.columns.pop("due_at", None):  # an open question has no actual close yet
-            table.columns["closes_at"].cells = [
-                cell if actual in BLANKS else actual
-                for actual, cell in zip(table.cells("closes_at"), due.cells, strict=True)
-            ]
-        kinds = zip(table.cells("type"), table.cells("cdf"), strict=True)
-        table.skip(
-            [kind or ("continuous" if cdf not in BLANKS else "") for kind, cdf in kinds],
-            lambda kind: kind.lower() not in ("binary", "multiple_choice", ""),
-            "of numeric questions, whose type is",
-        )
-
-
 _HUB_NAMES = {
     "forecaster": "modelid",
-    "type": "outputtype",
-    "option": "outputtypeid",
+    "type": "outputtype type",  # the last of each is the older hubs' name
+    "option": "outputtypeid quantile",
     "probability": "value oraclevalue",
 }
 _METACULUS_QUESTIONS = {
@@ -102,6 +88,14 @@ _METACULUS_QUESTIONS = {
     "closes_at": "actualclosetime scheduledclosetime",
     "reveal_at": "cprevealtime",
     "due_at": "scheduledclosetime",
+    "tags": "categories",
+    "unit": "unit",
+    "range_min": "rangemin lowerbound",
+    "range_max": "rangemax upperbound",
+    "open_min": "openlowerbound",
+    "open_max": "openupperbound",
+    "zero_point": "zeropoint",
+    "grid": "continuousrange",
 }
 PLAIN = Preset(reads_others=True, extras=["questionid borda consensus hulllow"])  # our own output
 PRESETS = {
@@ -147,10 +141,11 @@ PRESETS = {
     ),
     "hubverse": Preset(
         "hubverse",
-        ["outputtype outputtypeid value", "outputtype outputtypeid oraclevalue"],
+        ["outputtype outputtypeid value", "oraclevalue", "targetenddate type quantile value"],
         of_forecasts=_HUB_NAMES,
         of_questions=_HUB_NAMES,
-        prepare=hubverse.prepare,
+        prepare=tasks.prepare,
+        folds=True,
         needs=("type", "option", "probability"),
         reads_others=True,
         dated_ahead=True,
@@ -160,6 +155,7 @@ PRESETS = {
         [
             "questionid authorid forecasttimestamp probabilityyes",
             "questionid forecasttimestamp probabilityyespercategory",
+            "questionid forecasttimestamp continuouscdf",
             "questionid starttime endtime probabilityyes",
             "questionid questiontype resolutionknowntime",
         ],
@@ -174,7 +170,7 @@ PRESETS = {
             **_METACULUS_QUESTIONS,
         },
         of_questions=_METACULUS_QUESTIONS,
-        prepare=_prepare_metaculus,
+        prepare=metaculus.prepare,
         extras=["questionid scoretype score coverage", "postid parentcommentid commenttext"],
     ),
 }

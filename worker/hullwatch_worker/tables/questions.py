@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from hullwatch.events import MAX_OUTCOMES, MAX_TITLE, quoted
+from hullwatch.events import MAX_OUTCOMES, MAX_TAGS, MAX_TITLE, quoted
+from hullwatch.records import Scale
+from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.table import BLANKS, Column, Table, check_name, tidy
@@ -17,7 +19,16 @@ YES_NO = ("yes", "no")
 _AS_YES_NO = dict.fromkeys(["yes", "y", "true", "1", "1.0"], "yes") | dict.fromkeys(
     ["no", "n", "false", "0", "0.0"], "no"
 )
-_FACTS = "outcomes", "title", "resolution", "closes_at", "reveal_at", "resolved_at", "ordered"
+_FACTS: tuple[str, ...] = (
+    "outcomes",
+    "title",
+    "resolution",
+    "closes_at",
+    "reveal_at",
+    "resolved_at",
+    "ordered",
+)
+_FACTS += ("tags", *roles.OF_QUANTITIES)
 _HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 _UNRESOLVED = {"open", "pending", "unresolved", "tbd", "?"} | {blank.lower() for blank in BLANKS}
 _ANNULLED = {"annulled", "ambiguous", "void", "voided", "cancelled", "canceled"}
@@ -25,6 +36,15 @@ _ANNULLED = {"annulled", "ambiguous", "void", "voided", "cancelled", "canceled"}
 
 def as_yes_or_no(cell: str) -> str | None:
     return _AS_YES_NO.get(cell.casefold())
+
+
+def is_no_answer(text: str) -> bool:
+    """Whether a resolution leaves its question open, or annuls it."""
+    return text.lower() in _UNRESOLVED or annuls(text)
+
+
+def annuls(text: str) -> bool:
+    return text.lower() in _ANNULLED
 
 
 def is_yes_or_no(column: Column) -> bool:
@@ -35,8 +55,24 @@ def is_yes_or_no(column: Column) -> bool:
 
 class Fact(NamedTuple):
     value: Any  # None once two rows have disagreed
-    table: str
+    table: Table
     row: int
+
+
+@dataclass(slots=True)
+class Quantity:
+    """What a numeric question asks for."""
+
+    min: float | None = None
+    max: float | None = None
+    scale: Scale = "linear"
+    unit: str = ""
+    thresholds: tuple[float, ...] = ()
+    others: list[float] = field(default_factory=list)  # some amounts that it has had
+
+    def holds(self, value: float) -> bool:
+        low, high = (value if bound is None else bound for bound in (self.min, self.max))
+        return low <= value <= high and (value > 0 or self.scale != "log")
 
 
 @dataclass(slots=True, eq=False)
@@ -45,6 +81,9 @@ class TableQuestion:
     outcomes: dict[str, str] = field(default_factory=dict)  # in order, by their folded names
     listed: bool = False  # a table lists its outcomes, so forecasts cannot add any
     facts: dict[str, Fact] = field(default_factory=dict)  # by role
+    tags: tuple[str, ...] = ()
+    quantity: Quantity | None = None  # if it is numeric
+    task: dict[str, str] | None = None  # in a hub, its cells by column
 
     def fact(self, role: str) -> Any:
         return self.facts[role].value if role in self.facts else None
@@ -59,6 +98,9 @@ class TableQuestion:
 
     def admit(self, names: tuple[str, ...], *, listing: bool = False) -> tuple[str, ...]:
         """The outcomes that these names mean. New ones are added, unless the list is closed."""
+        if self.quantity:
+            cause = f"{quoted(self.id)} asks for an amount, and has no outcomes"
+            raise RowError("a probability for an amount", cause)
         known = [self.find(name) for name in names]
         new = [name for name, outcome in zip(names, known, strict=True) if outcome is None]
         if new and self.listed and not listing:
@@ -78,8 +120,8 @@ class TableQuestion:
         text: str = self.fact("resolution") or ""
         if outcome := self.find(text):
             return True, outcome
-        if text.lower() in _UNRESOLVED | _ANNULLED:
-            return text.lower() in _ANNULLED, None
+        if is_no_answer(text):
+            return annuls(text), None
         if not self.outcomes:  # they were declared in an earlier log
             return True, text.lower() if text.lower() in YES_NO else check_name(text, "outcome")
         raise self._unknown(text, "an unknown resolution")
@@ -115,6 +157,10 @@ class Questions(dict[str, TableQuestion]):
                             question.admit(_at_least_two(names), listing=True)
                     elif role.endswith("_at"):
                         _state(question, role, dates.read(cell, end_of_day=to_end), table, row)
+                    elif role == "tags":
+                        question.tags = _tags(question.tags, cell)
+                    elif role in roles.OF_QUANTITIES and cell in BLANKS:
+                        pass
                     elif role == "ordered":
                         _state(question, role, _truth(cell), table, row)
                     elif cell:
@@ -130,6 +176,15 @@ def _at_least_two(names: tuple[str, ...]) -> tuple[str, ...]:
     if len(names) < 2:
         raise RowError("one outcome", f"{quoted(names[0])} is one outcome; put | between them")
     return names
+
+
+def _tags(known: tuple[str, ...], cell: str) -> tuple[str, ...]:
+    """All that a question's rows give it."""
+    named = items(cell) if re.search(r"[|;,\n\[]", cell) or cell in BLANKS else [cell]
+    tags = dict.fromkeys([*known, *(check_name(tag, "tag") for tag in named if tag)])
+    if len(tags) > MAX_TAGS:
+        raise RowError("too many tags", f"a question has at most {MAX_TAGS} tags")
+    return tuple(tags)
 
 
 def _truth(cell: str) -> bool | None:
@@ -149,13 +204,13 @@ def _state(question: TableQuestion, role: str, value: object, table: Table, row:
     if value is None or (known and _meaning(value) is None):
         return
     if known is None or (known.value is not None and _meaning(known.value) is None):
-        question.facts[role] = Fact(value, table.name, row)
+        question.facts[role] = Fact(value, table, row)
     elif _meaning(known.value) != _meaning(value):
         if role != "title":
             question.facts[role] = known._replace(value=None)
         raise RowError(
             "a conflict",
-            f"{known.table} row {known.row} gives {quoted(question.id)} another {role}; "
+            f"{known.table.name} row {known.row} gives {quoted(question.id)} another {role}; "
             + {"title": "that one stands", "reveal_at": "keep one"}.get(role, "neither is used"),
         )
 

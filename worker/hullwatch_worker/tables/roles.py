@@ -39,6 +39,7 @@ USUAL: Names = {
     "reveal_at": "revealat revealon revealtime revealdate revealedat cprevealtime embargountil "
     "embargoeduntil hiddenuntil",
     "ordered": "ordered ordinal",
+    "tags": "tags",
     "until": "withdrawnat expiresat validuntil forecastendtime forecastexpiry",
 }
 # A table that names no forecaster is about questions, and some names mean another thing there.
@@ -51,10 +52,13 @@ OF_QUESTIONS: Names = {
     "closes_at": USUAL["closes_at"],
     "reveal_at": USUAL["reveal_at"],
     "ordered": USUAL["ordered"],
+    "tags": USUAL["tags"],
 }
-FACTS = [role for role in OF_QUESTIONS if role != "question"]
+OF_QUANTITIES = ("unit", "min", "max", "thresholds", "scale")
+FACTS = [*(role for role in OF_QUESTIONS if role != "question"), *OF_QUANTITIES]
 THE_FILE = "@file"  # in place of a column: the forecaster is the name of the file
-_ROLES = [role for role in USUAL if role != "clock"] + ["outcome", "ignore"]
+_ROLES = [role for role in USUAL if role != "clock"]
+_ROLES += ["outcome", "value", "low", "high", "interval", "level", *OF_QUANTITIES, "ignore"]
 _AS_IN_EVENTS = {
     "question_id": "question",
     "forecaster_id": "forecaster",
@@ -75,6 +79,23 @@ _ASKS = re.compile(
     r"\?|^\W*(?:q(?:uestion)?[\s_]?\d+|\d+[.):]\s*[^\W\d]|will\b"
     r"|(?:chance|probability) (?:of|that) )"
 )
+_NUMBERED = r"^\W*(?:q(?:uestion)?[\s_]?\d+\W*|\d+[.):]\s*)?"
+_YES_OR_NO = re.compile(
+    rf"{_NUMBERED}(?:will|is|are|does|do|did|has|have|can|was|would)\s"
+    r"|probability|chance|how likely"
+)
+_HOW_MUCH = re.compile(
+    r"\bhow (?:many|much|long|old|tall|high|far|heavy|big|large|fast|hot|deep)\b"
+    r"|\bwhat (?:\w+ ){0,3}(?:price|number|percent(?:age)?|share|rate|temperature|year)\b"
+    r"|\bwhat will .* be\b"
+)
+_LEVEL = re.compile(
+    r"(?P<before>p|q|quantile|percentile|pct|pctl|perc|x)?[\s_]?(?P<number>\d*[.,_]?\d+)"
+    r"(?:st|nd|rd|th)?[\s_]?"
+    r"(?P<after>%(?: ?(?:quantile|percentile|ile))?|quantile|percentile|pctl)?"
+)
+_QUARTILES = {"median": 0.5, "lowerquartile": 0.25, "upperquartile": 0.75}
+_REMARK = re.compile(r"(?<=\S)\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
 @functools.lru_cache(maxsize=1 << 12)
@@ -98,6 +119,45 @@ def asks(name: str) -> bool:
     return bool(_ASKS.search(plain(name)))
 
 
+def asks_yes_or_no(text: str) -> bool:
+    return bool(_YES_OR_NO.search(plain(text)))
+
+
+def asks_an_amount(text: str) -> bool:
+    return bool(_HOW_MUCH.search(plain(text))) and not asks_yes_or_no(text)
+
+
+def level(name: str) -> float | None:
+    """The level in the name of a quantile: p5, 5%, q0.05, q025, "5th percentile" or "median"."""
+    found = _LEVEL.fullmatch(_REMARK.sub("", plain(name)))
+    if not found:
+        return _QUARTILES.get(key(name))
+    digits, words = re.sub("[,_]", ".", found["number"]), f"{found['before']} {found['after']}"
+    number = float(digits)
+    if re.fullmatch(r"0\d\d|9[79]\d", digits) and found["before"]:  # q025 and q975
+        number /= 1000
+    elif number >= 1 or re.search("%|perc|pct", words):
+        number = number / 100 if found["before"] or found["after"] else 0
+    return round(number, 12) if 0 < number < 1 else None
+
+
+def quantile(level: float) -> str:
+    """The role of the column of this quantile."""
+    return f"q{level:.12f}".rstrip("0")
+
+
+def is_numeric(role: str) -> bool:
+    """Whether a column with this role holds numeric forecasts."""
+    return role in ("low", "value", "high") or role.startswith("q0.")
+
+
+def unit(name: str) -> str:
+    """The unit in a name such as "Guess (kg)", though not the level in "Low (5%)"."""
+    found = _REMARK.search(name)
+    text = found[1].strip().removeprefix("in ") if found else ""
+    return "" if re.search(r"(?<![^\W\d])[1-9]", text) or len(text) > 24 else text
+
+
 def is_aside(name: str) -> bool:
     return not asks(name) and bool(_ASIDE.fullmatch(words(name)))
 
@@ -109,11 +169,13 @@ def plain(name: str) -> str:
 def parse_column(flag: str) -> tuple[str, str]:
     role, _, name = flag.partition("=")
     role = _AS_IN_EVENTS.get(plain(role), plain(role))
-    if role not in _ROLES or not name.strip():
+    at = level(role)
+    if not (at or role in _ROLES) or not name.strip():
         raise UsageError(
-            f"--column {quoted(flag)} must be ROLE=NAME, where ROLE is one of {', '.join(_ROLES)}"
+            f"--column {quoted(flag)} must be ROLE=NAME, where ROLE is a quantile such as p10, "
+            f"or one of {', '.join(_ROLES)}"
         )
-    return role, name.strip()
+    return quantile(at) if at else role, name.strip()
 
 
 def positions(header: Sequence[str], name: str) -> list[int]:

@@ -14,6 +14,7 @@ class TableStream:
         from hullwatch_worker.tables.importing import import_tables  # a log does not need it
 
         log = import_tables(paths, hints)
+        self.forecasts = log.forecasts
         self.size = len(log) * _TYPICAL_LINE_BYTES  # with `tell`, only for showing progress
         self._batches = log.batches()
         self._tables: list[str] = []

@@ -13,6 +13,7 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
+from hullwatch_worker.tables.estimates import NumericEstimate
 from hullwatch_worker.tables.files import Row, Sheet
 from hullwatch_worker.tables.hints import Hints
 
@@ -23,6 +24,9 @@ _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\u2060\ufeff")
 _CHUNK_ROWS = 512
 _MANY_TEXTS = 1 << 16
 SAMPLE = 1000  # cells that are enough to tell what a column holds
+STACKED = "the cells"  # the name of the column that a wide table's become
+
+Sieve = Callable[[Sequence[int], list[Row]], tuple[list[int], list[Row]]]  # of numbered rows
 
 
 class _Tidied(dict[str, str]):
@@ -67,6 +71,7 @@ class Table:
     others: list[Column] = field(default_factory=list)  # with no role
     rows: list[int] = field(default_factory=list)  # numbered as a spreadsheet shows them
     stacked: str | None = None  # the role that the header's names have, where a cell became a row
+    estimates: dict[int, NumericEstimate] = field(default_factory=dict)  # a preset's, by row
 
     @functools.cached_property
     def name(self) -> str:
@@ -152,7 +157,9 @@ class Table:
                     self.refuse(row, faults[cell])
             self.keep([cell not in faults for cell in cells])
 
-    def load(self, rows: Iterator[Row], first: int, places: list[Column | None]) -> None:
+    def load(
+        self, rows: Iterator[Row], first: int, places: list[Column | None], sieve: Sieve | None
+    ) -> None:
         """Add rows, numbered from `first`. `places` says where each of a row's cells goes."""
         width, usual = len(places), 0
         while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
@@ -161,6 +168,8 @@ class Table:
             if {*map(len, chunk)} != {width} or not all(map(str.strip, map("".join, chunk))):
                 sound = dict(self._squared(zip(numbers, chunk, strict=True), width, usual))
                 numbers, chunk = [*sound], [*sound.values()]
+            if sieve:
+                numbers, chunk = sieve(numbers, chunk)
             self.rows += numbers
             for column, cells in zip(places, zip(*chunk, strict=False), strict=False):
                 if column is not None:

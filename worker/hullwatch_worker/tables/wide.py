@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from hullwatch.events import quoted
 from hullwatch_worker.tables import files, ignored, numbers, roles, shapes
+from hullwatch_worker.tables.amounts import amount, has_amounts, is_no_chance
 from hullwatch_worker.tables.dates import looks_like_a_time
+from hullwatch_worker.tables.numeric.columns import describing
 from hullwatch_worker.tables.questions import as_yes_or_no, is_yes_or_no
-from hullwatch_worker.tables.table import BLANKS, Column, Table, flag, listing, most
+from hullwatch_worker.tables.table import BLANKS, STACKED, Column, Table, flag, listing, most
 
 # A form also asks for amounts, and about the person who fills it in.
 _OPEN = re.compile(r"(?:q?\d+ )?(?:how|what|when|where|which|who|your|years)\b")
@@ -53,6 +55,40 @@ def answered(table: Table) -> list[Column]:
     return [column for column in table.unknown if column in chosen]
 
 
+def asked_amounts(table: Table) -> list[Column]:
+    """The columns that may be a form's numeric questions, and not about those who fill it in."""
+    return [
+        column
+        for column in table.unknown
+        if roles.asks_an_amount(column.name) and has_amounts(column)
+        if not re.search(r"(?i)\b(?:are|do|have|did) you\b(?! think| expect| guess)", column.name)
+    ]
+
+
+def told_answers(table: Table) -> list[Column]:
+    return table.told(_told_role(table))
+
+
+def _told_role(table: Table) -> str:
+    several = [role for role in ("option", "value") if len(table.told(role)) > 1]
+    lone = [role for role in ("probability", "option", "value") if table.told(role)]
+    return [*several, *lone, "probability"][0]
+
+
+def forecasters_of_amounts(table: Table) -> list[Column]:
+    """Columns that may each be a forecaster's, if every one has what no probability can be."""
+    facts = describing(table).values()
+    columns = [
+        column
+        for column in table.unknown
+        if column not in facts and column.key not in _COUNTERS and not roles.is_aside(column.name)
+        if has_amounts(column) and column.key not in ("outcome", "answer")
+    ]
+    sure = all(any(is_no_chance(amount(cell)) for cell in c.sample()) for c in columns)
+    others = table.columns.keys() & {"probability", "probabilities", "guess", "outcomes"}
+    return columns if len(columns) > 1 and (sure or table.hints.quantity) and not others else []
+
+
 def _has_a_chance(column: Column) -> bool:
     return any(0 <= value <= 100 for value in numbers.values(column.sample()))
 
@@ -79,9 +115,13 @@ def are_outcomes(table: Table, columns: Sequence[Column]) -> bool:
 
 def stack_questions(table: Table) -> bool:
     """Return False if it does not look like a form after all."""
-    role = "option" if table.told("option") else "probability"
+    role = "option" if table.told("option") else _told_role(table)
     results = _take_results(table)
-    columns = table.told(role)
+    columns, amounts = table.told(role), asked_amounts(table)
+    if amounts and not columns and not any(roles.asks(c.name) for c in answered(table)):
+        role, columns = "value", amounts
+    elif amounts and role != "value":
+        table.note(f"{listing(amounts, 3)} can be read by themselves, with --column value=NAME")
     if not columns and not any(roles.asks(column.name) for column in answered(table)):
         columns = answered(table)
         if len(columns) < 2 or are_outcomes(table, columns) or role in table.columns:
@@ -89,25 +129,29 @@ def stack_questions(table: Table) -> bool:
     # A question's wording may be a role's name, as "Winner" is, but it cannot have the role here.
     for misread in [r for r in table.columns if r not in _OF_A_ROW]:
         table.others.append(table.columns.pop(misread))
-    if not table.told(role):
+    if role != "value" and not table.told(role):
         _check_questions(table, columns := answered(table))
     table.remove(columns)
     _name_rows(table, columns[0])
     parts = {column: (column.name, "") for column in columns}
     for grid in _grids(columns):
-        if numbers.share_of_rows([*grid], numbers.whole_test(table)) > 0.5:
+        if role != "value" and numbers.share_of_rows([*grid], numbers.whole_test(table)) > 0.5:
             parts |= grid
     labels = {"question": [question for question, _ in parts.values()]}
     if any(options := [option for _, option in parts.values()]):
         labels["option"] = options
     if results:
-        labels["resolution"] = [_result(results.get(column, "")) for column in columns]
+        labels["resolution"] = [results.get(column, "") for column in columns]
+        if role != "value" and not table.hints.quantity:
+            labels["resolution"] = [*map(_result, labels["resolution"])]
     _stack(table, columns, role, labels)
     return True
 
 
-def stack_forecasters(table: Table, told: Sequence[Column] = ()) -> None:
-    role = "option" if len(table.told("option")) > 1 else "probability"
+def stack_forecasters(table: Table, told: Sequence[Column] = (), role: str = "") -> None:
+    role = role or (_told_role(table) if told else "probability")
+    if truths := describing(table).get("resolution"):
+        table.give("resolution", truths)
     skip_summaries(table, table.columns["question"])
     shapes.find_resolution(table)
     columns = told or forecasters(table)
@@ -214,12 +258,13 @@ def _stack(
         _check_scale(table, columns)
     shapes.settle_time(table)
     ignored.check(table)
-    table.others = [Column(column.name) for column in table.others]  # they have been judged
+    facts = describing(table).values()
+    table.others = [c if c in facts else Column(c.name) for c in table.others]  # they are judged
     by_column = [_as_chances(c) if role == "probability" else c.cells for c in columns]
     cells = [cell for row in zip(*by_column, strict=True) for cell in row]
     filled = [k for k, cell in enumerate(cells) if cell not in BLANKS]
     table.take([k // len(columns) for k in filled])
-    table.give(role, Column("the cells", [cells[k] for k in filled]))
+    table.give(role, Column(STACKED, [cells[k] for k in filled]))
     for labelled, texts in labels.items():
         source = "that row" if labelled == "resolution" else "the header"
         table.give(labelled, Column(source, [texts[k % len(columns)] for k in filled]))
@@ -237,11 +282,12 @@ def _as_chances(column: Column) -> list[str]:
 
 def _check_scale(table: Table, columns: Sequence[Column]) -> None:
     """No name says that these are probabilities, and ratings or odds would pass for percentages."""
-    if table.hints.scale or any(map(numbers.has_fractions, columns)):
+    if table.hints.scale or table.hints.quantity or any(map(numbers.has_fractions, columns)):
         return
     found = [value for column in columns for value in numbers.values(column.sample())]
     if found and max(found) > 1 and statistics.quantiles(found * 2)[-1] <= 10:
         raise table.error(
             f"the numbers under {listing(columns, 3)} are mostly up to 10, as ratings and odds "
-            f"are; if they are percentages, say --scale percent, or {numbers.ODDS_HINT}"
+            f"are; if they are percentages, say --scale percent, or {numbers.ODDS_HINT}, "
+            "or if they are amounts, --scale linear"
         )

@@ -1,0 +1,155 @@
+"""Numeric forecasts from a plain sheet's rows: a guess, a range, or quantiles."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from hullwatch.events import quoted
+from hullwatch_worker.tables import estimates, numbers, roles
+from hullwatch_worker.tables.account import RowError
+from hullwatch_worker.tables.amounts import amount
+from hullwatch_worker.tables.dates import Dates
+from hullwatch_worker.tables.estimates import NumericEstimate
+from hullwatch_worker.tables.numeric import columns, quantities
+from hullwatch_worker.tables.questions import Questions, TableQuestion
+from hullwatch_worker.tables.table import BLANKS, Column, Table
+
+USUAL_INTERVAL = 90.0  # per cent
+_ENOUGH = 32  # amounts, to know a question's unit and the size of its numbers
+
+
+def give_roles(table: Table) -> None:
+    """Beside numeric forecasts, more names have a meaning, and some have another."""
+    for role, column in columns.describing(table).items():
+        table.give(role, column)
+    chances = table.columns.get("probability")
+    if chances and (
+        all(cell not in BLANKS for cell in chances.cells) and not table.told("probability")
+    ):
+        table.others.append(table.columns.pop("probability"))
+    option = table.columns.get("option")
+    if option and not table.columns.keys() & {"probability", "probabilities"}:
+        table.others.append(table.columns.pop("option"))
+        happened = option.key in ("outcome", "answer") and not table.varies(option, "question")
+        if happened and "resolution" not in table.columns:
+            table.give("resolution", option)
+
+
+class NumericRows:
+    def __init__(self, table: Table, questions: Questions) -> None:
+        self._table = table
+        self._by_role = columns.estimates(table)
+        self._columns = [*self._by_role.values()]
+        self._amounts = quantities.amounts_of(table)
+        self._dates = Dates(table, self._columns)
+        self._coverage = table.cells("interval")
+        self._chances = [*map(table.cells, table.columns.keys() & {"probability", "probabilities"})]
+        self._levels = functools.lru_cache(maxsize=256)(self._levels_at)
+        if "level" in table.columns:
+            self.layout = "one row a quantile"
+        elif self._by_role.keys() == {"value"}:
+            self.layout = "one row a guess at an amount"
+        elif self._by_role.keys() & {"low", "high"}:
+            self.layout = "one row a range of amounts"
+        else:
+            self.layout = "one column a quantile"
+        self._survey(questions)
+
+    def _survey(self, questions: Questions) -> None:
+        """Learn each question's unit and a few of its amounts, by which to read the rest."""
+        table, units = self._table, dict[str, Counter[str]]()
+        named = next(filter(None, (roles.unit(column.name) for column in self._columns)), "")
+        for i, name in enumerate(table.cells("question")):
+            if name in units and units[name].total() >= _ENOUGH:
+                continue
+            question = questions[name]
+            if question.outcomes or any(cells[i] not in BLANKS for cells in self._chances):
+                continue
+            seen = units.setdefault(name, Counter())
+            others = quantities.begin(question, table.hints, named).others
+            for found in filter(None, [amount(column.cells[i]) for column in self._columns]):
+                seen[found.unit] += 1
+                if not found.doubtful and found.power != "m":
+                    others.append(found.value)
+        for name, seen in units.items():
+            quantity = quantities.begin(questions[name], table.hints, named)
+            quantity.unit = quantity.unit or next((u for u, _ in seen.most_common() if u), "")
+
+    def read(self, question: TableQuestion, positions: Sequence[int]) -> NumericEstimate | None:
+        """None for a row that has probabilities."""
+        i = positions[0]
+        if self._chances and any(cells[i] not in BLANKS for cells in self._chances):
+            return None
+        if question.quantity is None:
+            cause = f"{quoted(question.id)} has outcomes, so it needs probabilities"
+            raise RowError("an amount for a probability", cause)
+        if "level" in self._table.columns:
+            cells = [self._by_role["value"].cells[j] for j in positions]
+            levels = tuple([self._level(self._table.columns["level"].cells[j]) for j in positions])
+        else:
+            cells = [column.cells[i] for column in self._columns]
+            levels = self._levels(self._coverage[i])
+        if not BLANKS.isdisjoint(cells):
+            levels = tuple([p for p, cell in zip(levels, cells, strict=True) if cell not in BLANKS])
+            cells = [cell for cell in cells if cell not in BLANKS]
+        if not cells:
+            raise RowError("no forecast", "the forecast is empty")
+        quantity, row = question.quantity, self._table.rows[i]
+        values = [quantities.read(quantity, c, row, self._amounts, self._dates) for c in cells]
+        if len(values) > 1:
+            self._remark_on_order(levels, values)
+        return estimates.quantiles(levels, values)
+
+    def _remark_on_order(self, levels: tuple[float, ...], values: list[float]) -> None:
+        if [value for _, value in sorted(zip(levels, values, strict=True))] != sorted(values):
+            self._table.note("where a forecast's values are not in rising order, they are sorted")
+
+    def _level(self, cell: str) -> float:
+        if found := numbers.number(cell):
+            return found[0] / 100 if found[1] or self._in_percent else found[0]
+        if level := roles.level(cell):
+            return level
+        raise RowError("a bad level", f"{quoted(cell)} is not a level, such as 0.05 or 5%")
+
+    @functools.cached_property
+    def _in_percent(self) -> bool:
+        return max(numbers.values({*self._table.cells("level")})) > 1
+
+    def _levels_at(self, cell: str) -> tuple[float, ...]:
+        """Of the columns, in a row that gives this as the chance of its range."""
+        levels = {"value": 0.5}
+        if self._by_role.keys() & {"low", "high"}:
+            levels["low"], levels["high"] = self._ends(cell)
+        return tuple([levels.get(role) or roles.level(role) or 0 for role in self._by_role])
+
+    def _ends(self, cell: str) -> tuple[float, float]:
+        table = self._table
+        if cell not in BLANKS:
+            value, signed = numbers.number(cell) or (0.0, False)
+            percent = value if signed or value > 1 else value * 100
+            if not 0 < percent < 100:
+                cause = f"the chance of a range must be above 0 and below 100%, not {quoted(cell)}"
+                raise RowError("a bad interval", cause)
+            table.note("each range is a central interval with the chance that its row gives")
+            return _central(percent)
+        low, high = (_number_in(self._by_role.get(end)) for end in ("low", "high"))
+        if table.hints.interval or not 0 < low <= high < 100:
+            ends = _central(table.hints.interval or USUAL_INTERVAL)
+        else:  # "Lower 80" and "Upper 80", or "Low (10%)" and "High (90%)"
+            ends = _central(low) if low == high else (low / 100, high / 100)
+        table.note(
+            f"low and high are the {100 * ends[0]:g}% and {100 * ends[1]:g}% quantiles"
+            + ", and the value between is the median" * ("value" in self._by_role)
+            + " (change this with --interval)" * (not table.hints.interval)
+        )
+        return ends
+
+
+def _central(percent: float) -> tuple[float, float]:
+    return (100 - percent) / 200, (100 + percent) / 200
+
+
+def _number_in(column: Column | None) -> float:
+    found = re.search(r"(?<!\d)\d\d?(?:\.\d+)?(?!\d)", column.name) if column else None
+    return float(found[0]) if found else 0.0

@@ -1,0 +1,185 @@
+"""Tell whether a lone column of numbers holds amounts or probabilities, or stop and ask.
+
+70 under "Forecast" is a percentage unless something shows otherwise, and each question is judged
+by itself: by its numbers, its resolution and its wording.
+"""
+
+import enum
+import re
+from collections import Counter, defaultdict
+
+from hullwatch.events import quoted
+from hullwatch_worker.tables import roles
+from hullwatch_worker.tables.amounts import Amounts, amount, has_amounts, is_no_chance
+from hullwatch_worker.tables.dates import looks_like_a_time
+from hullwatch_worker.tables.numeric import columns
+from hullwatch_worker.tables.questions import Questions, TableQuestion, as_yes_or_no
+from hullwatch_worker.tables.table import STACKED, Column, Table, flag
+
+
+class _Cell(enum.Enum):
+    FRACTION = enum.auto()
+    UP_TO_100 = enum.auto()
+    NO_CHANCE = enum.auto()
+    DOUBTFUL = enum.auto()  # such as 1,200
+    OTHER = enum.auto()
+
+
+class _Kind(enum.Enum):
+    CHANCE = enum.auto()
+    AMOUNT = enum.auto()
+    LIKELY_AMOUNT = enum.auto()
+    UNKNOWN = enum.auto()
+
+
+def settle(table: Table, questions: Questions) -> None:
+    """Afterwards each column of amounts has a numeric role."""
+    if "guess" in table.columns:
+        _settle(table, questions, table.columns["guess"], guessed=True)
+    elif column := _unsettled(table):
+        _settle(table, questions, column, guessed=False)
+    elif column := _answers(table):
+        if table.hints.quantity:
+            table.give("value", column)
+        elif not any(questions[name].listed for name in {*table.cells("question")}):
+            raise _doubt(table, column, "option", "outcomes that were picked")
+
+
+def _unsettled(table: Table) -> Column | None:
+    column, option = table.columns.get("probability"), table.columns.get("option")
+    if not column or table.told("probability") or columns.estimates(table):
+        return None
+    if option and (option.key not in ("outcome", "answer") or table.varies(option, "question")):
+        return None
+    neutral = columns.is_neutral(column) or column.name == STACKED
+    return column if neutral and has_amounts(column) else None
+
+
+def _answers(table: Table) -> Column | None:
+    """Years and scores may be picked, but then many pick the same."""
+    column = table.columns.get("option")
+    if table.columns.keys() & {"probability", "probabilities", "outcomes"} or table.told("option"):
+        return None
+    if not column or column.key != "answer" or not has_amounts(column) or columns.estimates(table):
+        return None
+    cells = column.sample()
+    varied = columns.has_no_chances(column) and 2 * len({*cells}) > len(cells) > 2
+    return column if varied or table.hints.quantity else None
+
+
+def _settle(table: Table, questions: Questions, column: Column, *, guessed: bool) -> None:
+    """A guess has no meaning to fall back on, and so less is needed to make it an amount."""
+    if table.hints.scale:
+        table.give("probability", column)
+        return
+    kinds = _kinds(table, questions, column, guessed=guessed)
+    found = {*kinds.values()}
+    if not found & {_Kind.AMOUNT, _Kind.LIKELY_AMOUNT}:
+        if guessed and _Kind.UNKNOWN in found:
+            raise _doubt(table, column, "probability", "probabilities")
+        table.give("probability", column)
+        return
+    sure = guessed or _Kind.AMOUNT in found
+    if not sure or (_Kind.UNKNOWN in found and (not guessed or _Kind.CHANCE in found)):
+        doubtful = _Kind.UNKNOWN if sure else _Kind.LIKELY_AMOUNT
+        example = next(name for name, kind in kinds.items() if kind is doubtful)
+        raise _doubt(table, column, "probability", f"probabilities, as on {quoted(example)}")
+    table.give("value", column)
+    if _Kind.CHANCE in found:
+        rows = [*zip(map(kinds.get, table.cells("question")), column.cells, strict=True)]
+        column.cells = ["" if kind is _Kind.CHANCE else cell for kind, cell in rows]
+        chances = [cell if kind is _Kind.CHANCE else "" for kind, cell in rows]
+        table.give("probability", Column(column.name, chances))
+        table.note("the numbers are probabilities on questions of yes or no, and else amounts")
+
+
+def _doubt(table: Table, column: Column, role: str, meaning: str) -> Exception:
+    flags = f"{flag(role, column)} or {flag('value', column)}"
+    if column.name == STACKED:
+        flags = "--scale percent, fraction or linear"
+    return table.error(f"{quoted(column.name)} may hold amounts, or {meaning}; say {flags}")
+
+
+def _kinds(
+    table: Table, questions: Questions, column: Column, *, guessed: bool
+) -> dict[str, _Kind]:
+    amounts, asked = Amounts(table, [column]), table.cells("question")
+    classes = {cell: _classify(cell, amounts) for cell in {*column.cells}}
+    counts = defaultdict[str, Counter[_Cell]](Counter)
+    pairs = Counter(zip(asked, map(classes.__getitem__, column.cells), strict=True))
+    for (name, cell), count in pairs.items():
+        counts[name][cell] = count
+    slips = sum(cells[_Cell.NO_CHANCE] for cells in counts.values())
+    if not guessed and slips <= max(1, len(asked) / 20) and 2 * slips < len(asked):
+        for cells in counts.values():  # a few slips of the hand among probabilities
+            if cells[_Cell.NO_CHANCE] == 1:
+                cells[_Cell.NO_CHANCE] = 0
+    beside = columns.describing(table)
+    results = beside.get("resolution") or table.columns.get("resolution")
+    results = results or table.columns.get("option")
+    titles, outcomes = (_filled(asked, table.columns.get(r)) for r in ("title", "outcomes"))
+    truths, units = _filled(asked, results), _filled(asked, beside.get("unit"))
+    kinds = {}
+    for name, cells in counts.items():
+        question = questions[name]
+        title = titles.get(name) or question.fact("title") or name
+        truth = truths.get(name) or question.fact("resolution") or ""
+        if question.outcomes or name in outcomes or _is_yes_or_no(title, truth):
+            kinds[name] = _Kind.CHANCE
+        elif table.hints.quantity or _is_an_amount(question, cells, truth):
+            kinds[name] = _Kind.AMOUNT
+        elif _seems_an_amount(cells, title, truth) or (
+            cells[_Cell.UP_TO_100] and (name in units or question.fact("unit") or _unit(column))
+        ):
+            kinds[name] = _Kind.LIKELY_AMOUNT
+        else:
+            kinds[name] = _Kind.CHANCE if as_yes_or_no(truth) and not guessed else _Kind.UNKNOWN
+            if kinds[name] is _Kind.CHANCE and truth[0].isdigit() and slips:
+                kinds[name] = _Kind.UNKNOWN  # 0 and 1 are amounts too
+    return kinds
+
+
+def _filled(asked: list[str], column: Column | None) -> dict[str, str]:
+    return {q: cell for q, cell in zip(asked, column.cells, strict=True) if cell} if column else {}
+
+
+def _classify(cell: str, amounts: Amounts) -> _Cell:
+    if (found := amount(cell)) is None:
+        return _Cell.NO_CHANCE if looks_like_a_time(cell) else _Cell.OTHER
+    if is_no_chance(found):
+        return _Cell.NO_CHANCE
+    if found.doubtful and found.mark != amounts.mark:
+        return _Cell.NO_CHANCE if amounts.mark else _Cell.DOUBTFUL
+    return _Cell.FRACTION if found.value <= 1 and not found.unit else _Cell.UP_TO_100
+
+
+def _is_yes_or_no(title: str, truth: str) -> bool:
+    return roles.asks_yes_or_no(title) or (truth.isalpha() and bool(as_yes_or_no(truth)))
+
+
+def _is_a_true_value(truth: str) -> bool:
+    """A resolution may be written as the right probability, and a tie as a half."""
+    found = amount(truth)
+    return bool(found and found.value not in (0, 0.5, 1, 100))
+
+
+def _is_an_amount(question: TableQuestion, cells: Counter[_Cell], truth: str) -> bool:
+    chances = cells[_Cell.FRACTION] + cells[_Cell.UP_TO_100]
+    if question.quantity or cells[_Cell.NO_CHANCE] > chances:
+        return True
+    # Beside fractions, a true value of 42 may be what a question of yes or no turned on.
+    found = amount(truth)
+    comparable = chances > cells[_Cell.FRACTION] or not found or 0 < found.value < 1 or not chances
+    return _is_a_true_value(truth) and comparable
+
+
+def _seems_an_amount(cells: Counter[_Cell], title: str, truth: str) -> bool:
+    if 2 * (cells[_Cell.DOUBTFUL] + cells[_Cell.NO_CHANCE]) >= cells.total():
+        return True
+    if cells[_Cell.NO_CHANCE] > 1 and 4 * cells[_Cell.NO_CHANCE] >= cells.total():
+        return True
+    return bool(cells[_Cell.UP_TO_100]) and roles.asks_an_amount(title)
+
+
+def _unit(column: Column) -> bool:
+    return bool(re.search(r"[^\W\d]|[$€£¥]", roles.unit(column.name).replace("percent", "")))
