@@ -3,11 +3,9 @@
 import random
 
 import pytest
-from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from hullwatch_worker.kafka.outgoing import SEQUENCES, BatchOrigin, OutgoingRecords, pack
-from hullwatch_worker.kafka.produce import Produce
 
 
 @pytest.mark.parametrize("limit", [1, 300, 20_000, 1 << 20])
@@ -37,13 +35,3 @@ def test_batches_keep_under_the_limit_and_hold_every_record_in_order(limit, tran
         assert builder.size() <= limit or batch.records == 1
         sequence += batch.records
     assert not records
-
-
-@pytest.mark.parametrize("version", [c for c in ProduceRequest._CLASSES if c.API_VERSION >= 3])
-def test_a_request_in_pieces_is_the_same_request_in_every_transactional_version(version):
-    def encoded(request, batch):
-        topics = [("a", [(0, batch), (7, batch)]), ("b", [(1, batch)])]
-        return request("id", -1, 500, topics).build(version).encode()
-
-    pieces = [b"one", b"", memoryview(b"batch")]
-    assert encoded(Produce, pieces) == encoded(ProduceRequest, b"onebatch")

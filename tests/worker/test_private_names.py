@@ -9,7 +9,7 @@ import inspect
 import pytest
 from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.conn import AIOKafkaConnection
+from aiokafka.conn import AIOKafkaConnection, AIOKafkaProtocol
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.errors import UnknownError
 from faust.stores import STORES
@@ -96,9 +96,9 @@ def test_aiokafkas_coordinator_holds_an_error_until_it_is_taken(stack):
 
 def test_aiokafkas_connection_has_the_parts_that_ours_watches_and_sets():
     async def check():
-        parts = {"_reader", "_writer", "_request_timeout", "_on_close_cb"}
+        parts = {"_reader", "_writer", "_requests", "_versions", "_last_action", "_on_close_cb"}
         assert parts <= vars(AIOKafkaConnection("127.0.0.1", 0)).keys()
-        assert asyncio.StreamReader()._buffer == b""
+        assert "reader.feed_data(data)" in inspect.getsource(AIOKafkaProtocol.data_received)
 
     asyncio.run(check())
     login = inspect.getsource(AIOKafkaConnection._do_sasl_handshake)

@@ -3,26 +3,32 @@
 import asyncio
 import math
 import socket
+import struct
 import time
 from collections.abc import Callable
+from io import BytesIO
 from typing import Any
 
 from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.errors import KafkaConnectionError
 from aiokafka.protocol.admin import SaslAuthenticateRequest
+from aiokafka.protocol.types import String, TaggedFields
 
-from hullwatch_worker.kafka import connections
+from hullwatch_worker.kafka import codec, connections
 
 TICK_SECONDS = 0.5  # between looks at whether a request is moving
 UNSENT_BYTES = 128 << 10  # that the kernel may hold; past that, we can watch them leave
 SESSION_SHARE = 0.75  # of a login's lifetime that is used
+_NUMBER, _HEADER, _NO_TAGS = struct.Struct(">i"), struct.Struct(">hhi"), b"\0"
 
 
 class Connection(AIOKafkaConnection):  # type: ignore[misc]
-    """Carries one request at a time."""
+    """Carries one request at a time. aiokafka connects, logs in, and closes."""
 
     # A broker with connections.max.reauth.ms hangs up on the first request after that time.
     expires = math.inf
+    _watch: asyncio.TimerHandle | None = None
+    _on_progress: Callable[[], None] | None = None
 
     async def open(self) -> None:
         try:
@@ -35,7 +41,9 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
         except BaseException:
             self.close()
             raise
-        self._request_timeout = None  # aiokafka's is for the whole request, however large
+        self._name = String().encode(self._client_id)
+        self._received, self._received_bytes = list[bytes](), 0
+        self._reader.feed_data = self._receive  # aiokafka's task is left to notice a hang-up
 
     @property
     def is_usable(self) -> bool:
@@ -43,29 +51,27 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
 
     async def ask(self, request: Any, on_progress: Callable[[], None], grace: float) -> Any:
         """Time out only when no byte has moved for a while, and `grace` seconds more."""
-        loop, reply = asyncio.get_running_loop(), self.send(request)
-        seen, moved_at = self._buffered(), time.monotonic()
-        timer: asyncio.TimerHandle
-
-        def watch() -> None:
-            nonlocal seen, moved_at, timer
-            if not self.connected():
-                return
-            if (buffered := self._buffered()) != seen:
-                seen, moved_at = buffered, time.monotonic()
-                on_progress()
-            if time.monotonic() - moved_at > connections.KAFKA_TIMEOUT + grace:
-                deadline.reschedule(loop.time())
-            else:
-                timer = loop.call_later(TICK_SECONDS, watch)  # noqa: F821 (cancelled before `del`)
-
-        timer = loop.call_later(TICK_SECONDS, watch)
+        if not self._writer:
+            raise KafkaConnectionError(f"{self.host}:{self.port} hung up")
+        message, number = request.prepare(self._versions), self._next_correlation_id()
+        header = _HEADER.pack(message.API_KEY, message.API_VERSION, number)
+        pieces: list[codec.Piece] = [header, self._name, _NO_TAGS * message.FLEXIBLE_VERSION]
+        codec.writer(message.SCHEMA)([*vars(message).values()], pieces)
+        self._writer.transport.write(b"".join([_NUMBER.pack(sum(map(len, pieces))), *pieces]))
+        self._last_action, self._seen = time.monotonic(), self._buffered()
+        self._on_progress, self._grace = on_progress, grace
+        self._watch = self._watch or self._loop.call_later(TICK_SECONDS, self._look)
+        self._requests.append((number, None, answer := self._loop.create_future()))
+        data = BytesIO(await answer)
         try:
-            async with asyncio.timeout(None) as deadline:
-                return await reply
-        finally:
-            timer.cancel()
-            del watch  # it refers to itself, and that cycle would keep the task and its reply alive
+            if data.read(2 * _NUMBER.size)[_NUMBER.size :] != _NUMBER.pack(number):
+                raise ValueError("it is the reply to another request")
+            if message.FLEXIBLE_VERSION:
+                TaggedFields.decode(data)
+            return message.RESPONSE_TYPE(*codec.reader(message.RESPONSE_TYPE.SCHEMA)(data))
+        except (ValueError, struct.error) as error:
+            self.close(CloseReason.OUT_OF_SYNC)
+            raise KafkaConnectionError(f"{self.host}:{self.port} sent a bad reply") from error
 
     def send(self, request: Any, expect_response: bool = True) -> Any:
         reply = super().send(request, expect_response)
@@ -77,7 +83,33 @@ class Connection(AIOKafkaConnection):  # type: ignore[misc]
         return super().close(reason, exc)
 
     def _buffered(self) -> tuple[int, int]:
-        return self._writer.transport.get_write_buffer_size(), len(self._reader._buffer)
+        return self._writer.transport.get_write_buffer_size(), self._received_bytes
+
+    def _receive(self, data: bytes) -> None:
+        if self._received_bytes < _NUMBER.size:  # so that the first piece has the reply's size
+            data, self._received, self._received_bytes = b"".join([*self._received, data]), [], 0
+        self._received.append(data)
+        self._received_bytes += len(data)
+        if not self._requests:
+            self.close(CloseReason.OUT_OF_SYNC)
+        elif self._received_bytes >= _NUMBER.size + int.from_bytes(self._received[0][:4]):
+            reply, self._received, self._received_bytes = b"".join(self._received), [], 0
+            if not (answer := self._requests.pop()[-1]).done():
+                answer.set_result(reply)
+            self._last_action, self._on_progress = time.monotonic(), None
+
+    def _look(self) -> None:
+        """One timer serves all the requests of a busy connection."""
+        self._watch = None
+        if not (self._requests and self._on_progress):
+            return
+        if (buffered := self._buffered()) != self._seen:
+            self._seen, self._last_action = buffered, time.monotonic()
+            self._on_progress()
+        if time.monotonic() - self._last_action <= connections.KAFKA_TIMEOUT + self._grace:
+            self._watch = self._loop.call_later(TICK_SECONDS, self._look)
+        elif not (answer := self._requests[0][-1]).done():
+            answer.set_exception(TimeoutError())
 
     async def _note_lifetime(self, answer: Any) -> Any:
         asked, reply = time.monotonic(), await answer

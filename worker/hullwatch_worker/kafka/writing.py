@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from aiokafka import TopicPartition
+from aiokafka.protocol.produce import ProduceRequest
 
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.brokers import LARGEST_BATCH, SMALLEST_BATCH
@@ -20,7 +21,6 @@ from hullwatch_worker.kafka.outgoing import (
     PackedBatch,
     pack,
 )
-from hullwatch_worker.kafka.produce import Produce
 from hullwatch_worker.kafka.transactions import Transactions
 
 ALL_REPLICAS = -1
@@ -34,7 +34,7 @@ async def append(client: Client, where: TopicPartition, records: OutgoingRecords
 
     async def send(batch: PackedBatch) -> None:
         topics = [(where.topic, [(where.partition, batch.pieces)])]
-        request = Produce(None, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
+        request = ProduceRequest(None, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
         check((await client.ask_leader(where, request))[1], where.topic)
 
     origin = BatchOrigin(NO_PRODUCER, NO_PRODUCER, False, time.time_ns() // 1_000_000)
@@ -109,7 +109,7 @@ class Writer(Transactions):
         offsets: dict[TopicPartition, int],
     ) -> None:
         topics = by_topic((p.topic, (p.partition, unsent[p][0].pieces)) for p in partitions)
-        request = Produce(self._id, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
+        request = ProduceRequest(self._id, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
         sizes, allowance = [unsent[p][0].size for p in partitions], self.brokers.batch_bytes
         # The last bytes wait in buffers where we cannot see them move, for longer on a slow link.
         grace = min(2 * allowance.seconds * sum(sizes) / allowance.size, LONGEST_GRACE)

@@ -13,12 +13,13 @@ def create_app(owners: Owners) -> BatchApp:
     # forecasts[question_id] is each forecaster's standing forecast. The owners write its changelog.
     app.Table("forecasts", changelog_topic=app.topic(topics.changelog))
 
-    async def aggregate(deliveries: AsyncIterable[Delivery]) -> None:
-        """Each value is a batch of one partition, whose owner then commits what came of it."""
-        async for delivery in deliveries:
-            with delivery as shard:
-                if shard:
-                    delivery.rest = shard.take(delivery.topic, delivery.reading)
+    async def aggregate(stream: AsyncIterable[list[Delivery]]) -> None:
+        """Each delivery is a batch of one partition, whose owner then commits what came of it."""
+        async for deliveries in stream:
+            for delivery in deliveries:
+                with delivery as shard:
+                    if shard:
+                        delivery.rest = shard.take(delivery.topic, delivery.reading)
 
     app.agent(app.topic(topics.events, schema=PassThrough(), acks=False))(aggregate)
     return app

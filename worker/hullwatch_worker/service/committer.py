@@ -29,7 +29,9 @@ MOST_UNCOMMITTED = 500_000  # events
 # more versions of the same aggregates.
 SMALLEST_COMMIT, FIRST_COMMIT, LARGEST_COMMIT = 64 << 10, 2 << 20, 64 << 20
 COMMIT_SECONDS = 60.0
-LONGEST_REST = 0.005  # after a commit
+# While events flow, all of a worker's partitions read on the same beat. That caps the commits a
+# second, and lets their batches reach the agent together.
+BEAT = 0.008  # seconds
 LONGEST_OPEN = 1.0  # for a transaction that was opened ahead, and got no input
 IDLE_COMMIT_INTERVAL = 3600.0
 
@@ -72,19 +74,23 @@ class Committer:
         while not self._stopping:
             await wait_for(self._uncommitted, LONGEST_OPEN if writer.is_open else None)
             await wait_for(self._urgent, last + self._linger - time.monotonic())
-            last, used, flowing = time.monotonic(), time.thread_time(), shard.stats.records > 0
+            last, flowing = time.monotonic(), shard.stats.records > 0
             before = self.position
             await self.commit()
             if _progress(self.position) != _progress(before):
                 self._health.succeeded()
             if flowing and not self._uncommitted.is_set():
-                # The busier this thread, the more its partitions gain by taking turns. The rest
-                # also lets the markers be written, before which Kafka opens no transaction.
-                await asyncio.sleep(min(time.thread_time() - used, LONGEST_REST))
+                # The rest also lets the markers be written, before which no transaction can open.
+                await asyncio.sleep(BEAT - asyncio.get_running_loop().time() % BEAT)
+                self._allow_reading()
+                await asyncio.sleep(0)  # so that the fetch goes first
                 await writer.open(shard.usual_outputs)
             self._health.work_done(more_due=self._uncommitted.is_set())
-            if not self._urgent.is_set():
-                self._may_read.set()
+            self._allow_reading()
+
+    def _allow_reading(self) -> None:
+        if not self._urgent.is_set():
+            self._may_read.set()
 
     def stop(self) -> None:
         self._stopping = True

@@ -23,6 +23,7 @@ from hullwatch_worker.service.shard import Shard
 
 CLOSING_SECONDS = 1.5
 STUCK_SECONDS = 60
+FEW_EVENTS = 500
 TOPIC_CHECK_SECONDS = 10.0
 log = logging.getLogger("hullwatch")
 
@@ -64,7 +65,7 @@ class Owners:
         self.metrics = Metrics(settings)
         self.follower = Follower(settings)
         self.held: dict[int, PartitionOwner] = {}
-        self.inbox = asyncio.Queue[Delivery]()
+        self._inbox = asyncio.Queue[Delivery]()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing: set[asyncio.Task[None]] = set()
         self._joining_since: float | None = None
@@ -95,6 +96,15 @@ class Owners:
             else:
                 for owner in self.held.values():
                     owner.note_aggregates_topic(topic_id)
+
+    async def next_deliveries(self) -> list[Delivery]:
+        """Small ones travel together: Faust spends four tasks on each message."""
+        some = [await self._inbox.get()]
+        events = len(some[0].reading.records)
+        while events < FEW_EVENTS and not self._inbox.empty():
+            some.append(self._inbox.get_nowait())
+            events += len(some[-1].reading.records)
+        return some
 
     def joining(self) -> None:
         """Owners go on through a rebalance: most stay ours, and fencing settles the rest."""
@@ -169,7 +179,7 @@ class Owners:
 
     async def _deliver(self, owner: PartitionOwner, topic: str, reading: Reading) -> Reading | None:
         delivery = Delivery(owner, topic, reading, self.metrics)
-        self.inbox.put_nowait(delivery)
+        self._inbox.put_nowait(delivery)
         await delivery.done  # cancelling this withdraws the delivery
         return delivery.rest
 

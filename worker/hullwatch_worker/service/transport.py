@@ -36,7 +36,7 @@ YEAR = 365 * 86_400.0
 log = logging.getLogger("hullwatch")
 
 
-class PassThrough(faust.Schema[bytes, Delivery]):
+class PassThrough(faust.Schema[bytes, list[Delivery]]):
     def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
         return message.value
 
@@ -66,14 +66,15 @@ class BatchConsumer(driver.Consumer):
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         owners = self.app.owners
         while True:
-            delivery = await owners.inbox.get()
-            tp = TP(owners.topics.events, delivery.partition)
-            while not delivery.done.done():
-                if not self.app.rebalancing and delivery.partition in owners.held:
-                    yield tp, self._message(tp, delivery)
-                if not delivery.done.done():
+            due = await owners.next_deliveries()
+            while due := [delivery for delivery in due if not delivery.done.done()]:
+                held = [delivery.partition for delivery in due if delivery.partition in owners.held]
+                if held and not self.app.rebalancing:
+                    tp = TP(owners.topics.events, held[0])
+                    yield tp, self._message(tp, due)
+                if not due[-1].done.done():
                     pause = 0.01 if self.app.rebalancing else OFFER_SECONDS
-                    await asyncio.wait([delivery.done], timeout=pause)
+                    await asyncio.wait([due[-1].done], timeout=pause)
 
     async def claim(self, partition: int) -> int:
         """A broker takes an offset only from a member of the group's current generation."""
@@ -125,8 +126,7 @@ class BatchConsumer(driver.Consumer):
             running = asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop)
             return await asyncio.wrap_future(running)
 
-    def _message(self, tp: TP, delivery: Delivery) -> ConsumerMessage:
-        value: Any = delivery
+    def _message(self, tp: TP, value: Any) -> ConsumerMessage:
         generation = self.app.consumer_generation_id
         return ConsumerMessage(
             *tp, 0, 0.0, 0, None, None, value, None, 0, 0, tp, generation_id=generation
