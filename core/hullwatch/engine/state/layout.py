@@ -65,7 +65,7 @@ DEAD = 255
 FORECAST_ROW = whole(1)  # its estimate; weight and group, if given; expiry, if given
 YES_ROW = whole(2)  # the same, from format 1: it came as `probability`, so belongs to "yes" by name
 WITHDRAWAL_ROW = whole(3)  # nothing
-STATE_ROW = whole(4)  # a StoredQuestion and its watch, less any words of 0 at the end
+STATE_ROW = whole(4)  # a StoredQuestion and its watch; see `store.state_rows`
 DAY_ROW = whole(5)  # these figures as a day ended: a number each, then a number an outcome each
 DAY_SCALARS = "forecasters", "distance", "entropy_gap", "disagree"
 DAY_VECTORS = "average", "vote", "borda", "consensus", "low", "high"
@@ -384,6 +384,7 @@ class Scratch(Struct):
     base: Annotated[Floats, "f8", MAX_OUTCOMES]  # of the consensus being read
     box: Annotated[Floats, "f8", 2 * MAX_OUTCOMES]  # one being refitted
     box_rows: Annotated[Integers, "i8", PAGE_WORDS]
+    state_row: Annotated[Integers, "i8", PAGE_WORDS]  # one being packed
     ring_rows: Annotated[Integers, "i8", PAGE_WORDS]  # for `lookahead`
     pulls: Annotated[Floats, "f8", PULLS * MAX_OUTCOMES]  # of the consensus being read
     final_day: Annotated[Floats, "f8", _WIDEST_DAY]  # the figures being scored

@@ -12,11 +12,11 @@ from hullwatch.engine.state.layout import (
     HEADER,
     PAGE_WORDS,
     STATE_ROW,
-    STORED_WORDS,
     State,
     version_of,
 )
 from hullwatch.engine.state.memory import Memory, has_room
+from hullwatch.engine.store import state_rows
 
 LIVE_TO_DEAD = 3  # words of rows; below this ratio, pages are cleaned
 MOST_WASTE = 8  # one block word in so many may be released before they are compacted
@@ -63,23 +63,12 @@ def _save_questions(state: State, done: int, numbers: Integers, words: Integers)
             # Restore could not tell two of one version apart, so the earlier has to be blanked.
             same = version_of(question, state.rows[question.state_row]) == question.version
             pages.discard(state, whole(question.state_row), whole(same))
-        own, watched = words[numbers[i]][:STORED_WORDS], _trimmed(watch.integers(state, question))
-        size = STORED_WORDS + watched if watched else _trimmed(own)
+        packed = state.scratch[0].state_row[:]
+        size = state_rows.pack(words[numbers[i]], watch.integers(state, question), packed)
         question.state_row = pages.append(state, question, STATE_ROW, size)
-        payload = state.words[question.state_row :]
-        copy(own[:size], payload)
-        copy(watch.integers(state, question)[:watched], payload[STORED_WORDS:])
+        copy(packed[:size], state.words[question.state_row :])
         question.unsaved = False
     return len(numbers)
-
-
-@inner
-def _trimmed(words: Integers) -> int:
-    """How many there are without the zeros at the end."""
-    size = len(words)
-    while size and not words[size - 1]:
-        size -= 1
-    return size
 
 
 @kernel

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hullwatch.engine.state.layout import ESCAPE, PAGE_ROOM, Row, StoredQuestion
+from hullwatch.engine.state.layout import ESCAPE, PAGE_ROOM, STORED_WORDS, Row, StoredQuestion
 from hullwatch.engine.store import page_reader
 from hullwatch.times import NEVER, NO_TIME
 
@@ -27,7 +27,7 @@ _STATE = np.dtype(
         ("blend", "<f8", (6,)),
     ]
 )
-_NEW_STATE = np.dtype([("header", Row.DTYPE), ("question", StoredQuestion.DTYPE)])
+_NEW_STATE = np.dtype([("header", Row.DTYPE), ("mask", "<i8"), ("question", StoredQuestion.DTYPE)])
 
 
 class Upgrade:
@@ -48,6 +48,7 @@ class Upgrade:
         rows = np.zeros(len(old), _NEW_STATE)
         rows["header"] = old["header"].copy().view(Row.DTYPE).ravel()
         rows["header"]["size"] = _NEW_STATE.itemsize // 8
+        rows["mask"] = (1 << STORED_WORDS) - 1
         new = rows["question"]
         for name in *_KEPT_FIELDS, "blend":
             new[name] = old[name]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hullwatch._native.arrays import Integers, copy
-from hullwatch._native.compiled import inner, kernel
+from hullwatch._native.arrays import Integers
+from hullwatch._native.compiled import inner, kernel, view, whole
 from hullwatch.engine.apply import alerts, deadlines
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import days
@@ -22,10 +22,9 @@ from hullwatch.engine.state.layout import (
     State,
     is_seat_row,
     version_of,
-    watch_words,
 )
 from hullwatch.engine.state.memory import has_room
-from hullwatch.events import MAX_OUTCOMES
+from hullwatch.engine.store import state_rows
 from hullwatch.times import NEVER
 
 
@@ -66,8 +65,6 @@ def _survey(state: State, words: Integers) -> bool:
                 page.live += header.size
                 question = state.questions[header.question]
                 if header.kind == STATE_ROW:
-                    if header.size > HEADER + STORED_WORDS + watch_words(MAX_OUTCOMES):
-                        return False
                     question.state_row = _later(state, int(question.state_row), row)
                 elif is_seat_row(header):
                     if not 0 < header.forecaster < len(state.forecasters):
@@ -81,10 +78,7 @@ def _survey(state: State, words: Integers) -> bool:
         if question.state_row < 0:
             return False
         header = state.rows[question.state_row]
-        copy(
-            state.words[question.state_row :][: min(header.size - HEADER, STORED_WORDS)],
-            words[number],
-        )
+        state_rows.unpack(_payload(state, question), whole(0), words[number][:STORED_WORDS])
         question.version, question.ts = version_of(question, header), header.ts
         question.expiring = state.control[0].expire_after != NEVER
     return True
@@ -116,14 +110,17 @@ def _make_tables(state: State, done: int, total: int) -> int:
     return total
 
 
+@view
+def _payload(state: State, question: Question) -> Integers:
+    return state.words[question.state_row :][: state.rows[question.state_row].size - HEADER]
+
+
 @inner
 def _load_watch(state: State, question: Question) -> None:
-    size = state.rows[question.state_row].size - HEADER - STORED_WORDS
-    if size > 0:
+    if state_rows.unpack(_payload(state, question), whole(STORED_WORDS), state.words[:0]):
         watch.begin(state, question)
-        stored = state.words[question.state_row + STORED_WORDS :]
         watched = watch.integers(state, question)
-        copy(stored[: min(size, len(watched))], watched)
+        state_rows.unpack(_payload(state, question), whole(STORED_WORDS), watched)
         question.unsaved = False
 
 
