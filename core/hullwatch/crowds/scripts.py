@@ -1,15 +1,19 @@
 """Simulated questions as event logs: their titles, their times, and their lines in time order."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from itertools import chain
 
 import msgspec
 import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.compiled import kernel, whole
+from hullwatch._native.printing import DECIMALS, put, put_decimal
+from hullwatch._native.spans import Bytes, Spans
 from hullwatch.crowds.models import Crowd, check_count, seeded
+from hullwatch.ingest.objects import members, objects, packed, time_values
 from hullwatch.records import Kind
 from hullwatch.times import DAY, SECOND, as_datetime, since_epoch
 
@@ -17,7 +21,9 @@ DAYS = 90
 END = datetime(2025, 1, 1, tzinfo=UTC)  # fixed, so that a seed always gives the same bytes
 LONGEST_LIFE = 21  # days
 
-_CHUNK = 65_536
+_CHUNK = 16_384
+_NUMBER_BYTES = DECIMALS + 6
+_encode = msgspec.json.Encoder().encode_lines
 _PLACES = (
     "Alder Bay", "Brackenford", "Cinder Hill", "Dunmarsh", "Eastmere", "Foxholt", "Gullhaven",
     "Highfen", "Ironreach", "Juniper Falls", "Kelpwick", "Larkmoor", "Millstrand", "Northgarth",
@@ -115,49 +121,81 @@ def event_lines(
 
 def script_lines(scripts: Sequence[Script]) -> Iterator[bytes]:
     """The events of all the scripts, merged in time order."""
+    return chain.from_iterable(script_texts(scripts))
+
+
+def script_texts(scripts: Sequence[Script]) -> Iterator[Spans]:
+    """The same, some thousands at a time."""
     if not scripts:
         return
-    timelines = [_timeline(script) for script in scripts]
-    lengths = np.array([len(timeline) for timeline in timelines])
-    starts, times = np.cumsum(lengths) - lengths, np.concatenate(timelines)
-    order = np.argsort(times, kind="stable")  # at equal times, a question's own order holds
-    unit: Any = "us" if (times % SECOND).any() else "s"
-    scripts = [replace(script, forecasts=script.forecasts.round(6)) for script in scripts]
-    encode = msgspec.json.Encoder().encode
-    for start in range(0, len(order), _CHUNK):
-        events = order[start : start + _CHUNK]
-        owners = np.searchsorted(starts, events, side="right") - 1
-        steps = events - starts[owners]
-        stamps = np.datetime_as_string(times[events].view("M8[us]"), unit, "UTC")
-        for owner, step, ts in zip(owners.tolist(), steps.tolist(), stamps.tolist(), strict=True):
-            yield encode(_event(scripts[owner], step, ts))
+    sizes = np.array([len(script.times) for script in scripts])
+    asked = np.arange(len(scripts)).repeat(sizes)
+    people, who = np.unique(np.concatenate([s.forecasters for s in scripts]), return_inverse=True)
+    widths = np.array([script.forecasts.shape[-1] for script in scripts])[asked]
+    numbers = np.concatenate([script.forecasts.ravel() for script in scripts]).round(6)
+    starts = widths.cumsum() - widths
+    question_ids = members("question_id", _encode([script.question_id for script in scripts]))
+    forecaster_ids = members("forecaster_id", _encode([f"f{n + 1}" for n in people.tolist()]))
+    forecast = members("type", _encode(["forecast"]))
+
+    # The steps are every declaration, then every forecast, and then every resolution.
+    ends = [(at, script.resolved_at) for at, script in enumerate(scripts) if script.resolved_at]
+    resolved = np.array([at for at, _ in ends], np.int64)
+    owners = np.concatenate([np.arange(len(scripts)), asked, resolved])
+    times = np.concatenate(
+        [
+            [since_epoch(script.opened_at) for script in scripts],
+            *(script.times for script in scripts),
+            np.array([since_epoch(time) for _, time in ends], np.int64),
+        ]
+    )
+    order = np.lexsort((owners, times))  # at equal times, a question's own order holds
+    for first in range(0, len(order), _CHUNK):
+        steps = order[first : first + _CHUNK]
+        is_forecast = (steps >= len(scripts)) & (steps < len(scripts) + len(asked))
+        rows, others = np.flatnonzero(is_forecast), np.flatnonzero(~is_forecast)
+        said = steps[rows] - len(scripts)
+        out = np.empty(_NUMBER_BYTES * widths[said].sum(), np.uint8)
+        lists = out[: _print_lists(numbers, starts[said], widths[said], out)].tobytes()
+        rest = [
+            _declaration(scripts[owner]) if step < len(scripts) else _resolution(scripts[owner])
+            for step, owner in np.column_stack([steps, owners[steps]])[others].tolist()
+        ]
+        yield objects(
+            len(steps),
+            [
+                (rows, forecast.select(np.zeros_like(rows))),
+                (rows, packed(question_ids.select(asked[said]))),
+                (rows, packed(forecaster_ids.select(who[said]))),
+                (rows, members("probabilities", lists)),
+                (others, Spans.of([b"," + msgspec.json.encode(event)[1:-1] for event in rest])),
+                (np.arange(len(steps)), members("ts", time_values(times[steps]))),
+            ],
+        )
 
 
-def _timeline(script: Script) -> Integers:
-    """The times of a script's steps: its declaration, its forecasts, and any resolution."""
-    resolution = [since_epoch(script.resolved_at)] if script.resolved_at else []
-    steps = [since_epoch(script.opened_at)], script.times, np.array(resolution, dtype=np.int64)
-    return np.concatenate(steps)
-
-
-def _event(script: Script, step: int, ts: str) -> dict[str, object]:
-    if step == 0:
-        details = {
-            "title": script.title,
-            "outcomes": script.outcomes,
-            "ordered": script.ordered,
-            "kind": script.kind,
-            "closes_at": script.closes_at,
-        }
-        given = {name: value for name, value in details.items() if value}
-        return {"type": "question", "question_id": script.question_id, **given, "ts": ts}
-    if step > len(script.times):
-        outcome = script.outcome
-        return {"type": "resolve", "question_id": script.question_id, "outcome": outcome, "ts": ts}
-    return {
-        "type": "forecast",
-        "question_id": script.question_id,
-        "forecaster_id": f"f{script.forecasters.item(step - 1) + 1}",
-        "probabilities": script.forecasts[step - 1].tolist(),
-        "ts": ts,
+def _declaration(script: Script) -> dict[str, object]:
+    details = {
+        "title": script.title,
+        "outcomes": script.outcomes,
+        "ordered": script.ordered,
+        "kind": script.kind,
+        "closes_at": script.closes_at,
     }
+    given = {name: value for name, value in details.items() if value}
+    return {"type": "question", "question_id": script.question_id, **given}
+
+
+def _resolution(script: Script) -> dict[str, object]:
+    return {"type": "resolve", "question_id": script.question_id, "outcome": script.outcome}
+
+
+@kernel
+def _print_lists(numbers: Floats, starts: Integers, widths: Integers, out: Bytes) -> int:
+    at = whole(0)
+    for i in range(len(starts)):
+        at = put(out, at, b"[")
+        for j in range(widths[i]):
+            at = put(out, put_decimal(out, at, numbers[starts[i] + j]), b",")
+        at = put(out, at - 1, b"]\n")
+    return at
