@@ -42,6 +42,20 @@ def test_alert_kinds_are_a_list_in_the_file_and_separated_by_commas_in_a_variabl
     assert settings.load().alert_kinds == ("escape", "shift")
 
 
+def test_the_rules_for_platforms_are_variables_as_well_as_keys(toml, monkeypatch):
+    file = toml(
+        'publish_groups = ["people", "bots"]\npools = ["median", "my.pools:odds"]\n'
+        'publish_scores = true\nstrict = true\nlate_after = "2h"\nnotify_tags = ["uk", "eu"]'
+    )
+    from_file = settings.load(file)
+    variables = {"PUBLISH_GROUPS": "people, bots", "POOLS": "median,my.pools:odds", "STRICT": "1"}
+    variables |= {"PUBLISH_SCORES": "true", "LATE_AFTER": "2h", "NOTIFY_TAGS": "uk,eu"}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"HULLWATCH_{name}", value)
+    assert settings.load() == from_file != settings.Settings()
+    assert not settings.load(strict=False).strict
+
+
 def test_a_duration_is_seconds_or_has_a_unit_in_a_variable_as_in_the_file(toml, monkeypatch):
     assert settings.load().retention_ms("events") is None
     monkeypatch.setenv("HULLWATCH_EXPIRE_AFTER", "2h")
@@ -66,6 +80,10 @@ def test_a_duration_is_seconds_or_has_a_unit_in_a_variable_as_in_the_file(toml, 
         ("move", "20"),
         ("alert_kinds", "escape shift"),
         ("notify_kinds", "escape,"),
+        ("notify_tags", "uk,"),
+        ("pools", "mean"),
+        ("publish_groups", "bots,bots"),
+        ("late_after", "soon"),
         ("keep_events", "-1"),
         ("keep_alerts", "nan"),
         ("namespace", "a b"),
@@ -127,6 +145,13 @@ def test_an_unknown_variable_only_warns(name, monkeypatch, caplog):
     monkeypatch.setenv(f"HULLWATCH_{name}", SECRET)
     assert settings.load() == settings.Settings()
     assert caplog.messages == [f"ignoring the unknown variable HULLWATCH_{name}"]
+
+
+def test_only_a_command_that_aggregates_needs_the_users_own_pool(monkeypatch):
+    monkeypatch.setenv("HULLWATCH_POOLS", "median,nowhere:pool")
+    assert settings.load().pools == ("median", "nowhere:pool")
+    with pytest.raises(UsageError, match="nowhere"):
+        settings.load_for_engine()
 
 
 def test_settings_print_no_secret():

@@ -57,6 +57,17 @@ def test_the_manual_shows_what_is_said_of_a_shift_and_a_move(fields):
     assert f"| `{fields['kind']}` | {' '.join(sentences)} |" in PAGE.read_text(encoding="utf-8")
 
 
+def test_an_alert_at_a_threshold_names_it_with_its_unit():
+    sides = {"outcomes": ["above", "not above"], "outcome": "above"}
+    record = alert("q", threshold=12500, unit="beds", **sides)
+    assert 'favours "above 12,500 beds", and' in slack(record)[1]
+    assert 'for "above 12,500 beds" is over' in slack(record | {"state": "closed"})[1]
+    digest = [json.dumps(record).encode()], {"opened": 1, "closed": 0}
+    assert b"above 12,500 beds" in compose_digest(*digest, receiver(format="slack"), "ns").body
+    (entry,) = json.loads(compose_digest(*digest, receiver(), "ns").body)["data"]["alerts"]
+    assert (entry["threshold"], entry["unit"]) == (12500, "beds")
+
+
 def engines_alerts(*later):
     """Of a crowd that gives 14% one day and 86% the next, and of later events."""
     events = [

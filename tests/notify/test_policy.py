@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -46,6 +47,25 @@ def heard(minutes, **options):
 )
 def test_a_question_opens_once_a_cooldown_and_each_told_opening_is_closed(minutes, told):
     assert heard(minutes).outbox == told
+
+
+def test_alerts_at_different_thresholds_neither_hold_back_nor_close_one_another():
+    question = QuestionState()
+    for offset, (version, state, at) in enumerate(
+        [(5, "opened", 500), (5, "opened", 600), (5, "closed", 500), (9, "opened", 500)]
+    ):
+        record = alert("q", version, state, alert_id=f"q:{version}:{at}", threshold=at)
+        question.take(read_notice(json.dumps(record)), offset, time.time(), receiver())
+    assert question.outbox == [0, 1, 2]
+    assert [one.held for one in question.open_alerts.values()] == [None, 3]
+
+
+@pytest.mark.parametrize(("tags", "told"), [(["flu", "uk"], True), (["us"], False), ([], False)])
+def test_a_receiver_with_tags_hears_of_questions_with_one_and_of_their_closing(tags, told):
+    question, wanted = QuestionState(), receiver(tags=("uk", "eu"))
+    for offset, record in enumerate([alert("q", tags=tags), alert("q", state="closed")]):
+        question.take(read_notice(json.dumps(record)), offset, time.time(), wanted)
+    assert question.outbox == [0, 1] * told
 
 
 def test_with_no_cooldown_all_is_told_even_if_a_workers_clock_is_behind():

@@ -30,6 +30,10 @@ def notify(
         str | None,
         Option(metavar="escape,shift,move", help="The kinds of alert delivered. Default: all."),
     ] = None,
+    tags: Annotated[
+        str | None,
+        Option(metavar="TAG,...", help="Only questions with one of these tags. Default: all."),
+    ] = None,
     cooldown: Annotated[
         float | None,
         Option(metavar="SECONDS", help="Between alerts on one question. Default: 3600."),
@@ -73,6 +77,7 @@ def notify(
         notify_format=style,
         notify_level=level,
         notify_kinds=kinds,
+        notify_tags=tags,
         notify_cooldown=cooldown,
         notify_max_age=max_age,
         notify_max_per_hour=max_per_hour,

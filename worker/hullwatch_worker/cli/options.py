@@ -17,6 +17,10 @@ Http = Annotated[
 ]
 MinCrowd = Annotated[int | None, Option(help="Fewest forecasters for an alert. Default: 5.")]
 Margin = Annotated[float | None, Option(help="Hull distance that opens an alert. Default: 0.02.")]
+Strict = Annotated[
+    bool | None,
+    Option("--strict/--no-strict", help="Refuse undeclared questions and unknown fields."),
+]
 
 Logs = Annotated[
     list[Path],

@@ -13,7 +13,7 @@ import msgspec
 
 from hullwatch import times
 from hullwatch.records import AlertKind, Level
-from hullwatch.rules import Duration, Rules
+from hullwatch.rules import POOLS, Duration, Rules, load_pool
 from hullwatch_worker.common.errors import UsageError
 
 PREFIX = "HULLWATCH_"
@@ -23,7 +23,9 @@ Seconds = Annotated[float, msgspec.Meta(ge=0)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 Format = Literal["standard", "slack"]
 Kinds = Annotated[tuple[AlertKind, ...], msgspec.Meta(min_length=1)]
-LISTS = "alert_kinds", "notify_kinds"  # given as text, their items are separated by commas
+Tags = Annotated[tuple[Annotated[str, msgspec.Meta(min_length=1)], ...], msgspec.Meta(min_length=1)]
+# Given as text, their items are separated by commas.
+LISTS = "alert_kinds", "publish_groups", "pools", "notify_kinds", "notify_tags"
 
 
 class ReceiverTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,6 +39,7 @@ class ReceiverTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     format: Format | None = None
     level: Level | None = None
     kinds: Kinds | None = None
+    tags: Tags | None = None
     cooldown: Seconds | None = None
     max_age: Seconds | None = None
     closings: bool | None = None
@@ -82,6 +85,7 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
     notify_format: Format = "standard"
     notify_level: Level = "warning"
     notify_kinds: Kinds | None = None
+    notify_tags: Tags | None = None
     notify_cooldown: Seconds = 3600
     notify_max_age: Seconds = 86_400
     notify_closings: bool = True
@@ -91,6 +95,7 @@ class Settings(Rules, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     serve_listen: str = "127.0.0.1:8066"
     serve_token: str | None = None
+    serve_write_token: str | None = None
     serve_leaderboard: bool = False
 
     def __post_init__(self) -> None:
@@ -197,6 +202,17 @@ def load(config: Path | None = None, **flags: object) -> Settings:
         return msgspec.convert(merged, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise UsageError(f"invalid setting: {str(error).replace('`$.', '`')}") from None
+
+
+def load_for_engine(config: Path | None = None, **flags: object) -> Settings:
+    """For a command that aggregates. Only there do the user's own pools have to be importable."""
+    settings = load(config, **flags)
+    for name in set(settings.pools) - set(POOLS):
+        try:
+            load_pool(name)
+        except ValueError as error:
+            raise UsageError(f"invalid setting: {error}") from None
+    return settings
 
 
 def _read(path: Path) -> dict[str, Any]:

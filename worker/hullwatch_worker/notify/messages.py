@@ -11,12 +11,13 @@ import msgspec
 
 from hullwatch.records import TrackRecord
 from hullwatch_worker.common.terminal import counted, shortened
-from hullwatch_worker.common.wording import ending, percent
+from hullwatch_worker.common.wording import ending, percent, side_of
 from hullwatch_worker.notify.receivers import Receiver
 
 LONGEST_NAME = 200  # characters; escaped, all the names still fit Slack's 3,000 for a section
 MOST_LISTED_IN_SLACK = 60
-LINES_A_SECTION, LONGEST_TITLE_LISTED, LONGEST_OUTCOME_LISTED = 15, 90, 30  # which fit it too
+LINES_A_SECTION, LONGEST_TITLE_LISTED, LONGEST_OUTCOME_LISTED = 15, 90, 45  # which fit it too
+LONGEST_KIND_LISTED = 15
 ESCAPE, SHIFT, MOVE = "escape", "shift", "move"
 DIGEST_FIELDS = (
     *("alert_id", "kind", "state", "question_id", "ts"),
@@ -45,6 +46,9 @@ class Notice(msgspec.Struct):
     track_record: TrackRecord | None = None
     start: float | None = msgspec.field(default=None, name="from")
     since: datetime | None = None
+    tags: tuple[str, ...] = ()
+    threshold: float | None = None
+    unit: str | None = None
 
     def __post_init__(self) -> None:
         pools = [pool for pool in (self.average, self.vote) if pool]
@@ -148,6 +152,8 @@ def _for_slack(sections: list[list[str]], link: str | None, label: str) -> dict[
 
 def _digest_entry(notice: Notice, receiver: Receiver) -> dict[str, object]:
     entry = {name: getattr(notice, name) for name in DIGEST_FIELDS}
+    if notice.threshold is not None:
+        entry |= {"threshold": notice.threshold, "unit": notice.unit}
     return entry | _url(_link(notice, receiver))
 
 
@@ -156,8 +162,7 @@ def _digest_sections(notices: Sequence[Notice], counts: Mapping[str, int]) -> li
     heading = f"Over the hourly limit: {opened} opened, and {counts['closed']:,} closed."
     lines = [
         f"{_label(one)}: {shortened(one.title or one.question_id, LONGEST_TITLE_LISTED)} "
-        f"({shortened(one.kind, LONGEST_OUTCOME_LISTED)}, "
-        f'"{shortened(one.outcome, LONGEST_OUTCOME_LISTED)}")'
+        f"({shortened(one.kind, LONGEST_KIND_LISTED)}, {_outcome(one, LONGEST_OUTCOME_LISTED)})"
         for one in notices
     ]
     if unlisted := sum(counts.values()) - len(notices):
@@ -229,8 +234,12 @@ def _closing(notice: Notice) -> list[str]:
     return lines
 
 
-def _outcome(notice: Notice) -> str:
-    return f'"{_shortened(notice.outcome)}"'
+def _outcome(notice: Notice, longest: int = LONGEST_NAME) -> str:
+    """On a numeric question, a side of the threshold: "above 500 beds"."""
+    words = notice.outcome
+    if notice.threshold is not None:
+        words = side_of(words, notice.threshold, notice.unit)
+    return f'"{shortened(words, longest)}"'
 
 
 def _crowd(notice: Notice) -> str:

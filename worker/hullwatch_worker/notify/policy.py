@@ -31,7 +31,15 @@ def key_of(identifier: str) -> str:
 
 def _wants_opening(receiver: Receiver, notice: Notice) -> bool:
     wanted_kind = receiver.kinds is None or notice.kind in receiver.kinds
-    return wanted_kind and (notice.level != "routine" or receiver.level == "routine")
+    wanted_tag = receiver.tags is None or not set(notice.tags).isdisjoint(receiver.tags)
+    return wanted_kind and wanted_tag and (notice.level != "routine" or receiver.level == "routine")
+
+
+def _series(notice: Notice) -> str:
+    """What shares a cooldown on a question: a kind of alert, at each threshold apart."""
+    if notice.threshold is None:
+        return notice.kind
+    return f"{notice.kind}:{key_of(repr(notice.threshold))}"
 
 
 def _wants_closing(receiver: Receiver, notice: Notice) -> bool:
@@ -60,13 +68,13 @@ class Retries(msgspec.Struct, omit_defaults=True):
 
 
 class OpenAlert(msgspec.Struct, omit_defaults=True):
-    kind: str
+    series: str = msgspec.field(name="kind")  # see `_series`
     held: int | None = None  # its offset while it waits out the cooldown; after, a closing is owed
 
 
 class QuestionState(Retries):
     open_alerts: dict[str, OpenAlert] = {}  # by `key_of` their ids, oldest first
-    last_opening: dict[str, float] = {}  # by kind: when its cooldown began
+    last_opening: dict[str, float] = {}  # by series: when its cooldown began
     outbox: list[int] = []  # offsets, in order; only the first can be set aside
 
     def take(self, notice: Notice, offset: int, published: float, receiver: Receiver) -> Fate:
@@ -85,8 +93,8 @@ class QuestionState(Retries):
             return "unwanted"
         if published - notice.ts.timestamp() > receiver.max_age:
             return "old"
-        self.open_alerts[key] = alert = OpenAlert(notice.kind, offset)
-        if receiver.cooldown and published < self._cooldown_end(alert.kind, receiver):
+        self.open_alerts[key] = alert = OpenAlert(_series(notice), offset)
+        if receiver.cooldown and published < self._cooldown_end(alert.series, receiver):
             return "held"
         self._queue(alert, offset, published)
         return "queued"
@@ -94,15 +102,16 @@ class QuestionState(Retries):
     def release(self, now: float, receiver: Receiver) -> None:
         """An alert that outlasts the cooldown is told after all. All before `now` must be taken."""
         for alert in self.open_alerts.values():
-            if alert.held is not None and now >= (due := self._cooldown_end(alert.kind, receiver)):
+            due = self._cooldown_end(alert.series, receiver)
+            if alert.held is not None and now >= due:
                 self._queue(alert, alert.held, due)
 
     def _queue(self, alert: OpenAlert, offset: int, when: float) -> None:
         self.outbox.append(offset)
-        alert.held, self.last_opening[alert.kind] = None, when
+        alert.held, self.last_opening[alert.series] = None, when
 
-    def _cooldown_end(self, kind: str, receiver: Receiver) -> float:
-        return self.last_opening.get(kind, 0) + receiver.cooldown
+    def _cooldown_end(self, series: str, receiver: Receiver) -> float:
+        return self.last_opening.get(series, 0) + receiver.cooldown
 
     @property
     def held(self) -> list[OpenAlert]:
@@ -117,12 +126,12 @@ class QuestionState(Retries):
 
     def due(self, receiver: Receiver) -> float:
         """When there is next something to do, if no more records come."""
-        releases = [self._cooldown_end(alert.kind, receiver) for alert in self.held]
+        releases = [self._cooldown_end(alert.series, receiver) for alert in self.held]
         return min([*releases, self.retry_at if self.outbox else math.inf])
 
     def spent(self, now: float, receiver: Receiver) -> bool:
         """Whether forgetting it changes nothing. All before `now` must be taken."""
-        cooling = any(now < self._cooldown_end(kind, receiver) for kind in self.last_opening)
+        cooling = any(now < self._cooldown_end(series, receiver) for series in self.last_opening)
         return not (self.open_alerts or self.outbox or cooling)
 
 

@@ -14,7 +14,10 @@ from hullwatch_worker.common.errors import UsageError
 from hullwatch_worker.common.settings import Format, ReceiverTable, Settings
 
 SHORTEST_KEY = 24  # bytes, as Standard Webhooks asks
-OPTIONS = "format", "level", "kinds", "cooldown", "max_age", "closings", "max_per_hour", "page_url"
+OPTIONS = (
+    *("format", "level", "kinds", "tags", "cooldown"),
+    *("max_age", "closings", "max_per_hour", "page_url"),
+)
 HOW_TO_MAKE_A_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
 
@@ -26,6 +29,7 @@ class Receiver:
     format: Format
     level: Level
     kinds: tuple[str, ...] | None  # None for all, with any that a newer worker raises
+    tags: tuple[str, ...] | None  # a question needs one of them; None for all questions
     cooldown: float
     max_age: float
     closings: bool
