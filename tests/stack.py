@@ -43,6 +43,7 @@ from hullwatch_worker.service.clock import CLOCK_HEADER
 from tests.streams import LEARNED
 
 LATEST = OffsetSpec.latest()
+PUBLISHED = "aggregates", "alerts", "dead-letters", "lessons", "receipts", "scores"
 HULLWATCH = [sys.executable, "-m", "hullwatch_worker"]
 
 
@@ -214,7 +215,7 @@ class Stack:
                     return f"the group's offsets {reported} to reach {ends}"
                 if not self._forwarded_applied():
                     return "forwarded events to be applied"
-                if not all(map(self._settled, ("aggregates", "alerts", "dead-letters", "lessons"))):
+                if not all(map(self._settled, PUBLISHED)):
                     return "a transaction to end"
             except KafkaException as error:  # a broker is on its way back
                 self.admin = AdminClient(self.client)

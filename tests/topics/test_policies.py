@@ -10,7 +10,7 @@ from hullwatch_worker.kafka import lookups
 from tests.stack import Stack, wait_until
 from tests.topics.helpers import NAMES, count_risks, make, own_config, prepare, printed, settings_of
 
-COMPACTED = "aggregates", "changelog", "lessons"
+COMPACTED = "aggregates", "scores", "changelog", "lessons"
 
 
 @pytest.fixture
@@ -32,6 +32,13 @@ def test_an_aggregates_topic_made_with_no_policy_is_given_ours(empty):
     make(empty, "aggregates", 1)
     prepare(empty, partitions=1)
     assert own_config(empty, "aggregates")["cleanup.policy"] == "compact"
+
+
+def test_many_groups_and_pools_need_room_in_the_aggregates_topic(empty):
+    empty.create("aggregates", 1, cleanup_policy="compact", max_message_bytes=1 << 19)
+    prepare(empty, partitions=1)
+    with pytest.raises(HullwatchError, match=r"aggregates has max\.message\.bytes=524288"):
+        prepare(empty, partitions=1, publish_groups=("people", "bots"))
 
 
 def test_commands_write_to_no_topic_that_would_drop_their_records(empty):

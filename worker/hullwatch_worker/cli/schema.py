@@ -8,7 +8,8 @@ from hullwatch_worker.common.errors import HullwatchError, UsageError
 
 def schema(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="event, aggregate, alert or asyncapi.")
+        str | None,
+        Argument(metavar="[NAME]", help="event, aggregate, alert, receipt, score or asyncapi."),
     ] = None,
     into: Annotated[
         Path | None,

@@ -8,7 +8,9 @@ from hullwatch_worker.common.errors import UsageError
 
 
 def tail(
-    topic: Annotated[Literal["aggregates", "alerts", "dead-letters", "events"], Argument()],
+    topic: Annotated[
+        Literal["aggregates", "alerts", "receipts", "scores", "dead-letters", "events"], Argument()
+    ],
     whole: Annotated[bool, Option("--all", help="Print it from start to end, then stop.")] = False,
     from_start: Annotated[bool, Option("--from-start", help="Follow from its start.")] = False,
     as_json: options.Json = False,

@@ -26,7 +26,7 @@ from hullwatch_worker.kafka import lookups
 from hullwatch_worker.kafka.following import TopicSnapshot, describe_gap
 from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.records import Record
-from hullwatch_worker.kafka.routing import TIME_HEADER, partitions_of
+from hullwatch_worker.kafka.routing import from_dead_letter, partitions_of
 from hullwatch_worker.kafka.topic_specs import MIB
 from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
 from hullwatch_worker.kafka.writing import Writer
@@ -78,8 +78,7 @@ async def redrive(settings: Settings, reasons: Collection[str], *, dry_run: bool
                 reason = (headers.get("reason") or b"unknown").decode(errors="replace")
                 if reasons and reason not in reasons:
                     continue
-                stamp = headers.get(TIME_HEADER)
-                event = record.key, record.value, [(TIME_HEADER, stamp)] if stamp else []
+                event = record.key, record.value, from_dead_letter(record.headers)
                 name = f"{where.partition}:{reason}".encode()
                 if obstacle := _obstacle(reason, "truncated" in headers, event, inlet):
                     outcome.impossible[obstacle] += 1

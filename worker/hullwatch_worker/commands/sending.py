@@ -1,15 +1,12 @@
 """Publish events to their questions' partitions, a batch at a time, each once and in order."""
 
 import asyncio
-import secrets
 import threading
-import time
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
 from hullwatch._native.arrays import Integers
@@ -22,17 +19,18 @@ from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.kafka.client import PATIENCE
-from hullwatch_worker.kafka.connections import kafka_options
 from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe
-from hullwatch_worker.kafka.everywhere import for_everyone
 from hullwatch_worker.kafka.lookups import Inlet, find_inlet, kafka_failures
 from hullwatch_worker.kafka.outgoing import Headers, Outgoing
-from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of, time_header
+from hullwatch_worker.kafka.producing import (
+    MOST_FRAMING,
+    events_producer,
+    everywhere_header,
+    in_batches,
+)
+from hullwatch_worker.kafka.routing import partitions_of, time_header
 
 T = TypeVar("T")
-
-BATCH_BYTES = 1 << 20
-MOST_FRAMING = 2048  # a key, our headers, and Kafka's own for a batch of one record
 
 
 class Sender:
@@ -81,7 +79,7 @@ class Sender:
             self._publish(records, sum(map(len, records.values())))
 
         start = 0
-        for i in for_everyone(batch):
+        for i in batch.for_everyone():
             publish(start, i)
             self._publish_everywhere(lines[i], headers[i])
             start = i + 1
@@ -107,12 +105,7 @@ class Sender:
 
     async def _connect(self) -> None:
         self.inlet = await find_inlet(self._settings, create=self._create)
-        self._producer = AIOKafkaProducer(
-            **kafka_options(self._settings),
-            acks="all",
-            enable_idempotence=True,
-            max_batch_size=min(self.inlet.limit, BATCH_BYTES),
-        )
+        self._producer = events_producer(self._settings, self.inlet)
         async with asyncio.timeout(PATIENCE):
             await self._producer.start()
 
@@ -129,24 +122,13 @@ class Sender:
                     batch.refuse(i, RefusalError("too_large", detail))
 
     def _publish_everywhere(self, line: bytes, headers: Headers) -> None:
-        # The header's value lets `tail` tell the copies of one event from two events.
-        record = None, line, [*headers, (EVERYWHERE_HEADER, secrets.token_hex(8).encode())]
+        record = None, line, [*headers, everywhere_header()]
         self._publish({number: [record] for number in range(self.inlet.partitions)}, 1)
 
     def _publish(self, records: dict[int, Any], events: int) -> None:
-        batches = {partition: list(self._pack(some)) for partition, some in records.items()}
+        batches = {where: list(in_batches(self._producer, some)) for where, some in records.items()}
         self.flush()
         self._travelling = self._begin(self._deliver(batches, events))
-
-    def _pack(self, records: list[Outgoing]) -> Iterator[Any]:
-        batch, now = self._producer.create_batch(), time.time_ns() // 1_000_000
-        for key, value, headers in records:
-            if batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
-                yield batch
-                batch = self._producer.create_batch()
-                batch.append(timestamp=now, key=key, value=value, headers=headers)
-        batch.close()
-        yield batch
 
     async def _deliver(self, batches: dict[int, list[Any]], events: int) -> None:
         async def deliver_to(partition: int) -> None:

@@ -89,6 +89,18 @@ async def print_new(
                 say(describe_gap(where, gap))
 
 
+def _score_lines(records: list[Record]) -> list[bytes]:
+    """A tombstone has both ids in its key."""
+    lines = exporting.published_lines(records)
+    for i, record in enumerate(records):
+        if not record.value:
+            with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
+                ids = msgspec.json.decode(record.key or b"", type=tuple[str, str])
+                fields = dict(zip(("question_id", "forecaster_id"), ids, strict=True))
+                lines[i] = msgspec.json.encode(fields | {"removed": True})
+    return lines
+
+
 def _printer(name: str, output: Output, as_json: bool) -> Printer:
     view = _VIEWS.get(name) if output.is_terminal and not as_json else None
     as_lines: Callable[[list[Record]], list[bytes]] = exporting.published_lines
@@ -96,6 +108,8 @@ def _printer(name: str, output: Output, as_json: bool) -> Printer:
         as_lines = exporting.EventLines()
     elif name == "dead-letters":
         as_lines = exporting.dead_letter_lines
+    elif name == "scores":
+        as_lines = _score_lines
 
     def show(records: list[Record]) -> None:
         if records and view:

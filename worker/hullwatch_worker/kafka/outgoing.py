@@ -13,7 +13,7 @@ from hullwatch._native.compiled import hot, kernel, whole
 from hullwatch._native.spans import Bytes, Parts, Spans, span
 from hullwatch_worker.kafka.records import NULL
 
-Headers = list[tuple[str, bytes]]
+Headers = Sequence[tuple[str, bytes | None]]
 Outgoing = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
 Piece = bytes | memoryview
 
@@ -40,12 +40,12 @@ class OutgoingRecords(NamedTuple):
         return cls(_nullable(keys), _nullable(values), Spans.of(list(map(_encoded, headers))))
 
     @classmethod
-    def of_items(cls, items: Mapping[bytes, bytes]) -> Iterator[Self]:
+    def of_items(cls, items: Mapping[bytes, bytes | None]) -> Iterator[Self]:
         """A few at a time, since each is a copy."""
         keys, values = list(items), list(items.values())
         for first in range(0, len(keys), _ITEMS_AT_ONCE):
             some = slice(first, first + _ITEMS_AT_ONCE)
-            yield cls(Spans.of(keys[some]), Spans.of(values[some]))
+            yield cls(Spans.of(keys[some]), _nullable(values[some]))
 
 
 class BatchOrigin(NamedTuple):
@@ -114,8 +114,8 @@ def _encoded(headers: Headers) -> bytes:
     encode_varint(len(headers), encoded.append)
     for name, value in headers:
         for field in name.encode(), value:
-            encode_varint(len(field), encoded.append)
-            encoded += field
+            encode_varint(NULL if field is None else len(field), encoded.append)
+            encoded += field or b""
     return bytes(encoded)
 
 

@@ -1,6 +1,6 @@
 """Which partition a question belongs to, and the headers that travel with an event."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
@@ -12,18 +12,54 @@ from hullwatch._native.packing import byte_at
 from hullwatch._native.spans import Bytes, Spans
 from hullwatch.events import RefusalError, Time
 from hullwatch.ingest.batches import Batch
+from hullwatch_worker.kafka.outgoing import Headers
+from hullwatch_worker.kafka.records import Records
 
 # The time of an event that has no `ts`, when that is not its record's timestamp.
 TIME_HEADER = "hullwatch-ts"
-# On an erasure that its producer sent to every partition, so that no worker has to pass it on.
+# On an event that its producer sent to every partition, so that no worker has to pass it on.
 EVERYWHERE_HEADER = "hullwatch-everywhere"
+ANSWERING_PARTITION = 0  # whose copy of such an event gives its receipt and its dead letter
+# A dead letter has these of its own. A producer's header of such a name is kept under a prefix.
+DEAD_LETTER_HEADERS = "reason", "detail", "source", "truncated"
+ORIGINAL = "hullwatch-original-"
+MOST_HEADER_BYTES = 32 << 10  # of an event's headers, for them to be passed on
 
 
 def time_header(microseconds: int) -> tuple[str, bytes]:
     return TIME_HEADER, times.as_text(microseconds).encode()
 
 
-def carried_time(headers: Sequence[tuple[str, bytes | None]]) -> int | None:
+def headers_to_pass_on(records: Records) -> Spans:
+    """Each record's, as Kafka encodes them. Empty where it has none, or too many bytes of them."""
+    raw = records.raw_headers
+    raw.lengths[(raw.lengths == 1) | (raw.lengths > MOST_HEADER_BYTES)] = 0
+    return raw
+
+
+def for_dead_letter(headers: Headers) -> Headers:
+    """An event's headers, under names that leave a dead letter's own free."""
+    return [
+        (ORIGINAL + name if _clashes(name) else name, value)
+        for name, value in headers
+        if name not in (TIME_HEADER, EVERYWHERE_HEADER)  # once resent, it is no longer a copy
+    ]
+
+
+def from_dead_letter(headers: Headers) -> Headers:
+    """The headers that its event came with, and its time."""
+    return [
+        (name.removeprefix(ORIGINAL) if _clashes(name) else name, value)
+        for name, value in headers
+        if name not in DEAD_LETTER_HEADERS
+    ]
+
+
+def _clashes(name: str) -> bool:
+    return name.rpartition(ORIGINAL)[2] in DEAD_LETTER_HEADERS
+
+
+def carried_time(headers: Headers) -> int | None:
     """The time in a record's headers, if it has one. RefusalError if that is not a time."""
     text = dict(headers).get(TIME_HEADER)
     if text is None:

@@ -72,15 +72,20 @@ def topic_specs(
 ) -> dict[str, TopicSpec]:
     """By full name. `entries` is the events topic's partition count."""
     dead_letter_limit = min(max(largest_event, MIB) + MIB // 16, 2**31 - 1)
+    aggregate_limit = max(SMALLEST_LIMIT + settings.group_bytes, MIB)
     specs = {
         "events": events_spec(settings)._replace(partitions=entries),
-        "aggregates": TopicSpec(homes, COMPACTED, {**ROOMY, **SOON_COMPACTED}),
+        "aggregates": TopicSpec(
+            homes, COMPACTED, {"max.message.bytes": aggregate_limit, **SOON_COMPACTED}
+        ),
         "alerts": TopicSpec(homes, FOR_GOOD, ROOMY).kept_for(settings.retention_ms("alerts")),
         "dead-letters": TopicSpec(
             homes,
             {**FOR_GOOD, "retention.ms": 30 * 24 * HOUR_MS},
             {"max.message.bytes": dead_letter_limit},
         ),
+        "receipts": TopicSpec(homes, FOR_GOOD, ROOMY).kept_for(7 * 24 * HOUR_MS),
+        "scores": TopicSpec(homes, COMPACTED, {**ROOMY, **SOON_COMPACTED}),
         "changelog": TopicSpec(
             entries, COMPACTED, {"max.message.bytes": 4 * MIB, **SOON_COMPACTED}
         ),

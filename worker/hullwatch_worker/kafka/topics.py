@@ -59,6 +59,8 @@ class Topics:
     aggregates: str
     alerts: str
     dead_letters: str
+    receipts: str
+    scores: str
     changelog: str  # the table's records
     forwarded: str  # events on their way to their question's partition
     lessons: str  # what each partition has learned, for every worker to read
@@ -137,7 +139,7 @@ async def prepare(settings: Settings) -> Cluster:
         await _apply_retention(admin, settings, found)
     written = specs.keys() - {topics.events, topics.layout}
     cluster = Cluster(topics, homes, partitions, {name: found[name].limit for name in written})
-    _refuse_sizes(cluster)
+    _refuse_sizes(cluster, settings)
     return cluster
 
 
@@ -229,16 +231,16 @@ def _refuse_policies(specs: Mapping[str, TopicSpec], found: Mapping[str, FoundTo
             raise HullwatchError(fault)
 
 
-def _refuse_sizes(cluster: Cluster) -> None:
+def _refuse_sizes(cluster: Cluster, settings: Settings) -> None:
     topics = cluster.topics
-    for name in topics.events, topics.aggregates, topics.alerts, topics.forwarded:
+    published = topics.aggregates, topics.alerts, topics.receipts, topics.scores
+    for name in topics.events, *published, topics.forwarded:
         if (found := cluster.partitions[name]) < cluster.homes:
             raise HullwatchError(f"{name} has {found} partitions; it needs {cluster.homes} or more")
     for name, limit in cluster.limits.items():
-        if limit < SMALLEST_LIMIT:
-            raise HullwatchError(
-                f"{name} has max.message.bytes={limit}; it needs {SMALLEST_LIMIT} or more"
-            )
+        needed = SMALLEST_LIMIT + settings.group_bytes * (name == topics.aggregates)
+        if limit < needed:
+            raise HullwatchError(f"{name} has max.message.bytes={limit}; it needs {needed} or more")
 
 
 async def create_missing(
@@ -290,7 +292,7 @@ async def _create(
             break
     raise HullwatchError(
         f"cannot create {name}: {objections[-1].rstrip('.')}; "
-        "`hullwatch topics` lists the topics to make by hand"
+        "`hullwatch topics` lists the topics to make by hand, and docs/security.md their ACLs"
     )
 
 

@@ -5,7 +5,12 @@ import json
 from hullwatch_worker.schemas.asyncapi import asyncapi
 from hullwatch_worker.schemas.payloads import json_schema
 
-ROOTS = {"event": "Event", "aggregate": "Aggregate", "alert": "Alert"}
+ROOTS = {
+    "event": "Event",
+    "aggregate": "Aggregate",
+    "alert": "Alert",
+    "receipt": "Receipt",
+}
 NAMES = [*ROOTS, "asyncapi"]
 
 

@@ -20,7 +20,12 @@ TOPICS = {
         "A null value says that the question was erased.",
     ),
     "alerts": ("Alert", "Each alert has one record when it opens, and one when it closes."),
-    "dead-letters": (None, "Each refused event, with its key and value as they came."),
+    "receipts": ("Receipt", "One for each event that has an event_id, with that event's headers."),
+    "dead-letters": (None, "Each refused event, with its key, value and headers as they came."),
+}
+KEYS = {
+    "Receipt": "The event_id, in UTF-8.",
+    "ForecasterScore": "A JSON array of the question_id and the forecaster_id.",
 }
 
 
@@ -59,7 +64,7 @@ def _keyed_json(root: str) -> Schema:
     return {
         "contentType": "application/json",
         "payload": {"$ref": f"{HOME}{root}"},
-        "bindings": {"kafka": {"key": _text("The question_id, in UTF-8.")}},
+        "bindings": {"kafka": {"key": _text(KEYS.get(root, "The question_id, in UTF-8."))}},
     }
 
 

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from hullwatch_worker.kafka.outgoing import Outgoing
-from hullwatch_worker.kafka.routing import time_header
+from hullwatch_worker.kafka.records import parse_headers
+from hullwatch_worker.kafka.routing import for_dead_letter, time_header
 
-HEADROOM = 8192  # for the headers and Kafka's framing
+HEADROOM = 8192  # for our own headers and Kafka's framing
 
 
 class Origin(NamedTuple):
@@ -18,11 +19,14 @@ class Origin(NamedTuple):
     key: bytes | None = None
     value: bytes | None = None
     bytes_cut: int = 0
+    headers: bytes = b""  # as Kafka encodes them
 
 
 def dead_letter(origin: Origin, reason: str, detail: str, limit: int) -> Outgoing:
     """Key and value are untouched, unless only compression got them into the events topic."""
-    key, value, room = origin.key, origin.value, limit - HEADROOM
+    theirs = for_dead_letter(parse_headers(origin.headers))
+    key, value = origin.key, origin.value
+    room = limit - HEADROOM - sum(len(name.encode()) for name, _ in theirs) - len(origin.headers)
     headers = [
         ("reason", reason.encode()),
         ("detail", detail.encode(errors="replace")),
@@ -34,4 +38,4 @@ def dead_letter(origin: Origin, reason: str, detail: str, limit: int) -> Outgoin
         key = key and key[: room // 2]
         value = value and value[: room // 2]
         headers.append(("truncated", b"%d" % (size + origin.bytes_cut)))
-    return key, value, headers
+    return key, value, [*headers, *theirs]

@@ -12,10 +12,8 @@ from hullwatch._native.spans import Spans
 from hullwatch.engine import NewerFormatError
 from hullwatch.ingest.batches import Batch
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.kafka.everywhere import for_everyone
 from hullwatch_worker.kafka.records import Records
-from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, partitions_of
-from hullwatch_worker.service.dead_letters import Origin
+from hullwatch_worker.kafka.routing import EVERYWHERE_HEADER, headers_to_pass_on, partitions_of
 
 FORMAT = 1
 BUNDLE_BYTES = 256 << 10  # and one event more
@@ -29,13 +27,16 @@ class _Versioned(msgspec.Struct, gc=False):
     format: int
 
 
-class Bundle(_Versioned, gc=False):
+class Bundle(_Versioned, gc=False, omit_defaults=True):
     """Events in their order, with what a dead letter needs to say where each came from."""
 
     partition: int
     numbers: bytes  # a row of little-endian int64 an event: offset, time, key and value length
     keys: bytes  # end to end, each cut to LONGEST_KEY; a length of -1 is a null key
     values: bytes
+    # Both are left out if no event has headers. 0.1.0 neither writes nor reads them.
+    header_lengths: bytes = b""  # a little-endian int64 an event
+    headers: bytes = b""
 
 
 class Arrivals(NamedTuple):
@@ -47,12 +48,8 @@ class Arrivals(NamedTuple):
     offsets: Integers
     keys: Spans
     key_lengths: Integers
+    headers: Spans
     counts: list[int]  # of each bundle's events
-
-    def origin(self, topic: str, i: int) -> Origin:
-        key, whole = self.keys[i], int(self.key_lengths[i])
-        where = topic, int(self.partitions[i]), int(self.offsets[i]), int(self.times[i])
-        return Origin(*where, None if whole < 0 else key, self.values[i], max(whole - len(key), 0))
 
 
 class Entries:
@@ -82,22 +79,25 @@ def destinations(batch: Batch, records: Records, partition: int, homes: int) -> 
     """Each event's home, HERE or EVERYWHERE; or None if all are to be applied here."""
     found = partitions_of(batch.question_ids, homes)
     found[(found == partition) | (batch.question_ids.lengths == 0)] = HERE
-    for i in for_everyone(batch):
+    for i in batch.for_everyone():
         if EVERYWHERE_HEADER not in dict(records[i].headers):
             found[i] = EVERYWHERE
     return found if (found != HERE).any() else None
 
 
 def wrap(partition: int, records: Records, times: Integers) -> Iterator[bytes]:
-    keys, values = records.keys, records.values
+    keys, values, headers = records.keys, records.values, headers_to_pass_on(records)
     keys.lengths = keys.lengths.clip(max=LONGEST_KEY)
     numbers = np.column_stack([records.offsets, times, records.key_lengths, values.lengths])
-    sizes = keys.lengths + values.lengths + numbers[0].nbytes
+    sizes = keys.lengths + values.lengths + headers.lengths + numbers[0].nbytes
     cuts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // BUNDLE_BYTES)) + 1
     for start, stop in pairwise([0, *cuts.tolist(), len(records)]):
         some = slice(start, stop)
         blobs = keys.select(some).joined(), values.select(some).joined()
-        yield msgspec.msgpack.encode(Bundle(FORMAT, partition, numbers[some].tobytes(), *blobs))
+        bundle = Bundle(FORMAT, partition, numbers[some].tobytes(), *blobs)
+        if (lengths := headers.lengths[some]).any():
+            bundle.header_lengths, bundle.headers = lengths.tobytes(), headers.select(some).joined()
+        yield msgspec.msgpack.encode(bundle)
 
 
 def unwrap(records: Records) -> Arrivals:
@@ -106,11 +106,16 @@ def unwrap(records: Records) -> Arrivals:
     offsets, times, key_lengths, lengths = numbers.reshape(-1, 4).T
     keys = Spans.end_to_end(b"".join([p.keys for p in bundles]), key_lengths.clip(0, LONGEST_KEY))
     values = Spans.end_to_end(b"".join([bundle.values for bundle in bundles]), lengths.copy())
-    if any(s.lengths.min() < 0 or s.lengths.sum() != len(s.data) for s in (keys, values)):
-        raise HullwatchError(FOREIGN)
     counts = [len(bundle.numbers) // 32 for bundle in bundles]
+    sizes = b"".join([p.header_lengths or bytes(len(p.numbers) // 4) for p in bundles])
+    header_lengths = np.frombuffer(sizes, "<i8").copy()
+    headers = Spans.end_to_end(b"".join([p.headers for p in bundles]), header_lengths)
+    if len(headers) != len(values) or any(
+        s.lengths.min() < 0 or s.lengths.sum() != len(s.data) for s in (keys, values, headers)
+    ):
+        raise HullwatchError(FOREIGN)
     partitions = np.repeat([bundle.partition for bundle in bundles], counts)
-    return Arrivals(values, times, partitions, offsets, keys, key_lengths, counts)
+    return Arrivals(values, times, partitions, offsets, keys, key_lengths, headers, counts)
 
 
 def _open(value: bytes) -> Bundle:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import get_args
 
+import msgspec
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -14,7 +15,7 @@ from hullwatch.events import REASONS, TYPES
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
 from hullwatch.records import ALERT_KINDS, CloseReason, Status, Verdict
-from hullwatch.rules import Rules
+from hullwatch.rules import POOLS, Rules
 from hullwatch_worker.kafka.brokers import Brokers
 from hullwatch_worker.service.shard import CommitStats
 
@@ -37,6 +38,7 @@ class Metrics:
         self._aggregates = counter("aggregates", "Aggregates published.")
         self._opened = counter("alerts_opened", "Alerts opened.", "kind")
         self._closed = counter("alerts_closed", "Alerts closed.", "kind", "reason")
+        self._pool_failures = counter("pool_failures", "Times a user's pool gave null.", "pool")
         self._lost = counter("input_lost_records", "Input offsets that could not be read.")
         self.recovered_records = counter("recovery_records", "Stored records loaded.", "source")
         self.recovered_bytes = counter("recovery_bytes", "Stored bytes loaded.", "source")
@@ -68,6 +70,9 @@ class Metrics:
         self._regime = gauge("regime", "1 for the verdict on the crowd, else 0.", "verdict")
         self._exponent = gauge("regime_exponent", "Best power to sharpen the average.", "figure")
         self._signature = gauge("regime_signature", "Signs of an interpreted crowd.", "figure")
+        self._track_record = gauge(
+            "alert_track_record", "How alerts turned out.", "kind", "questions", "figure"
+        )
         build = gauge(
             "build_info", "The release, and its rules' fingerprint.", "version", "settings"
         )
@@ -89,6 +94,7 @@ class Metrics:
         for family, values in (
             (self._refusals, (*REASONS, "lost", "unreadable")),
             (self._opened, ALERT_KINDS),
+            (self._pool_failures, set(rules.pools) - set(POOLS)),
             (self._throttled, ("Fetch", "Produce")),
             (self._traffic, ("sent", "received")),
             (self.recovered_records, SOURCES),
@@ -104,6 +110,8 @@ class Metrics:
             self._refusals.labels(reason).inc(count)
         for (kind, why), count in stats.alerts.items():
             (self._closed.labels(kind, why) if why else self._opened.labels(kind)).inc(count)
+        for pool, count in stats.pool_failures.items():
+            self._pool_failures.labels(pool).inc(count)
         self._aggregates.inc(stats.aggregates)
         self._lost.inc(stats.lost)
         if stats.records:
@@ -146,6 +154,12 @@ class Metrics:
             for label, value in values.items():
                 if value is not None:
                     family.labels(label).set(value)
+        self._track_record.clear()
+        for kind, questions in itertools.product(ALERT_KINDS, ("categorical", "numeric")):
+            record = findings.alerts_record(totals, kind, numeric=questions == "numeric")
+            for figure, value in msgspec.structs.asdict(record).items():
+                if value is not None:
+                    self._track_record.labels(kind, questions, figure).set(value)
 
     def _counter(self, name: str, about: str, *labels: str) -> Counter:
         return Counter(f"hullwatch_{name}", about, labels, registry=self.registry)

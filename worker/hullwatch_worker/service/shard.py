@@ -20,7 +20,7 @@ from hullwatch import times
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
-from hullwatch.engine import Census, Engine, Verdicts
+from hullwatch.engine import USUAL_AGGREGATE_BYTES, Census, Engine, Verdicts
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.records import AlertKind, CloseReason
@@ -33,9 +33,9 @@ from hullwatch_worker.kafka.routing import carried_time, give_times
 from hullwatch_worker.kafka.topics import Cluster
 from hullwatch_worker.service import backfill, forwarding
 from hullwatch_worker.service.dead_letters import Origin, dead_letter
+from hullwatch_worker.service.sources import Entered, Forwarded, Source, receipt_records
 
 LARGEST_YIELD = 64 << 20  # bytes that one batch may give, if each event opened and closed an alert
-AGGREGATE_BYTES = 1024  # about
 MANY_RARE_EVENTS, MANY_VISITS = 8, 1_000_000  # see _may_be_slow
 TIDY_EVERY = 20_000  # events
 log = logging.getLogger("hullwatch")
@@ -56,6 +56,7 @@ class CommitStats:
     refusals: Counter[str] = field(default_factory=Counter)
     # By kind, and the reason for closing or None for opening.
     alerts: Counter[tuple[AlertKind, CloseReason | None]] = field(default_factory=Counter)
+    pool_failures: Counter[str] = field(default_factory=Counter)
     aggregates: int = 0
     lost: int = 0
     records: int = 0
@@ -76,9 +77,11 @@ def outputs(cluster: Cluster, partition: int) -> list[TopicPartition]:
     """All that a partition ever writes to."""
     topics, homes = cluster.topics, range(cluster.homes)
     found = [TopicPartition(topics.changelog, partition), _dead_letters(cluster, partition)]
+    found.append(_receipts(cluster, partition))
     found += [TopicPartition(topics.forwarded, home) for home in homes if home != partition]
     if partition in homes:
-        found += [TopicPartition(topic, partition) for topic in (topics.aggregates, topics.alerts)]
+        published = topics.aggregates, topics.alerts, topics.scores
+        found += [TopicPartition(topic, partition) for topic in published]
         found.append(TopicPartition(topics.lessons, 0))
     return found
 
@@ -86,6 +89,10 @@ def outputs(cluster: Cluster, partition: int) -> list[TopicPartition]:
 def _dead_letters(cluster: Cluster, partition: int) -> TopicPartition:
     topic = cluster.topics.dead_letters
     return TopicPartition(topic, partition % cluster.partitions[topic])
+
+
+def _receipts(cluster: Cluster, partition: int) -> TopicPartition:
+    return TopicPartition(cluster.topics.receipts, partition % cluster.homes)
 
 
 def _tombstones(question_ids: list[str], headers: Headers) -> list[OutgoingRecords]:
@@ -103,7 +110,7 @@ class Shard:
         self.outputs = outputs(cluster, partition)
         self.changelog = self._here(self._topics.changelog)
         usual = [self._topics.changelog] + [self._topics.aggregates] * (partition < cluster.homes)
-        self.usual_outputs = list(map(self._here, usual))
+        self.usual_outputs = self._plain_outputs = list(map(self._here, usual))
         self.is_new, position = not stored, stored.pop(POSITION, b"")
         # The engine goes first: it knows a newer format, in which the position may differ too.
         self.engine = Engine.restore(stored, rules, consume=True)
@@ -115,8 +122,9 @@ class Shard:
         self.pending_bytes = 0  # what a commit would write, as of the last finished batch
         self.commit_bytes = LARGEST_YIELD  # the size that commits are to keep near
         self._outbox, self._outbox_bytes = defaultdict[TopicPartition, list[Outgoing]](list), 0
+        self._receipts: list[OutgoingRecords] = []
         self._batch_events = MOST_RECORDS  # as many as could be applied at once last time
-        self._running: tuple[Callable[[], Verdicts], Callable[[int], Origin]] | None = None
+        self._running: tuple[Callable[[], Verdicts], Source] | None = None
         self._slow: tuple[Future[Verdicts], Census] | None = None  # with the census before it
         self._untidy = 0  # events since the engine was last tidied
         self._republishing: tuple[int, bytes | None] | None = None  # next question, and topic id
@@ -128,7 +136,7 @@ class Shard:
 
     @property
     def is_republishing(self) -> bool:
-        return self._republishing is not None
+        return self._republishing is not None or self.engine.owes_scores
 
     def census(self) -> Census:
         return self._slow[1] if self._slow else self.engine.census()
@@ -157,12 +165,11 @@ class Shard:
     def finish_batch(self) -> None:
         """Finish the last batch, which may be running on another thread."""
         if self._running:
-            finish, origin = self._running
-            counts, refusals = finish()
+            finish, source = self._running
+            verdicts = finish()
             self._running = self._slow = None
-            self.stats.events.update(counts)
-            for i, reason, detail in refusals:
-                self._refuse(origin(i), reason, detail)
+            self.stats.events.update(verdicts.counts)
+            self._answer(verdicts, source)
             self.pending_bytes = self.engine.pending_bytes + self._outbox_bytes
 
     def note_aggregates_topic(self, topic_id: bytes | None, *, is_empty: bool = False) -> None:
@@ -190,12 +197,14 @@ class Shard:
         size = self.engine.pending_bytes + self._outbox_bytes
         erased, aggregates, alerts = self.engine.take_texts()
         retired = self.engine.take_retired()
+        scores = self.engine.take_scores(self.commit_bytes)
         # Both calls may move rows. Only in this order do they agree on where each row is.
         dump = self.engine.dump() if whole else None
         stored = self.engine.take_changes() | {POSITION: msgspec.msgpack.encode(self.position)}
         records: dict[TopicPartition, Iterable[OutgoingRecords]]
         records = {where: [OutgoingRecords.of(some)] for where, some in self._outbox.items()}
         stats, self.stats, self._outbox = self.stats, CommitStats(), defaultdict(list)
+        stats.pool_failures = self.engine.take_pool_failures()
         stats.aggregates = sum(len(texts.values) for texts in aggregates)
         for texts in alerts:
             stats.alerts.update(texts.endings())
@@ -208,6 +217,13 @@ class Shard:
         records[self._here(self._topics.alerts)] = [
             OutgoingRecords(t.keys, t.values) for t in alerts
         ]
+        self.usual_outputs = self._plain_outputs
+        if self._receipts:  # and so the next commit is likely to have some
+            where = _receipts(self._cluster, self._partition)
+            records[where], self._receipts = self._receipts, []
+            self.usual_outputs = [*self._plain_outputs, where]
+        if scores:
+            records[self._here(self._topics.scores)] = OutgoingRecords.of_items(scores)
         if posts := self.engine.take_posts():
             records[TopicPartition(self._topics.lessons, 0)] = OutgoingRecords.of_items(posts)
         records[self.changelog] = OutgoingRecords.of_items(stored)
@@ -218,7 +234,8 @@ class Shard:
     def _republish_some(self) -> None:
         if self._republishing:
             first, topic_id = self._republishing
-            following = self.engine.republish(first, max(self.commit_bytes // AGGREGATE_BYTES, 1))
+            count = max(self.commit_bytes // USUAL_AGGREGATE_BYTES, 1)
+            following = self.engine.republish(first, count)
             if following is None:
                 self._republishing, self.position.aggregates_topic = None, topic_id
             else:
@@ -256,13 +273,8 @@ class Shard:
             self._forward(batch, records, homes)
             staying = np.flatnonzero(homes < 0)
             batch, records, stamps = batch.select(staying), records.select(staying), stamps[staying]
-
-        def origin(i: int) -> Origin:
-            offset, _, key, value, _ = records[i]
-            return Origin(self._topics.events, self._partition, offset, int(stamps[i]), key, value)
-
         self._note_backfill(batch, records.timestamps.clip(min=self.caught_up_at // 1000))
-        self._apply(batch, origin)
+        self._apply(batch, Entered(batch, records, stamps, self._here(self._topics.events)))
         return taken
 
     def _forward(self, batch: Batch, records: Records, homes: Integers) -> None:
@@ -287,7 +299,7 @@ class Shard:
         if batch.question_ids.lengths.any():
             self.position.takes_forwarded = True
             self.entries.note(batch.question_ids, arrivals.partitions[first:stop])
-        self._apply(batch, lambda i: arrivals.origin(self._topics.events, first + i))
+        self._apply(batch, Forwarded(batch, arrivals, first, self._topics.events))
         starts = np.cumsum([0, *arrivals.counts])
         whole = int(starts.searchsorted(stop, "right")) - 1
         self.position.bundled = stop - int(starts[whole])
@@ -301,13 +313,13 @@ class Shard:
         if (first := int(records.timestamps[0])) >= 0:
             self.stats.oldest = min(self.stats.oldest, first * 1000)
 
-    def _apply(self, batch: Batch, origin: Callable[[int], Origin]) -> None:
+    def _apply(self, batch: Batch, source: Source) -> None:
         self.finish_batch()
         self._untidy += len(batch)
         if self._may_be_slow(batch):
             census = self.engine.census()
             future = _slow_batches.submit(self.engine.apply, batch)
-            self._slow, self._running = (future, census), (future.result, origin)
+            self._slow, self._running = (future, census), (future.result, source)
             return
         intake = self.engine.begin(batch)
 
@@ -322,16 +334,28 @@ class Shard:
             return intake.finish()
 
         aside = len(batch) >= background.WORTH_IT
-        wait, self._running = background.start(run) if aside else run, (finish, origin)
+        wait, self._running = background.start(run) if aside else run, (finish, source)
         if not aside:
             self.finish_batch()
 
     def _may_be_slow(self, batch: Batch) -> bool:
-        """An erasure or a tick may visit many crowds, and a declaration a whole one."""
-        if batch.erasures() or batch.ticks_for_all():
+        """An erasure, a factor or a tick may visit many crowds, and a declaration a whole one."""
+        if batch.erasures() or batch.for_everyone():
             return True
         rare = len(batch.others)
         return rare >= MANY_RARE_EVENTS and rare * self.engine.largest_crowd > MANY_VISITS
+
+    def _answer(self, verdicts: Verdicts, source: Source) -> None:
+        """Give dead letters and receipts, but none for a copy that another partition answers."""
+        if not (verdicts.refusals or verdicts.receipts):
+            return
+        copies = source.copies()
+        for i, reason, detail in verdicts.refusals:
+            if i not in copies:
+                self._refuse(source.origin(i), reason, detail)
+        if receipts := [pair for pair in verdicts.receipts if pair[0] not in copies]:
+            self._receipts.append(records := receipt_records(receipts, source))
+            self._outbox_bytes += sum(len(part.data) for part in records if part)
 
     def _report_gap(self, topic: str, gap: Gap) -> None:
         detail = f"offsets {gap.start} to {gap.stop - 1} were skipped: {gap.cause}"
@@ -348,4 +372,5 @@ class Shard:
 
     def _send(self, where: TopicPartition, record: Outgoing) -> None:
         self._outbox[where].append(record)
-        self._outbox_bytes += len(record[0] or b"") + len(record[1] or b"") + 1024
+        parts = record[0], record[1], *(value for _, value in record[2])
+        self._outbox_bytes += sum(len(part or b"") for part in parts) + 1024
