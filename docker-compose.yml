@@ -92,6 +92,7 @@ services:
       HULLWATCH_KAFKA: kafka:19092
       HULLWATCH_CONFIG: /etc/hullwatch/hullwatch.toml
       HULLWATCH_SERVE_LISTEN: 0.0.0.0:8066
+      HULLWATCH_SERVE_WRITE_TOKEN: ${HULLWATCH_SERVE_WRITE_TOKEN:-} # turns on POST /api/events
     volumes:
       - ./deploy/hullwatch.toml:/etc/hullwatch/hullwatch.toml:ro
       - page:/var/cache/hullwatch

@@ -103,6 +103,8 @@ def test_the_page_has_its_own_pods_behind_a_service_and_needs_a_token(helm, rend
     assert container["envFrom"] == [{"secretRef": {"name": others["Secret"]["metadata"]["name"]}}]
     token = base64.b64decode(others["Secret"]["data"]["HULLWATCH_SERVE_TOKEN"]).decode()
     assert token == PAGE["secrets"]["serveToken"]
+    writing = render(LEAST | {"secrets": {"serveWriteToken": "w"}})["Secret"]["data"]
+    assert writing == {"HULLWATCH_SERVE_WRITE_TOKEN": "dw=="}
     assert "Service" not in render(LEAST)
     assert "the page needs a token" in run(*helm("template", values=PAGE | {"secrets": {}})).stderr
 
@@ -154,6 +156,7 @@ def test_a_release_alerts_on_its_own_jobs(helm):
         ({"kafka_password": "hunter2"}, "settings.kafka_password would put a secret"),
         ({"kafka_key_password": "hunter2"}, "settings.kafka_key_password would put a secret"),
         ({"serve_token": "hunter2"}, "settings.serve_token would put a secret"),
+        ({"serve_write_token": "hunter2"}, "settings.serve_write_token would put a secret"),
         ({"notify_url": "https://hooks.example/hunter2"}, "settings.notify_url would put a secret"),
         ({"redis": "redis://:hunter2@redis/0"}, "settings.redis must hold no password"),
         ({"redis": "redis://redis/0?password=hunter2"}, "settings.redis must hold no password"),

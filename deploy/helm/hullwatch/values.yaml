@@ -26,6 +26,7 @@ secrets:
   kafkaPassword: ""
   redisPassword: ""
   serveToken: ""
+  serveWriteToken: "" # turns on POST /api/events
 
 # The live page and its API, behind a Service. It needs secrets.serveToken, or
 # HULLWATCH_SERVE_TOKEN in secrets.existing.

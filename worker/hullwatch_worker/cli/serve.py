@@ -21,7 +21,10 @@ def serve(
     namespace: options.Namespace = None,
     config: options.Config = None,
 ) -> None:
-    """Serve the live page and a read-only JSON API, until SIGTERM."""
+    """Serve the live page and a JSON API, until SIGTERM.
+
+    The API takes events only if HULLWATCH_SERVE_WRITE_TOKEN is set.
+    """
     import uvloop
 
     from hullwatch_worker.common import settings

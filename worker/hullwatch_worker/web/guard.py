@@ -1,8 +1,9 @@
-"""Who may ask, and the headers that keep a browser to this server's own code."""
+"""Who may ask, how a request is refused, and the headers that keep a browser to our own code."""
 
 import hmac
 import ipaddress
 import re
+from typing import TypeVar
 
 import msgspec
 from aiohttp import web
@@ -10,7 +11,9 @@ from aiohttp.typedefs import Handler, Middleware
 
 from hullwatch_worker.common.errors import UsageError
 from hullwatch_worker.common.settings import Settings
-from hullwatch_worker.web.shapes import Problem
+from hullwatch_worker.web.shapes import Problem, Query
+
+Q = TypeVar("Q", bound=Query)
 
 SHORTEST_TOKEN = 16
 HEADERS = {
@@ -34,10 +37,13 @@ class RequestError(Exception):
 
 def check_settings(settings: Settings) -> None:
     token, (host, _) = settings.serve_token, settings.serve_address
-    if token is not None and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", token):
-        raise UsageError(
-            f"serve_token must be {SHORTEST_TOKEN} or more ASCII characters, with no white space"
-        )
+    for name, given in ("serve_token", token), ("serve_write_token", settings.serve_write_token):
+        if given is not None and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", given):
+            raise UsageError(
+                f"{name} must be {SHORTEST_TOKEN} or more ASCII characters, with no white space"
+            )
+    if token is not None and token == settings.serve_write_token:
+        raise UsageError("serve_write_token must differ from serve_token, which readers are given")
     if token is None and not _is_loopback(host):
         raise UsageError(
             f"{host} is not a loopback address, so others could reach it: "
@@ -52,20 +58,32 @@ def guard(settings: Settings) -> Middleware:
             if settings.serve_token is None:
                 _check_host(request.headers.get("Host", ""))
             elif not getattr(request.match_info.handler, "public", False):
-                _check_token(request.headers.get("Authorization", ""), settings.serve_token)
+                check_token(request, settings.serve_token, "token")
             return await handler(request)
         except RequestError as error:
             return _problem(error.status, error.cause)
         except web.HTTPNotFound:
             return _problem(404, "there is no such path; /api/openapi.json lists them")
-        except web.HTTPMethodNotAllowed:
-            return _problem(405, "this server is read-only: use GET")
+        except web.HTTPMethodNotAllowed as error:
+            allowed = ", ".join(sorted(error.allowed_methods))
+            problem = _problem(405, f"this path takes only {allowed}")
+            problem.headers["Allow"] = allowed
+            return problem
 
     return admit
 
 
+def read_query(request: web.Request, shape: type[Q]) -> Q:
+    if twice := [name for name in request.query if len(request.query.getall(name)) > 1]:
+        raise RequestError(400, f"`{twice[0]}` is given more than once")
+    try:
+        return msgspec.convert(dict(request.query), shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise RequestError(400, str(error).replace("`$.", "`")) from None
+
+
 def public(handler: Handler) -> Handler:
-    """Mark a handler that serves no data, and so needs no token."""
+    """Mark a handler that serves no data, or checks a token of its own."""
     handler.public = True  # type: ignore[attr-defined]
     return handler
 
@@ -81,10 +99,10 @@ def _check_host(header: str) -> None:
         raise RequestError(421, "without a token, the Host must be localhost or a loopback address")
 
 
-def _check_token(header: str, token: str) -> None:
-    scheme, _, given = header.partition(" ")
+def check_token(request: web.Request, token: str, name: str) -> None:
+    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not (given.isascii() and hmac.compare_digest(given, token)):
-        raise RequestError(401, "send this server's token as `Authorization: Bearer TOKEN`")
+        raise RequestError(401, f"send this server's {name} as `Authorization: Bearer TOKEN`")
 
 
 def _is_loopback(host: str) -> bool:
@@ -95,7 +113,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _problem(status: int, cause: str) -> web.Response:
-    extra = {401: {"WWW-Authenticate": "Bearer"}, 405: {"Allow": "GET"}, 503: {"Retry-After": "1"}}
+    extra = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
     body = msgspec.json.encode(Problem(cause))
     return web.Response(
         status=status, body=body, content_type="application/json", headers=extra.get(status)

@@ -23,6 +23,8 @@ from hullwatch_worker.web.api import ENDPOINTS, JSON, NOT_READY, Api
 from hullwatch_worker.web.feeds import Feeds
 from hullwatch_worker.web.guard import add_headers, guard, public
 from hullwatch_worker.web.openapi import openapi
+from hullwatch_worker.web.publisher import Publisher
+from hullwatch_worker.web.submitting import MOST_BODY_BYTES, PATH, submitter
 from hullwatch_worker.web.view import View
 
 STATIC = Path(__file__).with_name("static")
@@ -39,14 +41,16 @@ LISTENING = "the page is at"
 async def serve(settings: Settings) -> None:
     """Until SIGTERM or SIGINT."""
     feeds, stop = Feeds(View(settings)), asyncio.Event()
+    publisher = Publisher(settings) if settings.serve_write_token else None
     for number in signal.SIGTERM, signal.SIGINT:
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with listening(feeds) as url:
+    async with listening(feeds, publisher) as url:
         say(f"{LISTENING} {url}")
-        tasks = asyncio.create_task(feeds.run()), asyncio.create_task(stop.wait())
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        jobs = [stop.wait(), feeds.run(), *([publisher.run()] if publisher else [])]
+        tasks = [asyncio.create_task(job) for job in jobs]
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         await dismiss(*tasks)
-        failure = None if stop.is_set() else tasks[0].exception()
+        failure = None if stop.is_set() else ended.pop().exception()
     while isinstance(failure, ExceptionGroup):
         failure = failure.exceptions[0]
     if failure:
@@ -55,12 +59,13 @@ async def serve(settings: Settings) -> None:
 
 
 @contextlib.asynccontextmanager
-async def listening(feeds: Feeds) -> AsyncIterator[str]:
+async def listening(feeds: Feeds, publisher: Publisher | None = None) -> AsyncIterator[str]:
     """Yield the page's address."""
     quiet = logging.getLogger("hullwatch.http")
     quiet.addFilter(_is_our_fault)
+    site = _site(feeds, publisher)
     runner = web.AppRunner(
-        _site(feeds), access_log=None, logger=quiet, shutdown_timeout=0.1, handler_cancellation=True
+        site, access_log=None, logger=quiet, shutdown_timeout=0.1, handler_cancellation=True
     )
     await runner.setup()
     host, port = feeds.settings.serve_address
@@ -82,17 +87,19 @@ def _is_our_fault(entry: logging.LogRecord) -> bool:
     return not (entry.exc_info and isinstance(entry.exc_info[1], HttpProcessingError))
 
 
-def _site(feeds: Feeds) -> web.Application:
+def _site(feeds: Feeds, publisher: Publisher | None) -> web.Application:
     async def readiness(_: web.Request) -> web.Response:
-        cause = NOT_READY.get(feeds.state)
+        cause = NOT_READY.get(feeds.state) or (publisher and NOT_READY.get(publisher.state))
         return web.Response(text=f"{cause or 'ok'}\n", status=503 if cause else 200)
 
-    site, api = web.Application(middlewares=[guard(feeds.settings)]), Api(feeds)
+    site = web.Application(middlewares=[guard(feeds.settings)], client_max_size=MOST_BODY_BYTES)
+    api = Api(feeds)
     site.on_response_prepare.append(add_headers)
     for endpoint in ENDPOINTS:
         path = endpoint.path.replace("}", r":[\s\S]*}")
         answer = functools.partial(api.answer, endpoint)
         site.router.add_get(path, answer, allow_head=not isinstance(endpoint.reply, str))
+    site.router.add_post(PATH, public(submitter(feeds.settings, publisher)))
     site.router.add_get("/api/openapi.json", _fixed(msgspec.json.encode(openapi()), JSON))
     site.router.add_get("/healthz", _fixed(b"ok\n", "text/plain"))
     site.router.add_get("/readyz", public(readiness))

@@ -1,4 +1,4 @@
-{{- $ownSecret := or .Values.secrets.kafkaPassword .Values.secrets.redisPassword .Values.secrets.serveToken -}}
+{{- $ownSecret := or .Values.secrets.kafkaPassword .Values.secrets.redisPassword .Values.secrets.serveToken .Values.secrets.serveWriteToken -}}
 {{- if and .Values.notify.enabled (not .Values.secrets.existing) }}
 {{- fail "notify needs a receiver: set HULLWATCH_NOTIFY_URL in secrets.existing" }}
 {{- end }}

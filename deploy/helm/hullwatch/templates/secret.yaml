@@ -1,4 +1,4 @@
-{{- if or .Values.secrets.kafkaPassword .Values.secrets.redisPassword .Values.secrets.serveToken }}
+{{- if or .Values.secrets.kafkaPassword .Values.secrets.redisPassword .Values.secrets.serveToken .Values.secrets.serveWriteToken }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -13,5 +13,8 @@ data:
   {{- end }}
   {{- with .Values.secrets.serveToken }}
   HULLWATCH_SERVE_TOKEN: {{ b64enc . | quote }}
+  {{- end }}
+  {{- with .Values.secrets.serveWriteToken }}
+  HULLWATCH_SERVE_WRITE_TOKEN: {{ b64enc . | quote }}
   {{- end }}
 {{- end }}
