@@ -25,8 +25,12 @@ COMMANDS = [
     "simulate",
     "report",
     "evaluate",
+    "ensemble",
     "redrive",
     "erase",
+    "ban",
+    "rename_outcome",
+    "remove_outcome",
     "serve",
     "notify",
     "schema",
@@ -43,7 +47,7 @@ def build() -> typer.Typer:
     )
     for name in COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
-        app.command(name.rstrip("_"))(_interruptible(getattr(module, name)))
+        app.command(name.rstrip("_").replace("_", "-"))(_interruptible(getattr(module, name)))
     app.callback()(_common_flags)
     return app
 
