@@ -19,6 +19,7 @@ assert owner.PURGE_INTERVAL
 owner.PURGE_INTERVAL = 0.2
 cli.main()
 """
+WRITE_TOKEN = f"to-write-{TOKEN}"
 FORECASTS = "".join(
     json.dumps({"question_id": "q", "forecaster_id": f"f{n}", "probability": 0.6 + n / 50}) + "\n"
     for n in range(5)

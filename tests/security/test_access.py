@@ -12,6 +12,7 @@ import psutil
 import pytest
 from confluent_kafka.admin import NewPartitions
 
+from hullwatch_worker import Client
 from hullwatch_worker.common import settings
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.kafka import topics
@@ -21,7 +22,7 @@ from hullwatch_worker.service.redis_client import (
 )
 from hullwatch_worker.service.redis_copy import Copy
 from tests.notify.receiver import SECRET
-from tests.security.commands import FORECASTS, assert_no_secret
+from tests.security.commands import FORECASTS, WRITE_TOKEN, assert_no_secret
 from tests.security.grants import Grant, kafka_grants, redis_rules
 from tests.stack import Stack, wait_until
 
@@ -56,7 +57,8 @@ def use_every_command(commands, hooks, tmp_path):
             assert server.poll() is None
 
     page = f"127.0.0.1:{free_port()}"
-    worker, server = commands.start("worker"), commands.start("serve", serve_listen=page)
+    worker = commands.start("worker")
+    server = commands.start("serve", serve_listen=page, serve_write_token=WRITE_TOKEN)
     notify = commands.start("notify", notify_url=hooks.url("ops"), notify_secret=SECRET)
     wait(lambda: worker.poll() is not None or worker.get("/readyz")[0] == 200, "the worker")
     assert worker.poll() is None
@@ -73,6 +75,12 @@ def use_every_command(commands, hooks, tmp_path):
     commands.run("erase", "--forecaster", "f0")
     wait(lambda: shown() == 4, "the erasure")
     wait(lambda: served() == 4, "the page's API")
+    commands.run("ban", "f1")
+    with Client(f"http://{page}", write_token=WRITE_TOKEN, timeout=90) as client:
+        assert client.submit(
+            {"type": "withdraw", "question_id": "q", "forecaster_id": "f2"}
+        ).version
+    assert (len(tailed("receipts")), tailed("scores")) == (2, [])
     assert_no_secret(worker.get("/metrics")[1])
     assert notify.stop() == 0
     return worker
@@ -180,6 +188,20 @@ def test_a_missing_acl_stops_a_command_and_is_named(
         monkeypatch.setattr(topics, "KAFKA_TIMEOUT", 0.5)
         with pytest.raises(HullwatchError, match="an ACL to read or write it may be missing"):
             commands.run("send", str(tmp_path / "log"))
+
+
+def test_a_worker_with_only_the_acls_of_0_1_0_names_the_new_topic_and_changes_no_state(
+    servers, connect, namespace, tmp_path
+):
+    new = [g for g in kafka_grants(namespace) if g.name.endswith((".receipts", ".scores"))]
+    servers.grant(namespace, without=new)
+    with connect("PLAIN", "password", log_level="error") as commands:
+        worker = commands.start("worker")
+        assert worker.wait(90) == 1
+        (line,) = worker.output().splitlines()
+        assert re.search(rf"cannot create {namespace}\.receipts: .*docs/security\.md", line)
+    stack = Stack(servers.kafka, servers.redis, namespace, tmp_path, partitions=0)
+    assert not any(stack.offsets("changelog"))
 
 
 def test_a_retention_that_cannot_be_applied_stops_the_worker(servers, namespace, tmp_path):
