@@ -116,6 +116,8 @@ class Engine:
             raise ValueError(f"every must be one of {', '.join(get_args(Every))}, not {every!r}")
         self._context, self._every = Context(rules or Rules()), every
         self._writer = StateWriter(self._context)
+        # About, going by the latest; numeric questions and groups make them longer.
+        self.aggregate_bytes = USUAL_AGGREGATE_BYTES + self._context.rules.group_bytes // 32
         control = self._context.memory.control
         control.snapshot_events, control.snapshot_days = every == "event", every == "1d"
 
@@ -208,7 +210,9 @@ class Engine:
             for at, texts in enumerate(aggregates[: max(erased.values(), default=0)]):
                 kept = [at >= erased.get(name, 0) for name in texts.keys.texts()]
                 aggregates[at] = texts.select(np.flatnonzero(kept))
-        aggregates = [texts for texts in aggregates if texts.values]
+        if aggregates := [texts for texts in aggregates if texts.values]:
+            lengths = aggregates[0].values.lengths
+            self.aggregate_bytes = max(int(lengths.sum()) // len(lengths), USUAL_AGGREGATE_BYTES)
         return list(erased), aggregates, [some.alerts for some in rendered if some.alerts.values]
 
     def _snapshot_changed(self) -> Iterator[None]:
@@ -240,7 +244,7 @@ class Engine:
         """About how much `take_texts` and `take_changes` would now give."""
         memory = self._context.memory
         pages = np.count_nonzero(memory.pages["dirty"][: memory.control.pages])
-        aggregates = memory.count_touched("changed") * USUAL_AGGREGATE_BYTES
+        aggregates = memory.count_touched("changed") * self.aggregate_bytes
         records = self._context.rendering_bytes + scorekeeping.pending_bytes(self._context)
         return int(records + aggregates + 8 * layout.PAGE_WORDS * pages)
 
