@@ -76,7 +76,7 @@ def trimmed(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
 def geometric(forecasts: ArrayLike, weights: ArrayLike | None = None) -> Floats:
     """Each outcome's geometric mean, scaled to sum to 1: for two, the geometric mean of the odds.
 
-    A probability under 10⁻⁶ counts as that, but an outcome that everyone gives 0 keeps 0.
+    A probability under 10⁻⁶ counts as that, but no mean is above the greatest given, even 0.
 
     >>> geometric([[0.9, 0.1], [0.5, 0.5]]).round(6)
     array([0.75, 0.25])
@@ -304,11 +304,14 @@ def pool_columns(
                 continue
             sort_pairs(column, spare)
             pooled[j] = _median(column) if which == MEDIAN else _trimmed_mean(column, cut, spare)
+        if is_numeric:
+            for j in range(1, len(pooled)):
+                if pooled[j] < pooled[j - 1]:  # by rounding
+                    pooled[j] = pooled[j - 1]
+            return
         total = 0.0
         for j in range(len(pooled)):
             total += pooled[j]
-        if is_numeric:
-            return
         if total > 0:
             for j in range(len(pooled)):
                 pooled[j] /= total
@@ -355,7 +358,7 @@ def _trimmed_mean(column: Floats, cut: float, sums: Floats) -> float:
 
 @inner
 def _geometric_mean(column: Floats, least: float, sums: Floats) -> float:
-    """Values count as `least` or more. It is NaN if that leaves one at 0."""
+    """Values count as `least` or more, and it is NaN if that leaves one at 0."""
     total, greatest = _weight_of(column), 0.0
     sums[0] = sums[1] = 0.0
     for i in range(0, len(column), 2):
@@ -363,7 +366,7 @@ def _geometric_mean(column: Floats, least: float, sums: Floats) -> float:
             return math.nan
         greatest = max(greatest, column[i])
         add_term(sums, whole(0), column[i + 1] / total * math.log(max(column[i], least)))
-    return math.exp(read_sum(sums, whole(0))) if greatest > 0 else 0.0
+    return min(math.exp(read_sum(sums, whole(0))), greatest)
 
 
 @kernel

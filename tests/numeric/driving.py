@@ -5,6 +5,7 @@ import numpy as np
 from hullwatch._native.compiled import kernel
 from hullwatch.learning import numeric as learning
 from hullwatch.numeric import pools, ranks
+from hullwatch.numeric.library import _pool_members
 from hullwatch.numeric.pools import Members
 from hullwatch.rules import POOLS
 from tests.numeric import plain
@@ -36,14 +37,11 @@ def workspace_for(size):
     return np.full(pools.workspace_size(size), np.nan)
 
 
-@kernel
-def _pool(members, blend, workspace, out):
-    pools.pool(members, blend, workspace, out)
-
-
 def pool(crowd, weights=None, skills=None, blend=(0.0,) * 6):
     out = np.empty(pools.POOLED)
-    _pool(members_of(crowd, weights, skills), np.array(blend), workspace_for(len(crowd)), out)
+    _pool_members(
+        members_of(crowd, weights, skills), workspace_for(len(crowd)), np.array(blend), out
+    )
     return out.reshape(5, -1)
 
 

@@ -127,7 +127,7 @@ def extra_pool(name, crowd, weights, is_numeric, log=False):
         positive = np.where(crowd > 0, crowd, np.nan)
         pooled = weights @ crowd if log else np.exp(weights @ np.log(positive))
     else:
-        pooled = np.exp(weights @ np.log(np.maximum(crowd, 1e-6))) * crowd.any(axis=0)
+        pooled = np.minimum(np.exp(weights @ np.log(np.maximum(crowd, 1e-6))), crowd.max(axis=0))
     if is_numeric:
         return pooled
     return pooled / pooled.sum() if pooled.any() else weights @ crowd

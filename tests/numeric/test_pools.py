@@ -94,7 +94,9 @@ def test_extra_pools_of_quantiles_agree_with_numpy(name, shape):
         log = random.random() < 0.5
         weights = np.maximum(weights, weights.max() / 1000)  # NumPy's sums lose lighter ones
         expected = plain.extra_pool(name, crowd, weights, True, log)
-        assert_allclose(extra_pool(name, crowd, weights, True, log), expected, 1e-7, 1e-12)
+        pooled = extra_pool(name, crowd, weights, True, log)
+        assert_allclose(pooled, expected, 1e-7, 1e-12)
+        assert not (np.diff(pooled) < 0).any()
 
 
 @pytest.mark.parametrize("name", POOLS)
