@@ -8,7 +8,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from hullwatch import numeric
-from hullwatch.numeric import LEVELS, from_bins, from_cdf, from_point, from_quantiles, from_samples
+from hullwatch.numeric import (
+    LEVELS,
+    conversions,
+    from_bins,
+    from_cdf,
+    from_point,
+    from_quantiles,
+    from_samples,
+)
+from hullwatch.numeric.library import _convert_rows
 from tests.numeric import plain
 
 THREE = [0.05, 0.5, 0.95]
@@ -144,3 +153,17 @@ def test_stacks_are_converted_row_by_row_and_left_alone():
 def test_bad_input_is_named(convert, message):
     with pytest.raises(ValueError, match=message):
         convert()
+
+
+@pytest.mark.parametrize("form", conversions.FORMS[:4])
+def test_converting_the_same_numbers_again_gives_the_same(form):
+    given = {
+        conversions.QUANTILES: [0.9, 1, 0.1, 7, 0.5, 3],
+        conversions.CDF: [1, 2, 4, 0.1, 0.5, 0.9],
+        conversions.BINS: [NAN, 1, 2, 4, 1, 2, 3],
+        conversions.SAMPLES: [5, 1, 30, 2],
+    }
+    stack, (first, second) = np.array([given[form]], float), np.empty((2, 1, 23))
+    for out in first, second:
+        assert _convert_rows(form, stack, 1.5, 6.0, True, out) == (0, 0)
+    assert_array_equal(first, second)
