@@ -11,14 +11,15 @@ import msgspec
 import numpy as np
 from aiohttp import web
 
+from hullwatch.learning.board import Board
 from hullwatch.records import Aggregate
+from hullwatch.standings import Profile
 from hullwatch_worker.kafka.lessons import Follower
 from hullwatch_worker.tables.export import aggregates_csv
 from hullwatch_worker.web import shapes
 from hullwatch_worker.web.feeds import Feeds
-from hullwatch_worker.web.guard import RequestError
+from hullwatch_worker.web.guard import RequestError, read_query
 from hullwatch_worker.web.kinds import kind_records
-from hullwatch_worker.web.leaderboard import Standings
 from hullwatch_worker.web.stream import STALLED_SECONDS, Subscription
 
 JSON, CSV, EVENTS = "application/json", "text/csv", "text/event-stream"
@@ -33,17 +34,11 @@ NOT_READY = {
 class Api:
     def __init__(self, feeds: Feeds) -> None:
         self._feeds, self._view, self._streams = feeds, feeds.view, 0
-        self._standings = Standings()
         # Counting reads every forecaster, so it is done once for an edition of the board.
         self._health = functools.lru_cache(1)(lambda _: self._learning.board.health_counts())
 
     async def answer(self, endpoint: "Endpoint", request: web.Request) -> web.StreamResponse:
-        if twice := [name for name in request.query if len(request.query.getall(name)) > 1]:
-            raise RequestError(400, f"`{twice[0]}` is given more than once")
-        try:
-            query = msgspec.convert(dict(request.query), endpoint.query, strict=False)
-        except msgspec.ValidationError as error:
-            raise RequestError(400, str(error).replace("`$.", "`")) from None
+        query = read_query(request, endpoint.query)
         if endpoint.handler is not Api.status and (cause := NOT_READY.get(self._feeds.state)):
             raise RequestError(503, cause)
         reply = await endpoint.handler(self, request, query)
@@ -63,7 +58,7 @@ class Api:
         """The questions' tags, the commonest first."""
         return self._view.tag_page(query)
 
-    async def question(self, request: web.Request, query: shapes.QuestionQuery) -> Any:
+    async def question(self, request: web.Request, query: shapes.IdQuery) -> Any:
         """A question's latest aggregate, as on the topic."""
         return shapes.as_published(self._view.questions.records[self._row(request, query)])
 
@@ -92,9 +87,14 @@ class Api:
         self, _: web.Request, page: shapes.LeaderboardQuery
     ) -> shapes.Leaderboard:
         """Forecasters, the best first. Refused unless it is switched on."""
-        if not self._view.settings.serve_leaderboard:
-            raise RequestError(403, "the leaderboard names forecasters; --leaderboard serves it")
-        return await self._standings.page(self._learning.board, page.offset, page.limit)
+        standings = self._board_of_names().standings(page.tag)
+        return shapes.Leaderboard(len(standings), standings.page(page.offset, page.limit))
+
+    async def forecaster(self, request: web.Request, query: shapes.ForecasterQuery) -> Profile:
+        """A forecaster's rank, scores, form and calibration. Refused without the leaderboard."""
+        if not (profile := self._board_of_names().forecaster(_id_in(request, query), query.tag)):
+            raise RequestError(404, "no such forecaster is on the leaderboard")
+        return profile
 
     async def export(self, request: web.Request, query: shapes.QuestionFilter) -> Any:
         """The matching questions as CSV, one row an outcome or a level."""
@@ -141,12 +141,20 @@ class Api:
             sees_input=self._feeds.sees_input,
         )
 
-    def _row(self, request: web.Request, query: shapes.QuestionQuery) -> int:
-        """Clients rewrite the ids `.` and `..` in a path, so the query can name one instead."""
-        question_id = unquote(request.rel_url.raw_path.split("/", 3)[3]) or query.id
-        if (row := self._view.questions.find(question_id)) is None:
+    def _board_of_names(self) -> Board:
+        if not self._view.settings.serve_leaderboard:
+            raise RequestError(403, "the leaderboard names forecasters; --leaderboard serves it")
+        return self._learning.board
+
+    def _row(self, request: web.Request, query: shapes.IdQuery) -> int:
+        if (row := self._view.questions.find(_id_in(request, query))) is None:
             raise RequestError(404, "there is no such question")
         return row
+
+
+def _id_in(request: web.Request, query: shapes.IdQuery) -> str:
+    """Clients rewrite the ids `.` and `..` in a path, so the query can name one instead."""
+    return unquote(request.rel_url.raw_path.split("/", 3)[3]) or query.id
 
 
 def _csv_steps(rows: list[int], records: list[bytes]) -> Iterator[list[int]]:
@@ -184,11 +192,12 @@ ENDPOINTS = [
     Endpoint("/api/status", Api.status, shapes.Query, shapes.ServerStatus),
     Endpoint("/api/questions", Api.questions, shapes.QuestionsQuery, shapes.QuestionPage),
     Endpoint("/api/questions.csv", Api.export, shapes.QuestionFilter, CSV),
-    Endpoint("/api/questions/{question_id}", Api.question, shapes.QuestionQuery, Aggregate),
+    Endpoint("/api/questions/{question_id}", Api.question, shapes.IdQuery, Aggregate),
     Endpoint("/api/history/{question_id}", Api.history, shapes.HistoryQuery, shapes.History),
     Endpoint("/api/tags", Api.tags, shapes.PageQuery, shapes.TagPage),
     Endpoint("/api/alerts", Api.alerts, shapes.AlertsQuery, shapes.AlertPage),
     Endpoint("/api/learned", Api.learned, shapes.Query, shapes.Learned),
     Endpoint("/api/leaderboard", Api.leaderboard, shapes.LeaderboardQuery, shapes.Leaderboard),
+    Endpoint("/api/forecasters/{forecaster_id}", Api.forecaster, shapes.ForecasterQuery, Profile),
     Endpoint("/api/stream", Api.stream, shapes.StreamQuery, EVENTS),
 ]

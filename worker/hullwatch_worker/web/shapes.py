@@ -70,11 +70,11 @@ class QuestionsQuery(QuestionFilter):
     limit: Limit = 50
 
 
-class QuestionQuery(Query):
+class IdQuery(Query):
     id: Annotated[str, Meta(description="The id, if the path ends at the slash.")] = ""
 
 
-class HistoryQuery(QuestionQuery):
+class HistoryQuery(IdQuery):
     before: Annotated[date, Meta(description="Only days before this one.")] | None = None
 
 
@@ -98,7 +98,11 @@ class PageQuery(Query):
 
 
 class LeaderboardQuery(PageQuery):
-    pass
+    tag: Tag | None = None
+
+
+class ForecasterQuery(IdQuery):
+    tag: Tag | None = None
 
 
 class StreamQuery(Query):
