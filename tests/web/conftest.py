@@ -1,5 +1,6 @@
 """One worker for all of these tests, which keep apart by their questions' ids."""
 
+import json
 import uuid
 
 import pytest
@@ -17,6 +18,7 @@ EVENTS = lines(
         *drifting("many", "Which town will host?", [f"Town {i}" for i in range(40)]),
         *drifting("hostile", HOSTILE, [HOSTILE, "=1+1", "<b>c</b>"]),
         *escape("done", "Was it done?", ts=1_700_000_000),
+        {"type": "question", "question_id": "done", "tags": ["past"], "ts": 1_700_000_000},
         {"type": "resolve", "question_id": "done", "outcome": "yes", "ts": 1_700_200_000},
         *(event for name in ODD_IDS for event in escape(name, ts=1_700_000_000, crowd=1)),
         *(event for i in range(30) for event in escape(f"small-{i}", ts=1_700_000_000, crowd=2)),
@@ -28,6 +30,9 @@ EVENTS = lines(
 def live(kafka, redis, tmp_path_factory):
     namespace, directory = f"web-{uuid.uuid4().hex[:12]}", tmp_path_factory.mktemp("web")
     with Stack(kafka, redis, namespace, directory, partitions=2) as stack:
+        rules = f'pools = ["median"]\npublish_groups = {json.dumps(["humans", HOSTILE])}'
+        (directory / "rules.toml").write_text(rules)
+        stack.env["HULLWATCH_CONFIG"] = str(directory / "rules.toml")
         worker = stack.worker()
         stack.send(EVENTS)
         worker.wait_ready()

@@ -25,7 +25,7 @@ from hullwatch_worker.web.feeds import Feeds
 from hullwatch_worker.web.server import listening
 from hullwatch_worker.web.view import View
 from tests.stack import Stack
-from tests.web.serving import DAY, drifting, lines
+from tests.web.serving import DAY, drifting, lines, normal, numeric
 
 START = 1_750_000_000
 CROWD, FORECASTERS, UPDATES_A_SECOND, REPEATS = 5, 10_000, 2000, 30
@@ -38,12 +38,16 @@ def _forecast(rng, question, seat, ts):
 
 
 def event_lines(questions):
-    """Each has five forecasts over three days. A quarter raise an alert, and a tenth resolve."""
+    """Each has five forecasts over three days. A quarter raise an alert, and a tenth resolve.
+
+    One tag is everyone's and one its own, which is the worst case for a filter.
+    """
     rng = random.Random(0)
     for n in range(questions):
         head = {"question_id": f"q{n}", "ts": START + n}
         title = f"Will the council of district {rng.randrange(10**6)} pass its budget by June?"
-        yield from lines([head | {"type": "question", "outcomes": ["yes", "no"], "title": title}])
+        about = {"title": title, "tags": ["all", f"region-{n % 50}", f"own-{n}"]}
+        yield from lines([head | {"type": "question", "outcomes": ["yes", "no"]} | about])
         for seat in range(CROWD):
             yield _forecast(rng, n, seat, START + n + seat * DAY // 2)
         if n % 10 == 9:
@@ -51,6 +55,7 @@ def event_lines(questions):
             yield from lines([head | resolution])
     yield from lines(drifting("old", None, ["yes", "no"], days=4200, crowd=900))
     yield from lines(drifting("wide", None, [f"{n}" for n in range(256)], days=100, crowd=20))
+    yield from lines(numeric("fan", [normal(n) for n in range(600)], gap=DAY))
 
 
 def update_lines(questions):
@@ -69,7 +74,9 @@ def requests(questions):
         f"questions?sort=forecasters&offset={questions // 2}",
         "questions?sort=distance&status=open&alert=true",
         *("questions?search=12345", "questions?search=budget", "questions?search=will+the+june"),
-        *("history/q7", "history/old", "history/wide"),
+        *("history/q7", "history/old", "history/wide", "history/fan"),
+        *("tags", "questions?tag=all", "questions?tag=region-7", "alerts?tag=all"),
+        *("leaderboard?tag=region-9", "forecasters/f63", "stream?tag=all"),
         *("alerts?limit=200", "alerts?state=open&level=warning", "alerts?question_id=q7"),
         *("stream", "questions.csv"),  # to the first events, or the first rows
     ]

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import time
+from statistics import NormalDist
 from urllib.parse import quote, urlencode
 
 from hullwatch_worker.local import Child
@@ -85,3 +86,23 @@ def drifting(question_id, title, outcomes, *, days=12, crowd=14, seed=0):
             "probabilities": [share / sum(odds) for share in odds],
             "ts": start + days * DAY * step / steps,
         }
+
+
+def normal(middle, spread=20):
+    bell = NormalDist(middle, spread)
+    return {"quantiles": {str(level): bell.inv_cdf(level) for level in (0.05, 0.5, 0.95)}}
+
+
+def numeric(question_id, estimates, *, ts=None, gap=0, groups=(None,), **declared):
+    """A numeric question, and a forecast from a new member every `gap` seconds until now."""
+    head, start = {"question_id": question_id}, ts or time.time() - gap * len(estimates)
+    yield head | {"type": "question", "numeric": {}, "ts": start} | declared
+    for i, estimate in enumerate(estimates):
+        who = {"forecaster_id": f"member-{i}", "group": groups[i % len(groups)]}
+        yield head | who | estimate | {"ts": start + gap * i}
+
+
+def beds(question_id="beds", **more):
+    """All put it above 500 and 505, and none is sure, so both thresholds escape."""
+    declared = {"numeric": {"min": 0, "unit": "beds"}, "thresholds": [500, 505, 900]} | more
+    return numeric(question_id, [normal(510 + i) for i in range(6)], **declared)

@@ -23,7 +23,8 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 
 def paths_of(server):
     document = server.get("openapi.json")
-    return {path: path.replace("{question_id}", "done") for path in document["paths"]}
+    ids = {"question_id": "done", "forecaster_id": "member-0"}
+    return {path: path.format(**ids) for path in document["paths"]}
 
 
 def next_named(events, *names):
@@ -65,7 +66,7 @@ def test_alerts_are_the_topics_records_in_pairs(live, server):
 def test_the_csv_has_a_row_for_each_outcome_and_no_formula(server):
     def rows(**query):
         text = server.ask("/api/questions.csv", **query)[1].removeprefix("\ufeff")
-        return list(csv.DictReader(io.StringIO(text)))
+        return [row for row in csv.DictReader(io.StringIO(text)) if not row["group"]]
 
     listed = server.get("questions", limit=200, sort="forecasters")["questions"]
     assert [row["question_id"] for row in rows(sort="forecasters") if len(row["title"]) > 3] == [
@@ -73,6 +74,7 @@ def test_the_csv_has_a_row_for_each_outcome_and_no_formula(server):
     ]
     assert [row["outcome"] for row in rows(search="hostile")][1:] == ["'=1+1", "<b>c</b>"]
     assert rows(search="no such thing") == []
+    assert [row["question_id"] for row in rows(tag="past")] == ["done", "done"]
 
 
 def test_every_reply_fits_the_openapi_document(server, guarded):
@@ -104,6 +106,7 @@ def test_every_reply_fits_the_openapi_document(server, guarded):
         ("/api/questions?limit=0", 400, "limit"),
         ("/api/questions?offset=1e99", 400, "offset"),
         ("/api/questions?sort=title", 400, "sort"),
+        ("/api/alerts?tag=a&tag=b", 400, "more than once"),
         ("/api/questions?serch=x", 400, "serch"),
         ("/api/history/ferry?before=yesterday", 400, "before"),
         ("/api/questions/nobody", 404, "no such question"),
@@ -141,7 +144,22 @@ def test_no_forecaster_is_named_unless_the_leaderboard_is_on(server, guarded):
     assert server.ask("/api/leaderboard")[0] == 403
     ranked = json.loads(guarded.ask("/api/leaderboard", BEARER, limit=2)[1])
     assert (ranked["total"], len(ranked["forecasters"])) == (5, 2)
-    assert ranked["forecasters"][0]["forecaster_id"].startswith("member-")
+    assert [one["forecaster_id"] for one in ranked["forecasters"]] == ["member-0", "member-1"]
+
+
+def test_a_forecaster_has_a_record_in_all_and_by_tag(server, guarded):
+    def get(path, **query):
+        status, body = guarded.ask(f"/api/{path}", BEARER, **query)
+        return json.loads(body) if status == 200 else status
+
+    for name in "member-0", "nobody":  # alike, so as not to tell who exists
+        assert server.ask(f"/api/forecasters/{name}")[0] == 403
+    profile = get("forecasters/member-0")
+    assert profile == get("forecasters/", id="member-0", tag="past")
+    assert profile["ranking"] == get("leaderboard", tag="past")["forecasters"][0]
+    assert (profile["ranking"]["rank"], profile["ranking"]["brier"]) == (1, pytest.approx(0.08))
+    assert get("forecasters/nobody") == get("forecasters/member-0", tag="other") == 404
+    assert get("leaderboard", tag="other") == {"total": 0, "forecasters": []}
 
 
 def test_a_stream_resumes_where_it_dropped_and_an_erased_question_vanishes(server, send):

@@ -2,7 +2,6 @@
 
 import re
 import time
-from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -11,29 +10,8 @@ from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch_worker.local import free_port
 from tests.browsers import chromium_only
 from tests.web.conftest import ODD_IDS, TOKEN
+from tests.web.looking import CUT_TEXT, PIXELS, overflow, visit
 from tests.web.serving import HOSTILE, Server, drifting, escape, lines
-
-# How many of the chart's pixels have exactly the colour of one of its lines.
-PIXELS = """name => {
-  const canvas = document.querySelector("#chart canvas");
-  const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  const hex = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-  const wanted = [1, 3, 5].map(at => parseInt(hex.slice(at, at + 2), 16));
-  let found = 0;
-  for (let i = 0; i < data.length; i += 4) found += wanted.every((v, j) => data[i + j] === v);
-  return found;
-}"""
-
-
-# The text of whatever is too large for its box.
-CUT_TEXT = """() => [...document.querySelectorAll("main *:not(.unseen, #chart, select)")]
-  .filter(one => getComputedStyle(one).overflow !== "visible" && one.textContent)
-  .filter(one => one.scrollWidth > one.clientWidth + 1 || one.scrollHeight > one.clientHeight + 4)
-  .map(one => one.textContent)"""
-
-
-def visit(page, server, question_id):
-    page.goto(f"{server.url}#{urlencode({'question': question_id})}")
 
 
 def test_a_warning_appears_with_its_evidence_and_goes_with_its_question(page, server, send):
@@ -90,7 +68,8 @@ def test_what_is_listed_can_be_downloaded(page, server):
     page.goto(f"{server.url}#show=resolved")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()
-    assert len(download.value.path().read_text().splitlines()) == 3
+    rows = download.value.path().read_text().splitlines()[1:]
+    assert {row.split(",")[0] for row in rows} == {'"done"'}
 
 
 def test_a_view_is_in_its_address(page, server):
@@ -164,7 +143,10 @@ def test_a_day_is_drawn_over_itself_and_an_alert_only_where_the_vote_is_outside(
         return {"version": version, "hull": {"outside": outside}, **when}
 
     def alert(opened, closed):
-        return {"opened": {"ts": opened, "vote": [1, 0]}, "closed": {"ts": closed}}
+        return {
+            "opened": {"ts": opened, "outcomes": ["yes", "no"], "vote": [1, 0]},
+            "closed": {"ts": closed},
+        }
 
     history = {
         "outcomes": ["yes", "no"],
@@ -238,7 +220,7 @@ def test_it_says_when_no_worker_keeps_up(page, stack):
 def test_the_chart_draws_each_line_and_the_escape_in_light_and_in_dark(page, server):
     visit(page, server, "ferry")
     expect(page.locator("#chart canvas")).to_be_visible()
-    expect(page.locator("#simplex")).to_be_hidden()
+    expect(page.locator("#present")).to_be_hidden()
     for scheme in "light", "dark":
         page.emulate_media(color_scheme=scheme)
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))")
@@ -252,23 +234,20 @@ def test_three_outcomes_get_a_simplex_and_many_get_a_short_table(page, server):
     x, y = re.findall(r"[\d.]+", page.locator(".simplex g:has(.vote)").get_attribute("transform"))
     assert (server.question("three")["vote"], float(x), float(y)) == ([1, 0, 0], 150, 10)
     visit(page, server, "many")
-    expect(page.locator(".outcomes tbody tr")).to_have_count(10)
+    expect(page.locator("[data-key=Outcomes] tbody tr")).to_have_count(10)
     page.get_by_role("button", name="Show all 40").click()
-    expect(page.locator(".outcomes tbody tr")).to_have_count(40)
+    expect(page.locator("[data-key=Outcomes] tbody tr")).to_have_count(40)
 
 
 def test_hostile_text_stays_text_and_every_view_fits_a_phone(page, server):
-    def overflow():
-        return page.evaluate("document.documentElement.scrollWidth - innerWidth")
-
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(server.url)
     expect(page.locator(".questions a", has_text="onerror")).to_have_text(HOSTILE)
-    assert overflow() <= 0
+    assert overflow(page) <= 0
     for name in "hostile", "many", *ODD_IDS:
         visit(page, server, name)
         expect(page.locator("#about h1")).to_have_text(server.question(name)["title"] or name)
-        assert overflow() <= 0, name
+        assert overflow(page) <= 0, name
         assert page.locator("main img, main script, main b").count() == 0
     assert page.evaluate("window.ran") is None
 
@@ -283,6 +262,21 @@ def test_it_asks_for_the_token_and_then_shows_the_leaderboard(page, guarded):
     expect(page.locator(".leaders")).to_contain_text("member-0")
     expect(page.locator("#crowd")).to_contain_text("5 forecasters with a record, none has been")
     assert TOKEN not in page.url
+    page.get_by_label("Tag", exact=True).select_option("past")
+    expect(page.locator("#crowd h3")).to_have_text("Leaderboard for “past”")
+    page.get_by_role("link", name="member-0").click()
+    expect(page.get_by_role("heading", name="member-0")).to_be_focused()
+    expect(page.locator("#record")).to_contain_text("Ranked 1 of 5, on 1 resolved question tagged")
+    expect(page.locator("#record")).to_contain_text("Brier score0.080")
+    expect(page.get_by_role("img", name="Said 80%, and 100% came true")).to_be_visible()
+    page.goto(f"{guarded.url}#forecaster=nobody")
+    expect(page.locator("#notice")).to_contain_text("has no record")
+    assert "member-0" not in page.content()
+
+
+def test_without_the_leaderboard_no_forecaster_has_a_page(page, server):
+    page.goto(f"{server.url}#forecaster=member-0")
+    expect(page.locator("#notice")).to_contain_text("Forecasters are not named here")
 
 
 def test_it_says_when_it_is_waiting_empty_and_disconnected_and_then_recovers(page, stack, live):

@@ -1,5 +1,7 @@
 """Percentages, endings and the headline outcome: right in Python, and the same on the page."""
 
+import json
+import random
 from itertools import product
 from typing import get_args
 
@@ -93,7 +95,10 @@ def test_the_yes_is_the_outcome_that_a_lone_probability_belongs_to(outcomes):
 def test_the_page_words_them_alike(page, server):
     def on_page(name, calls):
         script = """async ([name, calls]) => {
-          const words = await import("./static/words.js");
+          const words = {
+            ...(await import("./static/words.js")),
+            ...(await import("./static/amounts.js")),
+          };
           return calls.map((given) => words[name](...given));
         }"""
         return page.evaluate(script, [name, list(map(list, calls))])
@@ -106,3 +111,15 @@ def test_the_page_words_them_alike(page, server):
         ("headline", headline, [[outcomes, chances] for outcomes, chances, _ in HEADLINES]),
     ]:
         assert on_page(name, calls) == [function(*given) for given in calls]
+    rng = random.Random(0)
+    trios = [
+        [round(rng.uniform(-9, 9), rng.randrange(5)) * 10.0**power * k for k in (1, 1.0003, 40)]
+        for power in (*range(-8, 18), -300, 46, 98)
+        for _ in range(20)
+    ]
+    for name, function, calls in [
+        ("amounts", amounts, [[trio] for trio in trios]),
+        ("exact", exact, list(product([trio[1] for trio in trios], ["%", "beds"]))),
+    ]:
+        said = json.dumps(on_page(name, calls)).replace("\\u2212", "-")  # the page's minus sign
+        assert json.loads(said) == [function(*given) for given in calls]

@@ -11,6 +11,7 @@ from hullwatch.records import Aggregate, Alert, Group, Numeric, StandingForecast
 from hullwatch_worker.commands.exporting import dead_record, text
 from hullwatch_worker.common.terminal import counted, safe
 from hullwatch_worker.common.wording import (
+    DATE,
     alert_outcome,
     amounts,
     ending,
@@ -166,13 +167,17 @@ def dead_letter_view(record: Record) -> Text:
     return view
 
 
-def standing_table(question_id: str, forecasts: list[StandingForecast]) -> Table:
+def standing_table(
+    question_id: str, forecasts: list[StandingForecast], unit: str | None = None
+) -> Table:
     """A column for each of a few levels; or for each outcome, while they fit."""
     outcomes = list(forecasts[0].probabilities) if forecasts else []
     columns = outcomes if len(outcomes) <= MOST_SHARES else []
     if forecasts and forecasts[0].quantiles:
         columns = list(SHOWN_LEVELS)
     title = f"{safe(question_id)}: {counted(len(forecasts), 'standing forecast')}"
+    if unit and unit != DATE:
+        title += f", in {safe(unit)}"
     table = Table(title=Text(title, "bold"), title_justify="left", box=None, pad_edge=False)
     table.add_column("forecaster", overflow="fold")
     for name in columns:
@@ -182,15 +187,15 @@ def standing_table(question_id: str, forecasts: list[StandingForecast]) -> Table
     table.add_column("weight", justify="right")
     table.add_column("time", no_wrap=True)
     for forecast in forecasts:
-        cells = _estimate(forecast)
+        cells = _estimate(forecast, unit)
         row = safe(forecast.forecaster_id), *cells, f"{forecast.weight:g}", when(forecast.ts)
         table.add_row(*map(Text, row))
     return table
 
 
-def _estimate(forecast: StandingForecast) -> list[str]:
+def _estimate(forecast: StandingForecast, unit: str | None) -> list[str]:
     if forecast.quantiles:
-        return amounts([forecast.quantiles[place] for place in SHOWN_LEVELS.values()])
+        return amounts([forecast.quantiles[place] for place in SHOWN_LEVELS.values()], unit)
     outcomes, numbers = list(forecast.probabilities), list(forecast.probabilities.values())
     if len(outcomes) > MOST_SHARES:
         return [shares(outcomes, numbers)]

@@ -24,6 +24,7 @@ ENDINGS = {
     "retired": "the question was retired",
     "settled": "it had run its course",
     "disabled": "that kind of alert was switched off",
+    "removed": "its threshold or outcome was removed",
 }
 
 

@@ -12,12 +12,12 @@ export function choose(changes, { replace = false } = {}) {
   dispatchEvent(new Event("hashchange"));
 }
 
-/** Put a form's fields in the address. A change to them returns the list to its first page. */
-export function bind(form, page = "page") {
+/** Put a form's fields in the address. A change to them returns these lists to their first pages. */
+export function bind(form, ...pages) {
   form.addEventListener("input", ({ target }) => {
     const isDefault = target.selectedIndex === 0;
     const stillTyping = target.type === "search" && target.name in chosen();
-    choose({ [target.name]: isDefault ? "" : target.value, [page]: "" }, { replace: stillTyping });
+    choose({ [target.name]: isDefault ? "" : target.value, ...Object.fromEntries(pages.map((page) => [page, ""])) }, { replace: stillTyping });
   });
 }
 

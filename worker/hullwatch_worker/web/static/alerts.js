@@ -5,20 +5,23 @@ import { get } from "./api.js";
 import { $, h, show, theirs } from "./dom.js";
 import { paged } from "./lists.js";
 import { alertBadge, table } from "./parts.js";
+import { commonestTags, tagged } from "./tags.js";
+import { moment } from "./times.js";
 import * as words from "./words.js";
 
-bind($("alert-filters"));
+bind($("alert-filters"), "page");
 
 export async function load() {
-  const wanted = Object.entries({ ...restore($("alert-filters")), question_id: chosen().of });
-  const [{ total, alerts, pager }, learned] = await Promise.all([
+  const wanted = Object.entries({ ...restore($("alert-filters")), ...tagged(), question_id: chosen().of });
+  const [{ total, alerts, pager }, learned, tags] = await Promise.all([
     paged({ of: "alerts", size: 25 }, "alerts", Object.fromEntries(wanted.filter(([, value]) => value))),
     get("learned"),
+    commonestTags(),
   ]);
   const draw = () => {
     document.title = "Alerts · hullwatch";
     show($("alert-count"), words.number(total));
-    show($("alert-record"), kindTable(learned.kinds));
+    show($("alert-record"), kindTable([...learned.kinds, ...learned.numeric_kinds.filter(({ share }) => share != null)]));
     show(
       $("alert-list"),
       chosen().of && h("p.lead", "Of one question only. ", h("a.link", { href: "#view=alerts" }, "See every question’s")),
@@ -26,7 +29,7 @@ export async function load() {
       h("div.foot", pager),
     );
   };
-  return { name: "alerts", draw };
+  return { name: "alerts", draw, tags };
 }
 
 /** Keep nothing out of sight, where it would outlast an erasure. */
@@ -36,8 +39,8 @@ export function leave() {
 
 function kindTable(kinds) {
   const columns = [["Kind"], ["On questions", "number"], ["Right", "number"], ["Average said", "number"]];
-  const rows = kinds.map(({ kind, share, track_record: { resolved, right, expected } }) => [
-    ...[kind, words.KINDS[kind], words.percent(share)],
+  const rows = kinds.map(({ kind, numeric, share, track_record: { resolved, right, expected } }) => [
+    ...[`${kind} ${numeric}`, [words.KINDS[kind], numeric && " at a threshold"], words.percent(share)],
     resolved ? `${words.number(right)} of ${words.number(resolved)} (${words.percent(right / resolved)})` : "–",
     words.percent(expected),
   ]);
@@ -53,11 +56,11 @@ export function alertTable(episodes, { titled = false } = {}) {
     ...[["Opened", "opened"], ["Kind", "level"], ["For", "name"], ["Consensus then", "number"], ["Ending", "ending"]],
   ];
   const rows = episodes.map((episode) => {
-    const { alert_id: id, ts, outcome, probability } = episode.opened;
+    const { alert_id: id, ts, probability } = episode.opened;
     const link = h("a.clamped", { href: words.linkTo(episode.question) }, theirs(words.titleOf(episode.question)));
     return [
-      ...[id, ...(titled ? [link] : []), words.moment(ts), alertBadge(episode.opened)],
-      [h("span.narrow.quiet", "For "), theirs(outcome)],
+      ...[id, ...(titled ? [link] : []), moment(ts), alertBadge(episode.opened)],
+      [h("span.narrow.quiet", "For "), theirs(words.outcomeOf(episode))],
       [h("span.narrow.quiet", "Consensus then "), words.percent(probability)],
       words.fate(episode),
     ];

@@ -4,13 +4,15 @@ import { chosen } from "./address.js";
 import * as alerts from "./alerts.js";
 import { RequestFailed, get, hasToken, keepToken, listen } from "./api.js";
 import { $, h, show } from "./dom.js";
+import * as forecaster from "./forecaster.js";
 import * as home from "./home.js";
 import { placeReader } from "./lists.js";
 import * as question from "./question.js";
+import { offerTags } from "./tags.js";
 
 const REFRESH_MS = 700;
 const RETRY_MS = 1500;
-const VIEWS = { home, question, alerts };
+const VIEWS = { home, question, forecaster, alerts };
 const STATES = {
   live: ["Live"],
   connected: ["Connected"], // up to date with Kafka, but it cannot tell whether the workers are
@@ -26,18 +28,21 @@ const NOTICES = {
   waiting: ["Waiting for a worker, or for Kafka", "The server has not found this namespace’s topics yet. Its log says why. If no worker has run, start one with ", h("code", "hullwatch worker"), "."],
   loading: ["Loading", "The server is reading the questions and their history."],
   empty: ["No questions yet", "They appear here as soon as forecasts arrive. To send a spreadsheet or an event log, run ", h("code", "hullwatch send FILE"), "."],
+  unranked: ["This forecaster has no record", "A record begins when a question that they forecast resolves. ", h("a", { href: "#/" }, "See all questions"), "."],
+  private: ["Forecasters are not named here", "Their pages come with the leaderboard, which is switched off. ", h("a", { href: "#/" }, "See all questions"), "."],
   missing: ["There is no such question", "It may have been erased or retired, or may not have arrived yet. ", h("a", { href: "#/" }, "See all questions"), "."],
 };
 
 let status = { state: "loading" };
 let due = false; // what is on screen may be out of date
-let onScreen = null; // which view, or which question
+let onScreen = null; // which view, and which question or forecaster
 let wake = () => {};
 let connection = new AbortController();
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
-function reveal(name) {
+function reveal(name, tags = null) {
+  offerTags(tags);
   for (const id of [...Object.keys(VIEWS), "sign-in"]) $(id).hidden = id !== name;
   $("notice").hidden = !(name in NOTICES);
   $("glossary").hidden = name === "sign-in";
@@ -75,13 +80,13 @@ async function draw() {
   if (status.state in NOTICES) return status.revision && reveal(status.state);
   if (!status.revision) return;
   const [address, choices] = [location.hash, chosen()];
-  const wanted = choices.question ? "question" : choices.view === "alerts" ? "alerts" : "home";
+  const wanted = ["question", "forecaster"].find((name) => choices[name]) ?? (choices.view === "alerts" ? "alerts" : "home");
   const view = await VIEWS[wanted].load(status);
   if (address !== location.hash) return;
-  reveal(view.name);
+  reveal(view.name, view.tags);
   view.draw?.();
   if (view.name === "home") for (const link of document.querySelectorAll(".back")) link.href = address || "#/";
-  const identity = `${view.name} ${choices.question}`;
+  const identity = `${view.name} ${choices[wanted]}`;
   placeReader(identity !== onScreen);
   onScreen = identity;
   showState(status.state);

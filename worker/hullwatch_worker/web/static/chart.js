@@ -1,7 +1,8 @@
-// The hull as a band over time, with the average, the consensus and the vote running through it.
+// Lines and bands over time, with alerts marked along the top.
 
-import { DAY, inForce } from "./timeline.js";
-import { format } from "./words.js";
+import { DAY } from "./amounts.js";
+import { inForce } from "./timeline.js";
+import { format } from "./times.js";
 
 const TAIL = 0.05; // of the width, over which the latest numbers are drawn
 const RIBBON = 9; // pixels above the plot
@@ -17,6 +18,7 @@ const LABELS = [
 ];
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+const dashes = () => [5, 3].map((length) => length * devicePixelRatio);
 
 /** A label is centred on its tick, so one too near the right edge would be cut, and is left out. */
 function timeLabels(plot, ticks, axis, space, step) {
@@ -30,13 +32,13 @@ function timeLabels(plot, ticks, axis, space, step) {
 export class Chart {
   #plot = null;
   #points = [];
-  #outcome = 0;
+  #picture = null;
   #flags = [];
   #news = [];
   #xs = [];
   #cursor = null; // the point that the reader is on
 
-  /** `onPoint(point, outcome, isLatest)` is told which numbers to spell out. */
+  /** `onPoint(point, isLatest)` is told which numbers to spell out. */
   constructor(element, onPoint) {
     this.element = element;
     this.onPoint = onPoint;
@@ -52,19 +54,21 @@ export class Chart {
 
   clear() {
     this.#plot?.destroy();
-    this.#plot = this.#cursor = null;
+    this.#plot = this.#cursor = this.#picture = null;
     this.#points = [];
   }
 
-  draw({ points, flags, news }, outcome) {
-    [this.#points, this.#outcome, this.#flags, this.#news] = [points, outcome, flags, news];
+  /**
+   * The picture gives heights from 0 to 1. Its `lines` each have a `colour`, a `width` and `of(point)`; its
+   * `bands` are [upper line, lower line, colour]; `ticks` and level `rules` have a `place`; and `escape(point)`
+   * is the gap to shade, if any.
+   */
+  draw({ points, flags, news }, picture) {
+    if (this.#picture?.name !== picture.name) this.clear();
+    [this.#points, this.#picture, this.#flags, this.#news] = [points, picture, flags, news];
     const [first, last] = [points[0].x, points.at(-1).x];
     this.#xs = [...points.map((point) => point.x), last + (last > first ? Math.max((last - first) * TAIL, 0.01) : 60)];
-    const line = (of) => [...points, points.at(-1)].map((point) => of(point)?.[outcome] ?? null);
-    const data = [
-      ...[this.#xs, line((point) => point.hull?.high), line((point) => point.hull?.low)],
-      ...["vote", "average", "consensus"].map((pool) => line((point) => point[pool])),
-    ];
+    const data = [this.#xs, ...picture.lines.map(({ of }) => [...points, points.at(-1)].map((point) => of(point) ?? null))];
     if (this.#plot) this.#plot.setData(data);
     else this.#plot = new uPlot(this.#options(), data, this.element);
     this.#tell();
@@ -75,7 +79,7 @@ export class Chart {
   #tell() {
     const last = this.#points.length - 1;
     const at = Math.min(this.#cursor ?? last, last);
-    if (at >= 0) this.onPoint(this.#points[at], this.#outcome, at === last);
+    if (at >= 0) this.onPoint(this.#points[at], at === last);
   }
 
   #step(event) {
@@ -91,7 +95,9 @@ export class Chart {
 
   #options() {
     const paths = uPlot.paths.stepped({ align: 1, alignGaps: 1 });
-    const line = (name, width, dash) => ({ stroke: () => colour(name), width, dash, paths, points: { show: false } });
+    const line = ({ colour: name, width, dashed }) => ({ stroke: () => colour(name), width, dash: dashed && dashes(), paths, points: { show: false } });
+    const ticks = (field) => () => this.#picture.ticks.map((tick) => tick[field]);
+    const size = () => 16 + 7 * Math.max(...ticks("words")().map((words) => words.length), 4);
     const axis = { stroke: () => colour("quiet"), font: FONT, ticks: { show: false } };
     const grid = { stroke: () => colour("line"), width: 1 };
     return {
@@ -103,16 +109,13 @@ export class Chart {
       scales: { x: { range: (plot, first, last) => [first, last] }, y: { range: [-0.02, 1.02] } },
       axes: [
         { ...axis, grid: { show: false }, values: timeLabels, space: WIDEST_LABEL + 8, size: 42 },
-        { ...axis, grid, size: 44, splits: [0, 0.25, 0.5, 0.75, 1], values: (plot, ticks) => ticks.map((t) => `${t * 100}%`) },
+        { ...axis, grid, size, splits: ticks("place"), values: ticks("words") },
       ],
-      series: [
-        ...[{}, line("hull-edge", 1), line("hull-edge", 1)],
-        ...[line("vote", 2.5), line("average", 2), line("consensus", 2, [5, 3].map((n) => n * devicePixelRatio))],
-      ],
-      bands: [{ series: [1, 2], fill: () => colour("hull") }],
+      series: [{}, ...this.#picture.lines.map(line)],
+      bands: this.#picture.bands.map(([upper, lower, name]) => ({ series: [upper + 1, lower + 1], fill: () => colour(name) })),
       hooks: {
         drawClear: [(plot) => this.#shadeEscapes(plot)],
-        draw: [(plot) => this.#flagAlerts(plot)],
+        draw: [(plot) => this.#drawRules(plot), (plot) => this.#flagAlerts(plot)],
         setCursor: [(plot) => this.#follow(plot)],
       },
     };
@@ -131,13 +134,12 @@ export class Chart {
     const { ctx, bbox } = plot;
     const edges = this.#xs.map((x) => Math.round(plot.valToPos(x, "x", true)));
     const shapes = { ribbon: new Path2D(), escape: new Path2D() };
-    this.#points.forEach(({ outside, hull, vote }, i) => {
-      if (!outside) return;
+    this.#points.forEach((point, i) => {
+      if (!point.outside) return;
       const width = Math.max(edges[i + 1] - edges[i], 1);
       shapes.ribbon.rect(edges[i], bbox.top - RIBBON * devicePixelRatio, width, 5 * devicePixelRatio);
-      if (!hull) return;
-      const [y, low, high] = [vote, hull.low, hull.high].map((shares) => plot.valToPos(shares[this.#outcome], "y", true));
-      const nearest = Math.min(Math.max(y, high), low);
+      if (!point.hull) return;
+      const [y, nearest] = this.#picture.escape(point).map((place) => plot.valToPos(place, "y", true));
       shapes.escape.rect(edges[i], Math.min(y, nearest), width, Math.abs(y - nearest));
     });
     ctx.save();
@@ -146,6 +148,18 @@ export class Chart {
       ctx.fill(shape);
     }
     ctx.restore();
+  }
+
+  #drawRules(plot) {
+    const { ctx, bbox } = plot;
+    for (const { place, colour: name, width, dashed } of this.#picture.rules ?? []) {
+      const y = Math.round(plot.valToPos(place, "y", true));
+      ctx.save();
+      Object.assign(ctx, { strokeStyle: colour(name), lineWidth: width * devicePixelRatio });
+      ctx.setLineDash(dashed ? dashes() : []);
+      ctx.stroke(new Path2D(`M${bbox.left} ${y}h${bbox.width}`));
+      ctx.restore();
+    }
   }
 
   #flagAlerts(plot) {

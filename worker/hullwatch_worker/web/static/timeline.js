@@ -1,8 +1,7 @@
 // A question's days, moments and alerts as one series of points. Each holds until the next.
 
+import { DAY } from "./amounts.js";
 import { kindOf } from "./words.js";
-
-export const DAY = 86_400;
 
 const seconds = (time) => Date.parse(time) / 1000;
 
@@ -11,16 +10,19 @@ export function timeline(history, episodes) {
   const points = pointsOf(history);
   const isEscape = ({ opened }) => kindOf(opened) === "escape";
   const escapes = episodes.filter(isEscape).reverse();
-  for (const episode of escapes) addOpening(points, episode, history.outcomes.length);
+  const numeric = history.outcomes.length === 0; // and then the points do not say where the vote was
+  if (!numeric) for (const episode of escapes) addOpening(points, episode, history.outcomes);
   const start = points[0]?.x;
   const timesOf = (some) =>
     some
       .map(({ opened }) => seconds(opened.ts))
       .filter((x) => x > start - DAY) // a young question's first moment can be later than its alert
       .map((x) => Math.max(x, start));
-  const flags = timesOf(escapes).filter((x) => points[inForce(points, x)].outside);
+  const flags = timesOf(escapes).filter((x) => numeric || points[inForce(points, x)].outside);
   return { points, flags, news: timesOf(episodes.filter((episode) => !isEscape(episode))) };
 }
+
+export const hasNumbers = (point) => Boolean(point.hull ?? point.numeric?.consensus);
 
 export const inForce = (points, x) => points.findLastIndex((point) => point.x <= x);
 
@@ -38,16 +40,16 @@ function pointsOf({ days, moments }) {
     if (last?.x === point.x) points.pop();
     points.push({ ...point, outside: point.hull?.outside });
   }
-  return points.slice(Math.max(points.findIndex((point) => point.hull), 0));
+  return points.slice(Math.max(points.findIndex(hasNumbers), 0));
 }
 
 /** An escape can fall between points. Its alert then supplies one, with all but the hull. */
-function addOpening(points, { opened, closed }, width) {
+function addOpening(points, { opened, closed }, outcomes) {
   const { ts, forecasters, average, vote } = opened;
   const [x, end] = [seconds(ts), closed ? seconds(closed.ts) : Infinity];
   const at = inForce(points, x);
   const [before, after] = [points[at], points[at + 1]];
-  if (!before || !after || before.outside || end <= x || vote?.length !== width) return;
+  if (!before || !after || before.outside || end <= x || !vote || JSON.stringify(opened.outcomes) !== JSON.stringify(outcomes)) return;
   const added = [{ x, ts, forecasters, average, vote, outside: true }, ...(end < after.x ? [{ ...before, x: end }] : [])];
   points.splice(at, 1, ...(before.x < x ? [before] : []), ...added);
 }

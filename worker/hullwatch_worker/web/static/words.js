@@ -1,7 +1,10 @@
 // Numbers and records, in plain words. A test holds `percent`, `ending` and `headline` to wording.py.
 
 import { addressOf } from "./address.js";
+import { sideOf } from "./amounts.js";
 import { h, theirs } from "./dom.js";
+import { outcomeNow, subjectOf, wasRight } from "./episodes.js";
+import { day, moment } from "./times.js";
 
 const LONGEST_NAME = 60;
 const BILLION = 1e9;
@@ -17,8 +20,10 @@ const ENDINGS = {
   retired: "the question was retired",
   settled: "it had run its course",
   disabled: "that kind of alert was switched off",
+  removed: "its threshold or outcome was removed",
 };
 
+export const POOLS = { consensus: "Consensus", average: "Average", median: "Median", vote: "Vote" };
 export const KINDS = { escape: "Escape", shift: "Shift", move: "Move" };
 export const kindOf = (alert) => alert.kind ?? "escape"; // as 0.1.0 wrote them
 export const WORTH = {
@@ -40,8 +45,10 @@ export function percent(share) {
 
 export const points = (gap) => percent(gap).replace("%", /^<?1%/.test(percent(gap)) ? " point" : " points");
 
-export const range = (low, high) =>
-  percent(low) === percent(high) ? percent(low) : `${percent(low).slice(0, -1)}–${percent(high)}`;
+export function range(...ends) {
+  const [low, high] = ends.map(percent);
+  return low === high ? low : `${low.slice(0, -1)}${/^[<>]/.test(high) ? " to " : "–"}${high}`;
+}
 
 export function shortened(text, most = LONGEST_NAME) {
   const letters = [...text];
@@ -49,6 +56,13 @@ export function shortened(text, most = LONGEST_NAME) {
 }
 
 export const quoted = (name) => ["“", theirs(name), "”"];
+
+/** What an alert points to: an outcome, or a side of a threshold. */
+export function outcomeOf(episode) {
+  const { outcome, threshold, unit } = episode.opened;
+  return threshold == null ? outcomeNow(episode) ?? outcome : sideOf(outcome, threshold, unit);
+}
+
 export const titleOf = (question) => question.title?.trim() || question.question_id;
 export const linkTo = (question) => addressOf({ question: question.question_id });
 
@@ -58,13 +72,6 @@ export function headline(outcomes, chances) {
   if (outcomes.length === 2 && affirmative.length === 1) return outcomes.indexOf(affirmative[0]);
   return chances ? chances.indexOf(Math.max(...chances)) : 0;
 }
-
-export const format = (options) => new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options }).format;
-const DAY = { day: "numeric", month: "short", year: "numeric" };
-const dayOf = format(DAY);
-const minuteOf = format({ ...DAY, hour: "2-digit", minute: "2-digit" });
-export const day = (time) => dayOf(new Date(time));
-export const moment = (time) => `${minuteOf(new Date(time))} UTC`;
 
 export function ago(time) {
   const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);
@@ -85,34 +92,36 @@ function span(milliseconds) {
 /** What happened, in one sentence. */
 export function evidence(episode) {
   const { opened } = episode;
+  const outcome = quoted(outcomeOf(episode));
   const then = h("strong", percent(opened.average?.[opened.outcomes.indexOf(opened.outcome)]));
   if (opened.kind === "shift") {
-    return ["The newest forecasts broke from the older ones towards ", quoted(opened.outcome), ", while the average still gave it ", then, "."];
+    return ["The newest forecasts broke from the older ones towards ", outcome, ", while the average still gave it ", then, "."];
   }
   if (opened.kind === "move") {
     const took = span(Date.parse(opened.ts) - Date.parse(opened.since));
-    return ["The average for ", quoted(opened.outcome), " rose from ", h("strong", percent(opened.from)), " to ", then, ` in ${took}.`];
+    return ["The average for ", outcome, " rose from ", h("strong", percent(opened.from)), " to ", then, ` in ${took}.`];
   }
-  return escape(episode);
+  return escape(subjectOf(episode), outcomeNow(episode), outcome);
 }
 
 /** Why an open escape stands, by the question's numbers now. */
-function escape({ opened, question }) {
-  const at = question.outcomes.indexOf(opened.outcome);
-  if (at < 0 || !question.hull) return ["The vote for ", quoted(opened.outcome), " left the hull."];
+function escape(question, name, outcome) {
+  const at = question.outcomes.indexOf(name);
+  if (at < 0 || !question.hull) return ["The vote for ", outcome, " left the hull."];
   const [vote, high] = [question.vote[at], question.hull.high[at]];
-  const share = [quoted(opened.outcome), " has ", h("strong", percent(vote)), " of the vote"];
+  const share = [outcome, " has ", h("strong", percent(vote)), " of the vote"];
   if (vote <= high) return [share, ", and no blend of the forecasts splits the way the vote does."];
   if (percent(vote) === percent(high)) return [share, ", a little more than any forecaster gives it."];
   return [share, ", yet no forecaster gives it more than ", h("strong", percent(high)), "."];
 }
 
 /** The record of this alert's kind, by each question's first. */
-export function trackRecord(alert, kinds) {
-  const kind = kindOf(alert);
-  const { resolved, right, expected } = kinds.find((one) => one.kind === kind).track_record;
-  if (!resolved) return `${KINDS[kind]}s have no track record here yet.`;
-  const record = `${KINDS[kind]}s here were right on ${number(right)} of ${counted(resolved, "resolved question")}`;
+export function trackRecord(alert, learned) {
+  const kinds = alert.threshold == null ? learned.kinds : learned.numeric_kinds;
+  const { kind, numeric, track_record: { resolved, right, expected } } = kinds.find((one) => one.kind === kindOf(alert));
+  const such = `${KINDS[kind]}s${numeric ? " at thresholds" : ""}`;
+  if (!resolved) return `${such} have no track record here yet.`;
+  const record = `${such} here were right on ${number(right)} of ${counted(resolved, "resolved question")}`;
   const few = resolved < FEWEST_FOR_VERDICT ? ": too few to say whether to trust them" : "";
   return `${record} (${percent(right / resolved)}), where the average had said ${percent(expected)}${few}.`;
 }
@@ -129,10 +138,10 @@ export function health({ fine = 0, degraded = 0, silent = 0 }) {
 export const ending = (reason, kind) =>
   reason === "switched" && kind === "move" ? "a further move replaced it" : ENDINGS[reason] ?? "it no longer holds";
 
-/** A corrected resolution does not revise an alert's record, so the question has the last word. */
-export function fate({ opened, closed, question }) {
+export function fate(episode) {
+  const [{ opened, closed }, right] = [episode, wasRight(episode)];
   if (!closed) return "Still open";
-  const verdict = question.outcome == null ? "" : question.outcome === opened.outcome ? "right" : "wrong";
+  const verdict = right == null ? "" : right ? "right" : "wrong";
   if (closed.reason === "resolved") return verdict ? `Resolved: it was ${verdict}` : "Resolved, then taken back";
   const why = ending(closed.reason, opened.kind).replace(/^./, (first) => first.toUpperCase());
   return verdict ? `${why}; in the end the alert was ${verdict}` : why;
