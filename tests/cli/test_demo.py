@@ -60,7 +60,7 @@ def test_without_a_terminal_it_feeds_a_simulated_crowd_and_exits(scratch, monkey
         out, err = process.communicate()
     assert process.returncode == 0, err
     assert re.match(
-        r"Events +2,354 accepted\nQuestions +14 open, 60 resolved\n.*\nAlerts +[1-9]", out
+        r"Events +3,023 accepted\nQuestions +17 open, 78 resolved\n.*\nAlerts +[1-9]", out
     )
     assert_nothing_is_left([], scratch)
 
@@ -73,12 +73,16 @@ def test_it_comes_to_rest_on_a_living_crowd(scratch):
     with started("demo", "--stay", text=True) as process:
         page = next(line for line in process.stderr if "in a browser" in line).split()[-1]
         next(line for line in process.stdout if line.startswith("Alerts"))
-        wait_until(lambda: len(set(titles_at(page))) == 74, "every question, under its own title")
+        wait_until(lambda: len(set(titles_at(page))) == 95, "every question, under its own title")
         wait_until(lambda: ask(page, "learned")["track_record"]["resolved"] >= 20, "a track record")
         before = versions()
         wait_until(lambda: versions() > before + 3, "more forecasts")
         assert ask(page, "alerts?state=open&level=warning")["total"] >= 2
         assert ask(page, "alerts?state=open&level=warning&kind=move")["total"] >= 1
+        beds = ask(page, "questions?numeric=true&tag=health&status=open")["questions"][0]
+        assert beds["numeric"]["thresholds"][0]["vote"] is not None
+        assert [group["forecasters"] for group in beds["by_group"].values()] == [10, 5]
+        assert ask(page, "leaderboard")["total"] == 15
         family = family_of(process)
         process.terminate()
     assert_nothing_is_left(family, scratch)
@@ -104,6 +108,7 @@ def test_a_terminal_shows_the_board_until_ctrl_c_which_leaves_nothing(scratch, h
         alerts = hullwatch("tail", "alerts", "--all", "--kafka", address).records()
         page = re.search(r"in a browser: (\S+)", terminal.text())[1]
         assert wait_until(lambda: titles_at(page), "the page to have it") == [HOSTILE]
+        assert ask(page, "status")["leaderboard"] is False  # these forecasters may be real
         family = family_of(terminal.process)
         terminal.process.send_signal(signal.SIGINT)
         status, text = terminal.finish()

@@ -35,6 +35,6 @@ def demo(
     from hullwatch_worker.demo.running import run_demo
     from hullwatch_worker.kafka.bulk import prepare_for_bulk
 
-    rules = settings.load(config, min_crowd=min_crowd, margin=margin)
+    rules = settings.load_for_engine(config, min_crowd=min_crowd, margin=margin)
     prepare_for_bulk()
     run_demo(logs or [], hints, rules, stay=stay)

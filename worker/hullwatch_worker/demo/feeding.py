@@ -22,7 +22,7 @@ TRICKLE_SECONDS = 0.7  # between two lines
 
 def steady(seconds: float) -> float:
     """For the simulated crowd's history, which then takes about ten seconds."""
-    return 250 * seconds
+    return 300 * seconds
 
 
 def quickening(seconds: float) -> float:

@@ -23,7 +23,7 @@ from hullwatch_worker.common.outputs import STANDARD
 from hullwatch_worker.common.summary import small_crowd_warning, summary
 from hullwatch_worker.common.terminal import console, counted, progress, say
 from hullwatch_worker.demo import feeding, screen
-from hullwatch_worker.demo.crowd import LivingCrowd
+from hullwatch_worker.demo.crowd import GROUPS, LivingCrowd
 from hullwatch_worker.demo.servers import Figures, Servers, started
 from hullwatch_worker.demo.subscriber import Subscriber
 from hullwatch_worker.local import exit_on_signals, scratch_directory
@@ -37,7 +37,13 @@ FRAME_SECONDS = 0.2
 def run_demo(paths: Sequence[Path], hints: Hints, rules: Rules, *, stay: bool) -> None:
     logs = Logs(paths, hints)  # a wrong name fails before anything is started
     watched = sys.stdout.isatty() and not console().is_dumb_terminal
-    with exit_on_signals(), scratch_directory() as directory, started(directory, rules) as servers:
+    # Its own forecasters are made up, so the page may name them.
+    extra = {} if paths else {"publish_groups": GROUPS, "serve_leaderboard": True}
+    with (
+        exit_on_signals(),
+        scratch_directory() as directory,
+        started(directory, rules, extra) as servers,
+    ):
         for line in screen.directions(servers.settings):
             say(line)
         afterwards = None

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hullwatch.records import Aggregate, Alert
-from hullwatch_worker.commands.views import alert_news
+from hullwatch_worker.commands.views import alert_news, ninety, resolution
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.terminal import safe
 from hullwatch_worker.common.wording import headline, percent
@@ -80,7 +80,7 @@ def _questions(aggregates: list[Aggregate], width: int) -> Table:
     table = Table(box=None, pad_edge=False, expand=True, padding=(0, 1), collapse_padding=True)
     table.add_column("question", ratio=1, no_wrap=True)
     table.add_column("crowd", justify="right", no_wrap=True, width=5)
-    table.add_column("outcome", no_wrap=True, width=min(max(width // 12, 7), 16))
+    table.add_column("outcome", no_wrap=True, width=min(max(width // 9, 7), 16))
     table.add_column("0%".ljust(cells - 4) + "100%", no_wrap=True, width=cells)
     table.add_column("avg", justify="right", width=4)
     table.add_column("vote", justify="right", width=4)
@@ -93,6 +93,9 @@ def _questions(aggregates: list[Aggregate], width: int) -> Table:
 
 
 def _numbers(aggregate: Aggregate, cells: int) -> tuple[str, Text, str, str]:
+    if aggregate.numeric and aggregate.numeric.consensus:
+        middle, interval = ninety(aggregate.numeric.consensus, aggregate.numeric.unit)
+        return middle, Text.assemble((interval, "cyan"), (" (90%)", "dim")), "", ""
     average, vote, hull = aggregate.average, aggregate.vote, aggregate.hull
     if not (average and vote and hull):
         return "", Text("withheld" if aggregate.withheld else "", "dim"), "", ""
@@ -110,8 +113,8 @@ def _numbers(aggregate: Aggregate, cells: int) -> tuple[str, Text, str, str]:
 def _state(aggregate: Aggregate) -> Text:
     if aggregate.alert_id:
         return Text("ALERT", "bold yellow")
-    if aggregate.outcome is not None:
-        return Text(f"was {safe(aggregate.outcome)}")
+    if resolved := resolution(aggregate):
+        return Text(f"was {resolved}")
     return Text("closed" if aggregate.closed else aggregate.status)
 
 

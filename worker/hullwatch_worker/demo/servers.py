@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,7 +67,7 @@ class Servers:
 
 
 @contextlib.contextmanager
-def started(directory: Path, rules: Rules) -> Iterator[Servers]:
+def started(directory: Path, rules: Rules, extra: Mapping[str, object]) -> Iterator[Servers]:
     """Of the user's settings only the rules count: the rest may be those of a real cluster."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(PREFIX)}
     with contextlib.ExitStack() as stack:
@@ -82,7 +82,7 @@ def started(directory: Path, rules: Rules) -> Iterator[Servers]:
             redis = stack.enter_context(Redis(directory / "redis", free_port(6379)))
             kafka = stack.enter_context(Kafka(directory / "kafka", port=free_port(9092)))
         _wait_for_compiler(compiler)
-        chosen = {name: getattr(rules, name) for name in Rules.__struct_fields__}
+        chosen = {name: getattr(rules, name) for name in Rules.__struct_fields__} | dict(extra)
         chosen |= {"kafka": kafka.address, "redis": redis.url, "http": f"{HOST}:{free_port(6066)}"}
         chosen["serve_listen"] = f"{HOST}:{free_port(8066)}"
         config = directory / "hullwatch.toml"
