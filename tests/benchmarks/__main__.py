@@ -3,10 +3,13 @@ import gc
 import importlib
 import os
 import platform
+from pathlib import Path
 
 from hullwatch.engine import warm_up
 
-GROUPS = ["library", "engine", "lifecycle", "commands", "api", "worker", "capacity", "retiring"]
+GROUPS = sorted(
+    path.stem for path in Path(__file__).parent.glob("[!_]*.py") if "def main(" in path.read_text()
+)
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of: {', '.join(GROUPS)}")

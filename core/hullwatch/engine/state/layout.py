@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple, get_args
 from hullwatch import hull, pools
 from hullwatch._native.arrays import Flags, Floats, Integers, Rows
 from hullwatch._native.compiled import codes, hot, uncompiled, view, whole
+from hullwatch._native.references import by_reference
 from hullwatch._native.structs import (
     Flag,
     Float,
@@ -401,6 +402,7 @@ class Scratch(Struct):
 SUM_SETS = KNOWN, OWN, RETIRED = 0, 1, 2
 
 
+@by_reference
 class State(NamedTuple):
     control: Structs[Control]  # one
     scratch: Structs[Scratch]  # one
