@@ -63,7 +63,7 @@ class Owners:
         self.settings, self._kafka, self._redis = settings, kafka, redis
         self.topics = Topics.of(settings.namespace)
         self.metrics = Metrics(settings)
-        self.follower = Follower(settings)
+        self.follower = Follower(settings, ranks=False)
         self.held: dict[int, PartitionOwner] = {}
         self._inbox = asyncio.Queue[Delivery]()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
