@@ -5,7 +5,7 @@ import math
 import re
 import statistics
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from hullwatch.events import MAX_VALUE, MAX_WEIGHT, quoted
@@ -80,6 +80,11 @@ def amount(cell: str) -> Amount | None:
     exponent = int((found["exponent"] or "e0")[1:]) + _POWERS.get((power or "").lower(), 0)
     value = float(f"{sign}{digits.replace(',', '.')}e{exponent}")
     return Amount(value, currency or unit or "", mark, doubtful, power or "")
+
+
+def plain_numbers(cells: Iterable[str]) -> dict[str, float]:
+    """Those that can mean only one thing, which nearly all do."""
+    return {cell: float(cell) for cell in filter(_PLAIN.fullmatch, cells)}
 
 
 def has_amounts(column: Column) -> bool:

@@ -17,7 +17,7 @@ _encode = msgspec.json.Encoder().encode
 
 class NumericEstimate(msgspec.Struct, gc=False):
     field: str  # of the event
-    json: msgspec.Raw
+    json: bytes
     least: float
     size: int
     levels: tuple[float, ...] = ()  # of quantiles
@@ -28,13 +28,12 @@ def point(value: float) -> NumericEstimate:
 
 
 def quantiles(levels: tuple[float, ...], values: Sequence[float]) -> NumericEstimate:
-    names, order = _checked_levels(levels)
+    rising, names, order = _checked_levels(levels)
     if len(names) == 1:
         return point(values[0])
     if order:
         values = [values[i] for i in order]
-    by_level = dict(zip(names.values(), values, strict=True))
-    return _estimate("quantiles", by_level, values, _shared(tuple(names)))
+    return _estimate("quantiles", dict(zip(names, values, strict=False)), values, rising)
 
 
 def samples(values: Sequence[float]) -> NumericEstimate:
@@ -61,18 +60,13 @@ def _estimate(
     if not -MAX_VALUE <= least <= max(values) <= MAX_VALUE:
         raise RowError("a bad number", f"a value is over {MAX_VALUE:g} in size")
     # A copy, since the encoder's own bytes have room to spare.
-    json = msgspec.Raw(bytes(memoryview(_encode(content))))
+    json = bytes(memoryview(_encode(content)))
     return NumericEstimate(field, json, least, len(values), levels)
 
 
 @functools.lru_cache(maxsize=1 << 10)
-def _shared(levels: tuple[float, ...]) -> tuple[float, ...]:
-    return levels
-
-
-@functools.lru_cache(maxsize=1 << 10)
-def _checked_levels(levels: tuple[float, ...]) -> tuple[dict[float, str], list[int]]:
-    """Each level's name in rising order, and unless they were given so, their positions."""
+def _checked_levels(levels: tuple[float, ...]) -> tuple[tuple[float, ...], list[str], list[int]]:
+    """The levels in rising order, their names, and unless they were given so, their positions."""
     levels = tuple([round(level, 12) for level in levels])  # tools write 0.15000000000000002
     order = sorted(range(len(levels)), key=levels.__getitem__)
     rising = [levels[i] for i in order]
@@ -85,4 +79,4 @@ def _checked_levels(levels: tuple[float, ...]) -> tuple[dict[float, str], list[i
         raise RowError("a bad level", f"a forecast has at most {_MOST_POINTS:,} quantiles")
     if len(rising) == 1 and rising != [0.5]:
         raise RowError("one quantile", f"the quantile {rising[0]} needs another beside it")
-    return {level: repr(level) for level in rising}, order if rising != [*levels] else []
+    return tuple(rising), [*map(repr, rising)], order if rising != [*levels] else []

@@ -1,15 +1,12 @@
 """Put forecasts, questions and resolutions in time order, as the lines of an event log."""
 
 import bisect
-import functools
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from hullwatch import times
 from hullwatch.events import quoted
@@ -17,14 +14,15 @@ from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
 from hullwatch_worker.tables.hints import Hints
-from hullwatch_worker.tables.layouts import TableForecast
+from hullwatch_worker.tables.layouts import NO_ESTIMATE, TableForecast
+from hullwatch_worker.tables.lines import lines
 from hullwatch_worker.tables.numeric.quantities import Describer
 from hullwatch_worker.tables.questions import YES_NO, TableQuestion, annuls
 
 _BATCH = 8192  # lines
 _encode_lines = msgspec.json.Encoder().encode_lines
-_time, _question, _forecaster, _outcomes, _until, _numeric = map(
-    operator.attrgetter, ["time", "question", "forecaster", "outcomes", "until", "numeric"]
+_time, _question, _forecaster, _until = map(
+    operator.attrgetter, ["time", "question", "forecaster", "until"]
 )
 
 
@@ -35,23 +33,6 @@ class QuestionEvent(NamedTuple):
     event: dict[str, Any]
     table: str
     row: int
-
-
-class _Forecast(msgspec.Struct, gc=False, omit_defaults=True):
-    """As it is written, or a withdrawal."""
-
-    type: str
-    question_id: str
-    forecaster_id: str
-    probabilities: dict[str, float] | list[float] | None = None
-    weight: float | None = None
-    group: str | None = None
-    ts: datetime | None = None
-    expires_at: datetime | None = None
-    quantiles: msgspec.Raw | None = None
-    cdf: msgspec.Raw | None = None
-    samples: msgspec.Raw | None = None
-    value: msgspec.Raw | None = None
 
 
 class EventLog:
@@ -91,7 +72,7 @@ class EventLog:
             if self._timed
             else times.NEVER
         )
-        self._ticks = _ticks(self._entries, last)
+        self._ticks = _ticks(self._entries, asked, last)
         self._forecasters: set[str] = {*map(_forecaster, self._entries)}
         self._questions = len(asked) + len(self._declared)
         self.remarks = [*self._remarks(asked, {*described} - {*unasked}, ends)]
@@ -101,21 +82,29 @@ class EventLog:
 
     def batches(self) -> Iterator[tuple[bytes, Sequence[TableForecast | QuestionEvent]]]:
         """Some lines of the log, and for each of them, what has its table and row."""
-        ordered = self._in_order()
-        for start in range(0, len(ordered), _BATCH):
-            batch = ordered[start : start + _BATCH]
-            stamps: list[Any] = [None] * len(batch)
-            if self._timed:
-                since_epoch = np.array([*map(_time, batch)]).clip(max=times.LATEST)
-                stamps = [*map(times.EPOCH.__add__, since_epoch.astype("m8[us]").tolist())]
-            yield _encode_lines([*map(_event, batch, stamps)]), batch
+        placed, k = self._placed(), 0
+        for start in range(0, len(self._entries) + 1, _BATCH):
+            entries = self._entries[start : start + _BATCH]
+            events: list[object] = [*lines(entries)]
+            sources: list[TableForecast | QuestionEvent] = [*entries]
+            first = k
+            while k < len(placed) and placed[k][0] < start + _BATCH:
+                i, line = placed[k]
+                events.insert(i - start + k - first, line.event)
+                sources.insert(i - start + k - first, line)
+                k += 1
+            if events:
+                yield _encode_lines(events), sources
 
-    def _in_order(self) -> list[TableForecast | QuestionEvent]:
-        """A question is declared just before its first event, and resolved after any as late."""
+    def _placed(self) -> list[tuple[int, QuestionEvent]]:
+        """The other events in order, each with the position of the entry that it goes before.
+
+        A question is declared just before its first event, and resolved after any as late.
+        """
         entries, start = self._entries, None
         if self._timed and entries:
             start = min(map(_time, [entries[0], *self._resolutions.values()]))
-        placed = []  # each with the position of the entry that it goes before
+        placed = []
         for question in self._declared:
             fact = next(iter(question.facts.values()), None)
             where = (fact.table.name, fact.row) if fact else (question.id, 0)
@@ -135,12 +124,8 @@ class EventLog:
             placed.append((i, line))
         for question, i in undeclared.items():
             declare(question, i, entries[i])
-        ordered: list[TableForecast | QuestionEvent] = []
-        done = 0
-        for i, line in sorted(placed, key=operator.itemgetter(0)):
-            ordered += [*entries[done:i], line]
-            done = i
-        return [*ordered, *entries[done:], *self._ticks]
+        placed += [(len(entries), tick) for tick in self._ticks]
+        return sorted(placed, key=operator.itemgetter(0))
 
     @property
     def has_forecasts(self) -> bool:
@@ -151,8 +136,8 @@ class EventLog:
         return self._entries
 
     def summary(self) -> str:
-        forecasts = sum(sum(map(bool, map(part, self._entries))) for part in (_outcomes, _numeric))
-        withdrawals = len(self._entries) - forecasts
+        withdrawals = sum(e.estimate is NO_ESTIMATE and not e.numeric for e in self._entries)
+        forecasts = len(self._entries) - withdrawals
         return (
             f"read {counted(forecasts, 'forecast')} "
             f"by {counted(len(self._forecasters), 'forecaster')} "
@@ -304,34 +289,6 @@ def _stamped(event: dict[str, Any], time: int | None, table: str, row: int) -> Q
     return QuestionEvent(time or 0, event, table, row)
 
 
-def _event(entry: TableForecast | QuestionEvent, ts: datetime | None) -> object:
-    if not isinstance(entry, TableForecast):
-        return entry.event
-    question = entry.question
-    end = None if entry.until is None else times.as_datetime(entry.until)
-    if numeric := entry.numeric:
-        forecast = _Forecast(
-            "forecast", question.id, entry.forecaster, None, entry.weight, entry.group, ts, end
-        )
-        setattr(forecast, numeric.field, numeric.json)
-        return forecast
-    if not entry.outcomes:
-        return _Forecast("withdraw", question.id, entry.forecaster, ts=ts)
-    # By name, so that a later sheet in another order cannot change their meaning.
-    by_name = _by_name(entry.outcomes, entry.probabilities)
-    estimate = (
-        [by_name.get(n, 0.0) for n in question.outcomes.values()] if entry.listed else by_name
-    )
-    return _Forecast(
-        "forecast", question.id, entry.forecaster, estimate, entry.weight, entry.group, ts, end
-    )
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _by_name(outcomes: tuple[str, ...], probabilities: tuple[float, ...]) -> dict[str, float]:
-    return dict(zip(outcomes, probabilities, strict=True))
-
-
 def _end(question: TableQuestion, resolved: bool) -> int:
     """Beside a result such as "pending", a date of resolution is only the one expected."""
     known = question.fact("closes_at"), question.fact("resolved_at") if resolved else None
@@ -344,17 +301,20 @@ def _is_open_ended(question: TableQuestion) -> bool:
 
 def _rare_outcomes(entries: list[TableForecast]) -> list[tuple[TableQuestion, str]]:
     named, forecasts = Counter[tuple[TableQuestion, str]](), Counter[TableQuestion]()
-    for (question, outcomes), count in Counter((e.question, e.outcomes) for e in entries).items():
+    pairs = Counter((entry.question, entry.estimate[0]) for entry in entries)
+    for (question, outcomes), count in pairs.items():
         if _is_open_ended(question):
             forecasts[question] += count
             named.update({(question, outcome): count for outcome in outcomes})
     return [pair for pair, count in named.items() if count == 1 and forecasts[pair[0]] > 1]
 
 
-def _ticks(entries: list[TableForecast], last: int) -> list[QuestionEvent]:
+def _ticks(
+    entries: list[TableForecast], asked: Iterable[TableQuestion], last: int
+) -> list[QuestionEvent]:
     """A replay's time stops at the log's `last`. These carry it past what has happened since."""
     ends = [(e.until, e.question, e.table, e.row) for e in filter(_until, entries)]
-    for question in dict.fromkeys(map(_question, entries)):
+    for question in asked:
         if fact := question.facts.get("reveal_at"):
             ends.append((fact.value, question, fact.table.name, fact.row))
     now = times.now()

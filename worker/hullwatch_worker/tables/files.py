@@ -98,7 +98,7 @@ def _sheets(name: str, file: Any, encoding: str, fit: Fit) -> Iterator[Sheet]:
         yield Sheet(name, _parquet(name, file.read()), typed=True, first_row=0)
     elif not start.startswith(_WORKBOOKS):
         binary: Any = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file
-        yield Sheet(name, _delimited(name, binary, encoding, fit))
+        yield Sheet(name, itertools.chain.from_iterable(_delimited(name, binary, encoding, fit)))
     elif archive := _archive(data := file.read()):
         yield from _members(name, archive, encoding, fit)
     else:
@@ -130,16 +130,20 @@ def _members(name: str, archive: zipfile.ZipFile, encoding: str, fit: Fit) -> It
             raise HullwatchError(f"cannot read {name}/{member}: {error}") from None
 
 
-def _delimited(name: str, file: IO[bytes], encoding: str, fit: Fit) -> Iterator[Row]:
+def _delimited(name: str, file: IO[bytes], encoding: str, fit: Fit) -> Iterator[list[Row]]:
+    """Its rows, some at a time."""
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    text, done = io.TextIOWrapper(file, codec, newline=""), 0
+    text, done, rows = io.TextIOWrapper(file, codec, newline=""), 0, list[Row]()
 
     def blocks() -> Iterator[Iterable[str]]:
         """Whole lines. It counts what is read while no row ends, as a row may span lines."""
-        unfinished, before = 0, done
+        unfinished, before = 0, 0
         while block := text.read(_BLOCK):
             block += text.readline(_MAX_ROW)
-            unfinished, before = len(block) + unfinished * (done == before), done
+            unfinished, before = (
+                len(block) + unfinished * (done + len(rows) == before),
+                done + len(rows),
+            )
             if unfinished > _MAX_ROW:
                 raise HullwatchError(f"{name} has a row of over {_MAX_ROW:,} characters")
             yield io.StringIO(block, newline="")
@@ -155,20 +159,26 @@ def _delimited(name: str, file: IO[bytes], encoding: str, fit: Fit) -> Iterator[
             )
 
         def best_fit(delimiter: str) -> Any:
-            rows = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-            return max(map(fit, rows), default=0)
+            split = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+            return max(map(fit, split), default=0)
 
+        marks = [mark for mark in ",;\t|" if mark == "," or mark in "".join(head)]
         # Strict, or a quote that is never closed would swallow the rows after it.
-        for row in csv.reader(
+        reader = csv.reader(
             itertools.chain(first, itertools.chain.from_iterable(lines)),
-            delimiter=max(",;\t|", key=best_fit),
+            delimiter=max(marks, key=best_fit) if marks[1:] else ",",
             skipinitialspace=True,
             strict=True,
-        ):
-            done += 1
-            if len(row) > _MAX_COLUMNS:
-                raise HullwatchError(f"{name} row {done} has over {_MAX_COLUMNS:,} cells")
-            yield row
+        )
+        while True:
+            rows += itertools.islice(reader, HEAD_ROWS)  # on an error, it has those before
+            if not rows:
+                break
+            if max(map(len, rows)) > _MAX_COLUMNS:
+                number = done + 1 + rows.index(max(rows, key=len))
+                raise HullwatchError(f"{name} row {number} has over {_MAX_COLUMNS:,} cells")
+            yield rows
+            done, rows = done + len(rows), []
     except UnicodeError as error:
         raise HullwatchError(
             f"{name} is not {encoding} text{_near(error)}; save it as CSV UTF-8, or name its "
@@ -176,7 +186,8 @@ def _delimited(name: str, file: IO[bytes], encoding: str, fit: Fit) -> Iterator[
         ) from None
     except csv.Error as error:
         raise HullwatchError(
-            f"{name} row {done + 1}: a quote is unclosed or misplaced, or a cell is huge ({error})"
+            f"{name} row {done + len(rows) + 1}: a quote is unclosed or misplaced, "
+            f"or a cell is huge ({error})"
         ) from None
     except (OSError, zlib.error, EOFError, zipfile.BadZipFile) as error:
         raise HullwatchError(f"cannot read {name}: {error}") from None

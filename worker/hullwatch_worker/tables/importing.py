@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -23,6 +24,19 @@ from hullwatch_worker.tables.questions import Questions
 from hullwatch_worker.tables.table import Column, Table, listing
 
 
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """Each would walk through every cell read so far, to find next to nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_no_collections()
 def import_tables(paths: Sequence[Path], hints: Hints, account: Account | None = None) -> EventLog:
     """The files make one log together, since one may describe another's questions."""
     account = account or Account()
@@ -143,7 +157,7 @@ def _forecasts(
     table.require_names("forecaster")
     if not table.rows:
         table.note("it has no usable row")
-        return
+        return iter(())
     shapes.settle_time(table)
     if earlier and (earlier.time is not None) != ("time" in table.columns):
         raise table.error(
@@ -168,7 +182,7 @@ def _forecasts(
     rows = numeric_rows.NumericRows(table, questions) if is_numeric else None
     reader = ForecastReader(table, by_outcome, preset, rows)
     _describe(table, preset, reader.layout, by_outcome)
-    yield from reader.entries(questions, dates)
+    return reader.entries(questions, dates)
 
 
 def _describe(table: Table, preset: Preset, layout: str, by_outcome: dict[str, Column]) -> None:

@@ -96,11 +96,14 @@ class TableQuestion:
                 return meanings[_AS_YES_NO[folded]]
         return self.outcomes.get(folded)
 
-    def admit(self, names: tuple[str, ...], *, listing: bool = False) -> tuple[str, ...]:
-        """The outcomes that these names mean. New ones are added, unless the list is closed."""
+    def check_categorical(self) -> None:
         if self.quantity:
             cause = f"{quoted(self.id)} asks for an amount, and has no outcomes"
             raise RowError("a probability for an amount", cause)
+
+    def admit(self, names: tuple[str, ...], *, listing: bool = False) -> tuple[str, ...]:
+        """The outcomes that these names mean. New ones are added, unless the list is closed."""
+        self.check_categorical()
         known = [self.find(name) for name in names]
         new = [name for name, outcome in zip(names, known, strict=True) if outcome is None]
         if new and self.listed and not listing:

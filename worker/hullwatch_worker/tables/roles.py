@@ -114,6 +114,7 @@ def words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", plain(name)))
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def asks(name: str) -> bool:
     """Whether a name reads as a question: "Rain?", "Will it rain", "Q1" or "1. Rain"."""
     return bool(_ASKS.search(plain(name)))
@@ -162,6 +163,7 @@ def is_aside(name: str) -> bool:
     return not asks(name) and bool(_ASIDE.fullmatch(words(name)))
 
 
+@functools.lru_cache(maxsize=1 << 12)
 def plain(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 

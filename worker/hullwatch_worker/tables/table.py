@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import shlex
 import unicodedata
 from collections import Counter
@@ -22,6 +23,7 @@ BLANKS = frozenset(["", "-", "–", "NA", "N/A", "n/a", "NULL", "null", "NaN", "
 _NOT_NAMES = {"NULL", "N/A", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\u2060\ufeff")
 _CHUNK_ROWS = 512
+_first = operator.itemgetter(0)
 _MANY_TEXTS = 1 << 16
 SAMPLE = 1000  # cells that are enough to tell what a column holds
 STACKED = "the cells"  # the name of the column that a wide table's become
@@ -165,7 +167,8 @@ class Table:
         while chunk := list(itertools.islice(rows, _CHUNK_ROWS)):
             usual = usual or max(width, Counter(map(len, chunk)).most_common(1)[0][0])
             numbers: Sequence[int] = range(first, first := first + len(chunk))
-            if {*map(len, chunk)} != {width} or not all(map(str.strip, map("".join, chunk))):
+            # A row with a first cell is not empty.
+            if {*map(len, chunk)} != {width} or not all(map(str.strip, map(_first, chunk))):
                 sound = dict(self._squared(zip(numbers, chunk, strict=True), width, usual))
                 numbers, chunk = [*sound], [*sound.values()]
             if sieve:

@@ -1,18 +1,20 @@
 """Numeric forecasts from a plain sheet's rows: a guess, a range, or quantiles."""
 
 import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from hullwatch.events import quoted
 from hullwatch_worker.tables import estimates, numbers, roles
 from hullwatch_worker.tables.account import RowError
-from hullwatch_worker.tables.amounts import amount
+from hullwatch_worker.tables.amounts import amount, plain_numbers
 from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.estimates import NumericEstimate
 from hullwatch_worker.tables.numeric import columns, quantities
-from hullwatch_worker.tables.questions import Questions, TableQuestion
+from hullwatch_worker.tables.questions import Quantity, Questions, TableQuestion
 from hullwatch_worker.tables.table import BLANKS, Column, Table
 
 USUAL_INTERVAL = 90.0  # per cent
@@ -39,14 +41,16 @@ def give_roles(table: Table) -> None:
 class NumericRows:
     def __init__(self, table: Table, questions: Questions) -> None:
         self._table = table
-        self._by_role = columns.estimates(table)
-        self._columns = [*self._by_role.values()]
+        self._by_role = dict(sorted(columns.estimates(table).items(), key=_place))
+        self._columns, self._long = [*self._by_role.values()], table.columns.get("level")
+        self._cells = [column.cells for column in self._columns]
+        self._plain: dict[str, Any] = plain_numbers({*itertools.chain(*self._cells)})
         self._amounts = quantities.amounts_of(table)
         self._dates = Dates(table, self._columns)
         self._coverage = table.cells("interval")
         self._chances = [*map(table.cells, table.columns.keys() & {"probability", "probabilities"})]
         self._levels = functools.lru_cache(maxsize=256)(self._levels_at)
-        if "level" in table.columns:
+        if self._long:
             self.layout = "one row a quantile"
         elif self._by_role.keys() == {"value"}:
             self.layout = "one row a guess at an amount"
@@ -60,8 +64,9 @@ class NumericRows:
         """Learn each question's unit and a few of its amounts, by which to read the rest."""
         table, units = self._table, dict[str, Counter[str]]()
         named = next(filter(None, (roles.unit(column.name) for column in self._columns)), "")
+        known: set[str] = set()
         for i, name in enumerate(table.cells("question")):
-            if name in units and units[name].total() >= _ENOUGH:
+            if name in known:
                 continue
             question = questions[name]
             if question.outcomes or any(cells[i] not in BLANKS for cells in self._chances):
@@ -72,6 +77,8 @@ class NumericRows:
                 seen[found.unit] += 1
                 if not found.doubtful and found.power != "m":
                     others.append(found.value)
+            if seen.total() >= _ENOUGH:
+                known.add(name)
         for name, seen in units.items():
             quantity = quantities.begin(questions[name], table.hints, named)
             quantity.unit = quantity.unit or next((u for u, _ in seen.most_common() if u), "")
@@ -84,26 +91,24 @@ class NumericRows:
         if question.quantity is None:
             cause = f"{quoted(question.id)} has outcomes, so it needs probabilities"
             raise RowError("an amount for a probability", cause)
-        if "level" in self._table.columns:
-            cells = [self._by_role["value"].cells[j] for j in positions]
-            levels = tuple([self._level(self._table.columns["level"].cells[j]) for j in positions])
+        if self._long:
+            cells = [self._cells[0][j] for j in positions]
+            levels = tuple([self._level(self._long.cells[j]) for j in positions])
         else:
-            cells = [column.cells[i] for column in self._columns]
-            levels = self._levels(self._coverage[i])
-        if not BLANKS.isdisjoint(cells):
+            cells, levels = [column[i] for column in self._cells], self._levels(self._coverage[i])
+        values = [*map(self._plain.get, cells)]
+        if None in values or question.quantity.unit == quantities.DATE:
             levels = tuple([p for p, cell in zip(levels, cells, strict=True) if cell not in BLANKS])
-            cells = [cell for cell in cells if cell not in BLANKS]
-        if not cells:
-            raise RowError("no forecast", "the forecast is empty")
-        quantity, row = question.quantity, self._table.rows[i]
-        values = [quantities.read(quantity, c, row, self._amounts, self._dates) for c in cells]
-        if len(values) > 1:
-            self._remark_on_order(levels, values)
+            values = self._values(question.quantity, cells, self._table.rows[i])
+        if not self._long and values != sorted(values):
+            self._table.note("where a forecast's values are not in rising order, they are sorted")
         return estimates.quantiles(levels, values)
 
-    def _remark_on_order(self, levels: tuple[float, ...], values: list[float]) -> None:
-        if [value for _, value in sorted(zip(levels, values, strict=True))] != sorted(values):
-            self._table.note("where a forecast's values are not in rising order, they are sorted")
+    def _values(self, quantity: Quantity, cells: list[str], row: int) -> list[float]:
+        filled = [cell for cell in cells if cell not in BLANKS]
+        if not filled:
+            raise RowError("no forecast", "the forecast is empty")
+        return [quantities.read(quantity, c, row, self._amounts, self._dates) for c in filled]
 
     def _level(self, cell: str) -> float:
         if found := numbers.number(cell):
@@ -144,6 +149,11 @@ class NumericRows:
             + " (change this with --interval)" * (not table.hints.interval)
         )
         return ends
+
+
+def _place(pair: tuple[str, Column]) -> float:
+    """Of a role's column, among those of a forecast in rising order."""
+    return {"low": 0, "value": 0.5, "high": 1}.get(pair[0], roles.level(pair[0]) or 0)
 
 
 def _central(percent: float) -> tuple[float, float]:
