@@ -42,7 +42,9 @@ def submissions(size):
         lines = []
         for place in range(PLACES):
             for horizon in range(HORIZONS):
-                task = f"{day},wk inc flu hosp,{horizon},{day + timedelta(weeks=horizon)},{place:02}"
+                task = (
+                    f"{day},wk inc flu hosp,{horizon},{day + timedelta(weeks=horizon)},{place:02}"
+                )
                 size = rng.uniform(10, 5000)
                 lines += [f"{task},quantile,{p},{size * (0.5 + p)}\n" for p in LEVELS]
         yield day, f"team-m{n % MODELS}", lines

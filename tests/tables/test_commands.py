@@ -126,3 +126,13 @@ def test_a_folder_replays_the_same_with_its_own_aggregates_in_it(hullwatch, save
         assert hullwatch("replay cup --aggregates cup/crowd.csv").status == 0
         rows = table(Path("cup/crowd.csv").read_text("utf-8"))
         assert [float(row["average"]) for row in rows] == pytest.approx([0.65, 0.35])
+
+
+def test_replay_writes_each_forecasters_scores_as_they_last_stood(hullwatch, saved):
+    table = "question,name,p,result\nq,ana,0.9,no\nq,bo,0.5,no\nq,cy,0.2,no\n"
+    log = '{"type":"resolve","question_id":"q","outcome":"yes"}\n'
+    log += '{"type":"erase","forecaster_id":"cy"}\n'
+    result = hullwatch(f"replay {saved({'a.csv': table, 'b.jsonl': log})} --scores -")
+    found = {score["forecaster_id"]: score for score in map(json.loads, result.out.splitlines())}
+    assert found.keys() == {"ana", "bo"}
+    assert found["ana"]["brier"] < found["bo"]["brier"]

@@ -146,3 +146,25 @@ def test_a_row_of_a_gigabyte_is_one_line_and_little_memory(tmp_path, piece):
     assert error.count("\n") == 1
     assert "has a row of over" in error
     assert megabytes < 500
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.parquet"])
+def test_what_is_read_whole_may_not_unpack_to_far_more_than_its_size(hullwatch, name):
+    start = b"PAR1" if name == "a.parquet" else b"PK\x03\x04"
+    with zipfile.ZipFile("all.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, start + bytes(80 << 20))
+    assert hullwatch("import all.zip").failed(f"all.zip/{name} would unpack to over")
+
+
+def test_a_small_parquet_file_may_not_hold_endless_rows(hullwatch):
+    nothing = arrow.nulls(20_000_000)
+    parquet.write_table(arrow.table({"question": nothing, "user": nothing}), "a.parquet")
+    assert hullwatch("import a.parquet").failed("a.parquet would unpack to over")
+
+
+def test_an_archive_within_an_archive_is_refused(hullwatch):
+    with zipfile.ZipFile("inner.zip", "w") as archive:
+        archive.writestr("a.csv", "question,user,p\nq,a,0.5\n")
+    with zipfile.ZipFile("all.zip", "w") as archive:
+        archive.write("inner.zip", "b.csv")
+    assert hullwatch("import all.zip").failed("an archive within an archive")

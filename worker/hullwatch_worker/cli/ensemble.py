@@ -52,7 +52,7 @@ def ensemble(
         raise UsageError("--model-id must be a team, a hyphen and a model, such as hub-ensemble")
     if output and is_table(output) and not is_csv(output):
         raise UsageError(f"--output {output}: the only table written is a .csv")
-    rules = settings.load(config)
+    rules = settings.load(config, publish_scores=False)
     prepare_for_bulk()
     day = date.fromisoformat(round_id) if round_id else None
     write_ensemble(hub, day, model_id, exclude or (), pool, rules, output)

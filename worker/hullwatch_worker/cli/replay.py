@@ -23,6 +23,12 @@ def replay(
     ] = None,
     alerts: Destination = None,
     dead_letters: Destination = None,
+    scores: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", readable=False, help="Each forecaster's, by question, as JSON Lines."
+        ),
+    ] = None,
     every: Annotated[
         Literal["end", "event", "1d"], Option(help="When a question's aggregate is written.")
     ] = "end",
@@ -34,6 +40,7 @@ def replay(
     ] = None,
     min_crowd: options.MinCrowd = None,
     margin: options.Margin = None,
+    strict: options.Strict = None,
     config: options.Config = None,
 ) -> None:
     """Run logs through the engine, with no servers.
@@ -48,10 +55,17 @@ def replay(
     from hullwatch_worker.kafka.bulk import prepare_for_bulk
     from hullwatch_worker.tables.files import is_csv, is_table
 
-    rules = settings.load(config, min_crowd=min_crowd, margin=margin)
+    rules = settings.load_for_engine(
+        config, min_crowd=min_crowd, margin=margin, strict=strict, publish_scores=bool(scores)
+    )
     if every != "end" and not aggregates:
         raise UsageError(f"--every {every} needs --aggregates FILE")
-    wanted = {"--aggregates": aggregates, "--alerts": alerts, "--dead-letters": dead_letters}
+    wanted = {
+        "--aggregates": aggregates,
+        "--alerts": alerts,
+        "--dead-letters": dead_letters,
+        "--scores": scores,
+    }
     paths = {flag: path for flag, path in wanted.items() if path}
     check_distinct([*logs, *filter(None, [config])], paths)
     for flag, path in paths.items():

@@ -45,9 +45,10 @@ def read_time(text: str | None) -> int | None:
 def replay_into(
     logs: Logs, paths: Mapping[str, Path], rules: Rules, every: Every, until: int | None
 ) -> None:
-    """`paths` says where "--aggregates", "--alerts" and "--dead-letters" go, if anywhere."""
+    """`paths` says where "--aggregates", "--alerts", "--dead-letters" and "--scores" go."""
     engine = Engine(rules, every)
     events, alerts = Counter[str](accepted=0, stale=0, refused=0), AlertTally()
+    scores: dict[bytes, bytes | None] = {}  # held to the end: corrections and erasures change them
     with contextlib.ExitStack() as stack:
         outputs = {flag: stack.enter_context(Output(path)) for flag, path in paths.items()}
         bar = not any(output.is_terminal for output in outputs.values())
@@ -68,6 +69,9 @@ def replay_into(
                 output.write(part.alerts)
             if output := outputs.get("--dead-letters"):
                 output.write([_refused(logs, dead) for dead in part.dead_letters])
+            scores |= engine.take_scores()
+        if output := outputs.get("--scores"):
+            output.write([*map(msgspec.Raw, filter(None, scores.values()))])
     logs.report()
     census = engine.census()
     stream = sys.stderr if STANDARD in paths.values() else sys.stdout

@@ -13,12 +13,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple
 
-import msgspec
-
 from hullwatch.events import quoted
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.common.outputs import STANDARD
-from hullwatch_worker.tables.workbooks import WorkbookError, cell_text, read_workbook
+from hullwatch_worker.tables.parquet import check_unpacked, parquet_rows
+from hullwatch_worker.tables.workbooks import WorkbookError, read_workbook
 
 Row = Sequence[str]
 Fit = Callable[[Row], Any]  # greatest for a row that is a header
@@ -92,15 +91,17 @@ def sheets(path: Path, encoding: str, fit: Fit) -> Iterator[Sheet]:
             raise UsageError(f"cannot read {name}: {error.strerror}") from None
 
 
-def _sheets(name: str, file: Any, encoding: str, fit: Fit) -> Iterator[Sheet]:
+def _sheets(name: str, file: Any, encoding: str, fit: Fit, packed: bool = False) -> Iterator[Sheet]:
     start = file.peek(len(_ZIP))
     if start.startswith(_PARQUET):
-        yield Sheet(name, _parquet(name, file.read()), typed=True, first_row=0)
+        yield Sheet(name, parquet_rows(name, file.read()), typed=True, first_row=0)
     elif not start.startswith(_WORKBOOKS):
         binary: Any = gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file
         yield Sheet(name, itertools.chain.from_iterable(_delimited(name, binary, encoding, fit)))
     elif archive := _archive(data := file.read()):
-        yield from _members(name, archive, encoding, fit)
+        if packed:
+            raise HullwatchError(f"{name} is an archive within an archive; unpack it first")
+        yield from _members(name, archive, len(data), encoding, fit)
     else:
         try:
             for sheet in read_workbook(data):
@@ -118,14 +119,23 @@ def _archive(data: bytes) -> zipfile.ZipFile | None:
     return None
 
 
-def _members(name: str, archive: zipfile.ZipFile, encoding: str, fit: Fit) -> Iterator[Sheet]:
+def _members(
+    name: str, archive: zipfile.ZipFile, size: int, encoding: str, fit: Fit
+) -> Iterator[Sheet]:
     members = sorted(member for member in archive.namelist() if _is_wanted(PurePath(member)))
     if not members:
         raise HullwatchError(f"{name} is an archive with no table in it; unpack it first")
     for member in members:
         try:
-            with archive.open(member) as file:
-                yield from _sheets(f"{name}/{member}", file, encoding, fit)
+            about = archive.getinfo(member)
+            file: Any = archive.open(about)
+            with file:
+                # These are read whole, and zipfile gives no more than a member's stated size.
+                if file.peek(len(_ZIP)).startswith((_PARQUET, *_WORKBOOKS)):
+                    check_unpacked(
+                        f"{name}/{member}", about.file_size, min(about.compress_size, size)
+                    )
+                yield from _sheets(f"{name}/{member}", file, encoding, fit, packed=True)
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # or a password
             raise HullwatchError(f"cannot read {name}/{member}: {error}") from None
 
@@ -197,27 +207,3 @@ def _near(error: UnicodeError) -> str:
     if not isinstance(error, UnicodeDecodeError):
         return ""
     return f" (at {quoted(error.object[max(error.start - 12, 0) : error.end + 8])[1:]})"
-
-
-def _parquet(name: str, data: bytes) -> Iterator[Row]:
-    try:
-        import pyarrow as arrow
-        from pyarrow import parquet
-    except ImportError:
-        raise HullwatchError(f"{name} is Parquet, which needs hullwatch[parquet]") from None
-
-    def texts(column: Any) -> list[str]:
-        if arrow.types.is_floating(column.type) and column.type.bit_width == 64:
-            return ["" if cell is None else cell_text(cell) for cell in column.to_pylist()]
-        with contextlib.suppress(arrow.ArrowNotImplementedError, arrow.ArrowInvalid):
-            return [cell or "" for cell in column.cast(arrow.string()).to_pylist()]
-        cells = column.to_pylist(maps_as_pydicts="strict")
-        return ["" if cell is None else msgspec.json.encode(cell).decode() for cell in cells]
-
-    try:
-        file = parquet.ParquetFile(arrow.BufferReader(data))
-        yield file.schema_arrow.names
-        for batch in file.iter_batches(8192, use_threads=False):
-            yield from zip(*map(texts, batch.columns), strict=True)
-    except (arrow.ArrowException, OSError, KeyError, ValueError) as error:
-        raise HullwatchError(f"{name} is not a whole Parquet file: {error}") from None
