@@ -124,13 +124,19 @@ def test_one_row_a_quantile(imported):
         (sheet("p_yes,guess,unit", "q,ana,0.2,1200,north"), {"ana": 0.2}),
         (sheet("answer", "q,ana,2027", "q,bo,2028", "q,cy,2027", "q,di,2027"), None),
         ("question,ana,bo,max,min,median\nq,.2,.4,.4,.2,.3\n", {"ana": 0.2, "bo": 0.4}),
+        (sheet("lower,same,higher,actual", "q,ana,0.1,0.2,0.7,42"), {"ana": 0.1}),
+        (sheet("p,guess", "q,ana,45,1200", "q,bo,,900"), {"ana": 0.45}),
+        (sheet("Low,Medium,High,median", "q,ana,63,1,36,50"), {"ana": 0.63}),
+        (sheet("forecast,unit", "q,ana,70,north", "q,bo,40,south"), {"ana": 0.7, "bo": 0.4}),
+        ("name,Q1,Q5,Q50\nana,0.2,0.5,0.6\n", None),
+        ("name,Will it rain?,guess\nana,30,1200\n", None),
         ("question,ana,bo,volume\nq,20,40,12000\nr,30,50,900\n", {"ana": 0.2, "bo": 0.4}),
     ],
 )
 def test_a_sheet_of_probabilities_stays_one(imported, text, chances):
     result = imported(text)
     assert all(result.field("outcomes", "question"))
-    assert chances in (None, result.chances()["q"])
+    assert chances is None or chances == result.chances()["q"]
 
 
 @pytest.mark.parametrize(
@@ -163,6 +169,7 @@ def test_a_sheet_that_shows_itself_to_be_of_amounts(imported, text):
         sheet("guess", "q,ana,70"),
         sheet("estimate", "How many goals?,ana,3"),
         sheet("Forecast (kg)", "q,ana,70"),
+        sheet("forecast,actual value", "Over 2.5 goals,ana,60,3"),
         sheet("estimate,low,high", "q,ana,70,60,80"),
         sheet("forecast", "rain,ana,70", "sales,ana,1200", "sales,bo,900"),
         sheet("answer", "q,ana,170", "q,bo,190", "q,cy,150"),

@@ -4,6 +4,7 @@ Their names may mean other things: "Low" and "High" may be outcomes, and "Q5" a 
 cells must agree, and a sheet that makes sense as probabilities stays one.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -82,9 +83,12 @@ def _quantiles(table: Table, free: list[Column]) -> dict[str, Column]:
     levels = [*by_level]
     if len(levels) < 2 or not levels[0] <= 0.5 <= levels[-1] or levels[-1] - levels[0] < 0.2:
         return {}
+    mirrored = {round(1 - level, 12) for level in levels} == {*levels}
+    if not mirrored and all(re.fullmatch(r"(?i)q ?[1-9]\d?", c.name) for _, c in named):
+        return {}  # a form's questions
     if 0.5 not in by_level and (best := _best(free)):
         by_level = dict(sorted((by_level | {0.5: best}).items(), key=lambda pair: pair[0]))
-    if not _are_in_order([*by_level.values()]):
+    if not _are_in_order([*by_level.values()], may_fall=True):
         return {}
     if len(levels) < len(named):
         raise table.error(f"two of {listing([column for _, column in named])} have the same level")
@@ -103,7 +107,9 @@ def _range(table: Table, free: list[Column]) -> dict[str, Column]:
         return {}
     if best := _best(free):
         found.setdefault("value", best)
-    if not _are_in_order([found[role] for role in ("low", "value", "high") if role in found]):
+    ordered = [found[role] for role in ("low", "value", "high") if role in found]
+    worst = found["low"].key.startswith(("worst", "pessimistic"))  # of a cost, that is the high
+    if not (_are_in_order(ordered, may_fall=worst) or estimates(table).keys() >= _ENDS.keys()):
         return {}
     beside = [*table.unknown, *filter(None, [table.columns.get("probability")])]
     for column in beside:
@@ -158,8 +164,8 @@ def has_no_chances(column: Column) -> bool:
     return most([is_no_chance(amount(cell)) for cell in column.sample()])
 
 
-def _are_in_order(columns: Sequence[Column]) -> bool:
-    """Falling will do: in some trades P90 is the value that is exceeded nine times in ten."""
+def _are_in_order(columns: Sequence[Column], *, may_fall: bool) -> bool:
+    """Quantiles may fall: in some trades P90 is the value that is exceeded nine times in ten."""
     step = len(columns[0].cells) // SAMPLE + 1
     ordered = []
     for cells in zip(*(column.cells[::step] for column in columns), strict=True):
@@ -167,7 +173,9 @@ def _are_in_order(columns: Sequence[Column]) -> bool:
         small = [each.value for each in found]
         large = [each.value * (1000 if each.doubtful else 1) for each in found]
         if len(found) > 1:
-            ordered.append(any(sorted(row) in (row, row[::-1]) for row in (small, large)))
+            ordered.append(
+                any(sorted(row) in (row, may_fall and row[::-1]) for row in (small, large))
+            )
     return 4 * sum(ordered) >= 3 * len(ordered)
 
 
@@ -180,46 +188,66 @@ def _are_chances(table: Table, found: dict[str, Column]) -> bool:
         if not column or column in found.values() or column.key in ("outcome", "answer"):
             continue
         if not (shapes.is_confidence(column) and no_chances):
-            # Unless they are for the rows that have none, as where a sheet has both kinds.
-            pairs = (zip(column.cells, c.cells, strict=True) for c in own)
-            return not any(a in BLANKS and b not in BLANKS for rows in pairs for a, b in rows)
+            # Unless these are for the questions that have none, in a sheet of both kinds.
+            return not {*itertools.chain(*(answered(table, c) for c in own))} - answered(
+                table, column
+            )
     rest = [c for c in shapes.numeric_columns(table) if c not in found.values() and not _role(c)]
     rest = [column for column in rest if not _TRUTHS.fullmatch(column.key)]
-    if "forecaster" not in table.columns:
-        if rest:  # a column a forecaster, and these are their summaries
-            return True
-    elif any(c.key in ("yes", "pyes") for c in rest) or _sum_to_a_whole(rest):
+    if _are_forecasts(table, rest, no_chances):
         return True
-    if no_chances or _has_true_values(table) or table.hints.quantity:
+    if no_chances or table.hints.quantity:
+        return False
+    # One row may sum to 100 by chance, but hardly to 1, and hardly several.
+    telling = len(table.rows) > 2 or any(map(numbers.has_fractions, own))
+    if _has_true_values(table) and not (telling and _any_sum_to_a_whole(table, own, rest)):
         return False
     if table.hints.scale or _has_yes_or_no_results(table):
         return True
-    if rest and _sum_to_a_whole([*own, *rest]):
-        return True
-    if _sum_to_a_whole(own):
-        if any(column.key in ("median", "best", "bestguess", "p50") for column in own):
-            raise _doubt(table, own, "sum to a whole, as the probabilities of outcomes do")
+    return _could_be_chances(table, own, rest, by_level="level" in found)
+
+
+def answered(table: Table, column: Column) -> set[str]:
+    """The questions that have something in this column."""
+    pairs = {*zip(table.cells("question"), map(BLANKS.__contains__, column.cells), strict=True)}
+    return {question for question, blank in pairs if not blank}
+
+
+def _are_forecasts(table: Table, rest: list[Column], no_chances: bool) -> bool:
+    """Whether the other columns of numbers are forecasters', questions' or outcomes'."""
+    if "forecaster" not in table.columns:
+        return bool(rest)
+    if "question" not in table.columns:
+        return any(roles.asks(c.name) or numbers.has_fractions(c) or not no_chances for c in rest)
+    return any(column.key in ("yes", "pyes") for column in rest) or _sum_to_a_whole(rest)
+
+
+def _could_be_chances(
+    table: Table, own: list[Column], rest: list[Column], *, by_level: bool
+) -> bool:
+    """Of columns of numbers from 0 to 100, where no resolution shows what they are."""
+    fractions = all(0 <= value <= 1 for column in own for value in numbers.values(column.sample()))
+    if _sum_to_a_whole(own) and any(c.key in ("median", "best", "bestguess", "p50") for c in own):
+        raise table.error(
+            f"{listing(own)} sum to a whole, as the probabilities of outcomes do; if they are, "
+            "name each with --column outcome=NAME, or if they are amounts, say --scale linear"
+        )
+    if _any_sum_to_a_whole(table, own, rest):
         return True
     estimate = table.columns.get("probability")
-    if estimate in own and "level" not in found and estimate:
-        if all(0 <= value <= 1 for column in own for value in numbers.values(column.sample())):
-            return True
-        if most(
-            [*map(roles.asks_yes_or_no, {*table.cells("title"), *table.cells("question")} - {""})]
-        ):
-            return True
-        raise table.error(
-            f"{quoted(estimate.name)} may be a probability, or the best guess at an amount; "
-            f"say {flag('probability', estimate)} or {flag('value', estimate)}"
-        )
-    return False
-
-
-def _doubt(table: Table, columns: Sequence[Column], why: str) -> Exception:
-    return table.error(
-        f"{listing(columns)} {why}; if they are, name each with --column outcome=NAME, or if they "
-        "are amounts, say --scale linear"
+    if estimate is None or estimate not in own or by_level:
+        return fractions and any(map(numbers.has_fractions, rest))
+    wordings = {title or name for title, name in table.keys("title", "question")}
+    if fractions or most([*map(roles.asks_yes_or_no, wordings)]):
+        return True
+    raise table.error(
+        f"{quoted(estimate.name)} may be a probability, or the best guess at an amount; "
+        f"say {flag('probability', estimate)} or {flag('value', estimate)}"
     )
+
+
+def _any_sum_to_a_whole(table: Table, own: list[Column], rest: list[Column]) -> bool:
+    return any(map(_sum_to_a_whole, (own, [*own, *rest], shapes.numeric_columns(table))))
 
 
 def _sum_to_a_whole(columns: Sequence[Column]) -> bool:

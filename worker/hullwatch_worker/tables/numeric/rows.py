@@ -15,6 +15,7 @@ from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.estimates import NumericEstimate
 from hullwatch_worker.tables.numeric import columns, quantities
 from hullwatch_worker.tables.questions import Quantity, Questions, TableQuestion
+from hullwatch_worker.tables.shapes import is_confidence
 from hullwatch_worker.tables.table import BLANKS, Column, Table
 
 USUAL_INTERVAL = 90.0  # per cent
@@ -26,9 +27,9 @@ def give_roles(table: Table) -> None:
     for role, column in columns.describing(table).items():
         table.give(role, column)
     chances = table.columns.get("probability")
-    if chances and (
-        all(cell not in BLANKS for cell in chances.cells) and not table.told("probability")
-    ):
+    asked = {*table.cells("question")}
+    for_all = chances and (is_confidence(chances) or columns.answered(table, chances) == asked)
+    if for_all and not table.told("probability"):  # so it says something else of the amounts
         table.others.append(table.columns.pop("probability"))
     option = table.columns.get("option")
     if option and not table.columns.keys() & {"probability", "probabilities"}:
@@ -48,7 +49,7 @@ class NumericRows:
         self._amounts = quantities.amounts_of(table)
         self._dates = Dates(table, self._columns)
         self._coverage = table.cells("interval")
-        self._chances = [*map(table.cells, table.columns.keys() & {"probability", "probabilities"})]
+        self._chances = [c for role, c in table.columns.items() if role.startswith("probabilit")]
         self._levels = functools.lru_cache(maxsize=256)(self._levels_at)
         if self._long:
             self.layout = "one row a quantile"
@@ -64,12 +65,12 @@ class NumericRows:
         """Learn each question's unit and a few of its amounts, by which to read the rest."""
         table, units = self._table, dict[str, Counter[str]]()
         named = next(filter(None, (roles.unit(column.name) for column in self._columns)), "")
-        known: set[str] = set()
+        known = set[str]().union(*(columns.answered(table, column) for column in self._chances))
         for i, name in enumerate(table.cells("question")):
             if name in known:
                 continue
             question = questions[name]
-            if question.outcomes or any(cells[i] not in BLANKS for cells in self._chances):
+            if question.outcomes:
                 continue
             seen = units.setdefault(name, Counter())
             others = quantities.begin(question, table.hints, named).others
@@ -86,7 +87,7 @@ class NumericRows:
     def read(self, question: TableQuestion, positions: Sequence[int]) -> NumericEstimate | None:
         """None for a row that has probabilities."""
         i = positions[0]
-        if self._chances and any(cells[i] not in BLANKS for cells in self._chances):
+        if self._chances and any(column.cells[i] not in BLANKS for column in self._chances):
             return None
         if question.quantity is None:
             cause = f"{quoted(question.id)} has outcomes, so it needs probabilities"

@@ -5,19 +5,20 @@ by itself: by its numbers, its resolution and its wording.
 """
 
 import enum
+import functools
 import re
 from collections import Counter, defaultdict
 
 from hullwatch.events import quoted
 from hullwatch_worker.tables import roles
-from hullwatch_worker.tables.amounts import Amounts, amount, has_amounts, is_no_chance
+from hullwatch_worker.tables.amounts import Amount, Amounts, amount, has_amounts, is_no_chance
 from hullwatch_worker.tables.dates import looks_like_a_time
 from hullwatch_worker.tables.numeric import columns
-from hullwatch_worker.tables.questions import Questions, TableQuestion, as_yes_or_no
+from hullwatch_worker.tables.questions import Questions, as_yes_or_no
 from hullwatch_worker.tables.table import STACKED, Column, Table, flag
 
 
-class _Cell(enum.Enum):
+class _Cell(enum.IntEnum):
     FRACTION = enum.auto()
     UP_TO_100 = enum.auto()
     NO_CHANCE = enum.auto()
@@ -34,7 +35,9 @@ class _Kind(enum.Enum):
 
 def settle(table: Table, questions: Questions) -> None:
     """Afterwards each column of amounts has a numeric role."""
-    if "guess" in table.columns:
+    if "guess" in table.columns and table.columns.keys() & {"probability", "probabilities"}:
+        table.give("value", table.columns["guess"])
+    elif "guess" in table.columns:
         _settle(table, questions, table.columns["guess"], guessed=True)
     elif column := _unsettled(table):
         _settle(table, questions, column, guessed=False)
@@ -103,6 +106,45 @@ def _doubt(table: Table, column: Column, role: str, meaning: str) -> Exception:
 def _kinds(
     table: Table, questions: Questions, column: Column, *, guessed: bool
 ) -> dict[str, _Kind]:
+    counts = _counts(table, column, guessed=guessed)
+    any_amount = any(cells[_Cell.NO_CHANCE] for cells in counts.values())
+    beside = columns.describing(table)
+    results = [beside.get("resolution"), *map(table.columns.get, ("resolution", "option"))]
+    truths = _filled(table, next(filter(None, results), None))
+    titles, outcomes = (_filled(table, table.columns.get(r)) for r in ("title", "outcomes"))
+    unit = beside.get("unit")  # if it varies, it is where the forecaster works
+    units = _filled(table, unit if unit and not table.varies(unit, "question") else None)
+    in_units = bool(re.search(r"[^\W\d]|[$€£¥]", roles.unit(column.name).replace("percent", "")))
+    forecasts = functools.cache(functools.partial(_by_question, table, column))
+    kinds = {}
+    for name, cells in counts.items():
+        question = questions[name]
+        title = titles.get(name) or question.fact("title") or name
+        truth = truths.get(name) or question.fact("resolution") or ""
+        chances = cells[_Cell.FRACTION] + cells[_Cell.UP_TO_100]
+        told = table.hints.quantity or question.quantity
+        hinted = in_units or name in units or question.fact("unit") or roles.asks_an_amount(title)
+        # A resolution may be written as the right probability, and a tie as a half.
+        value = found if (found := amount(truth)) and found.value not in (0, 0.5, 1, 100) else None
+        if question.outcomes or name in outcomes or _is_yes_or_no(title, truth):
+            kinds[name] = _Kind.CHANCE
+        elif (
+            told
+            or cells[_Cell.NO_CHANCE] > chances
+            or (value and _is_comparable(value, forecasts()[name]))
+        ):
+            kinds[name] = _Kind.AMOUNT
+        elif _has_odd_chances(cells) or (cells[_Cell.UP_TO_100] and (hinted or value)):
+            kinds[name] = _Kind.LIKELY_AMOUNT
+        elif as_yes_or_no(truth) and not guessed and not any_amount:  # 0 and 1 are amounts too
+            kinds[name] = _Kind.CHANCE
+        else:
+            kinds[name] = _Kind.UNKNOWN
+    return kinds
+
+
+def _counts(table: Table, column: Column, *, guessed: bool) -> dict[str, Counter[_Cell]]:
+    """How many cells of each sort each question has."""
     amounts, asked = Amounts(table, [column]), table.cells("question")
     classes = {cell: _classify(cell, amounts) for cell in {*column.cells}}
     counts = defaultdict[str, Counter[_Cell]](Counter)
@@ -113,34 +155,21 @@ def _kinds(
     if not guessed and slips <= max(1, len(asked) / 20) and 2 * slips < len(asked):
         for cells in counts.values():  # a few slips of the hand among probabilities
             if cells[_Cell.NO_CHANCE] == 1:
-                cells[_Cell.NO_CHANCE] = 0
-    beside = columns.describing(table)
-    results = beside.get("resolution") or table.columns.get("resolution")
-    results = results or table.columns.get("option")
-    titles, outcomes = (_filled(asked, table.columns.get(r)) for r in ("title", "outcomes"))
-    truths, units = _filled(asked, results), _filled(asked, beside.get("unit"))
-    kinds = {}
-    for name, cells in counts.items():
-        question = questions[name]
-        title = titles.get(name) or question.fact("title") or name
-        truth = truths.get(name) or question.fact("resolution") or ""
-        if question.outcomes or name in outcomes or _is_yes_or_no(title, truth):
-            kinds[name] = _Kind.CHANCE
-        elif table.hints.quantity or _is_an_amount(question, cells, truth):
-            kinds[name] = _Kind.AMOUNT
-        elif _seems_an_amount(cells, title, truth) or (
-            cells[_Cell.UP_TO_100] and (name in units or question.fact("unit") or _unit(column))
-        ):
-            kinds[name] = _Kind.LIKELY_AMOUNT
-        else:
-            kinds[name] = _Kind.CHANCE if as_yes_or_no(truth) and not guessed else _Kind.UNKNOWN
-            if kinds[name] is _Kind.CHANCE and truth[0].isdigit() and slips:
-                kinds[name] = _Kind.UNKNOWN  # 0 and 1 are amounts too
-    return kinds
+                cells[_Cell.NO_CHANCE], cells[_Cell.OTHER] = 0, cells[_Cell.OTHER] + 1
+    return counts
 
 
-def _filled(asked: list[str], column: Column | None) -> dict[str, str]:
-    return {q: cell for q, cell in zip(asked, column.cells, strict=True) if cell} if column else {}
+def _filled(table: Table, column: Column | None) -> dict[str, str]:
+    if column is None:
+        return {}
+    return {q: cell for q, cell in zip(table.cells("question"), column.cells, strict=True) if cell}
+
+
+def _by_question(table: Table, column: Column) -> dict[str, list[str]]:
+    cells = defaultdict(list)
+    for name, cell in zip(table.cells("question"), column.cells, strict=True):
+        cells[name].append(cell)
+    return cells
 
 
 def _classify(cell: str, amounts: Amounts) -> _Cell:
@@ -157,29 +186,15 @@ def _is_yes_or_no(title: str, truth: str) -> bool:
     return roles.asks_yes_or_no(title) or (truth.isalpha() and bool(as_yes_or_no(truth)))
 
 
-def _is_a_true_value(truth: str) -> bool:
-    """A resolution may be written as the right probability, and a tie as a half."""
-    found = amount(truth)
-    return bool(found and found.value not in (0, 0.5, 1, 100))
+def _is_comparable(truth: Amount, cells: list[str]) -> bool:
+    """Beside 60% and 80%, a true value of 3 may be the goals that a yes or no turned on."""
+    alike = [found for found in map(amount, cells) if found and found.unit == truth.unit]
+    sizes = [abs(found.value) for found in alike]
+    fractions = all(size <= 1 for size in sizes)
+    size = abs(truth.value)
+    return bool(sizes) and min(sizes) / 2 <= size <= (1 if fractions else 2 * max(sizes))
 
 
-def _is_an_amount(question: TableQuestion, cells: Counter[_Cell], truth: str) -> bool:
-    chances = cells[_Cell.FRACTION] + cells[_Cell.UP_TO_100]
-    if question.quantity or cells[_Cell.NO_CHANCE] > chances:
-        return True
-    # Beside fractions, a true value of 42 may be what a question of yes or no turned on.
-    found = amount(truth)
-    comparable = chances > cells[_Cell.FRACTION] or not found or 0 < found.value < 1 or not chances
-    return _is_a_true_value(truth) and comparable
-
-
-def _seems_an_amount(cells: Counter[_Cell], title: str, truth: str) -> bool:
-    if 2 * (cells[_Cell.DOUBTFUL] + cells[_Cell.NO_CHANCE]) >= cells.total():
-        return True
-    if cells[_Cell.NO_CHANCE] > 1 and 4 * cells[_Cell.NO_CHANCE] >= cells.total():
-        return True
-    return bool(cells[_Cell.UP_TO_100]) and roles.asks_an_amount(title)
-
-
-def _unit(column: Column) -> bool:
-    return bool(re.search(r"[^\W\d]|[$€£¥]", roles.unit(column.name).replace("percent", "")))
+def _has_odd_chances(cells: Counter[_Cell]) -> bool:
+    beyond, total = cells[_Cell.NO_CHANCE], cells.total()
+    return 2 * (cells[_Cell.DOUBTFUL] + beyond) >= total or (beyond > 1 and 4 * beyond >= total)
