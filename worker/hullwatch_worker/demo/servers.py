@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,7 +23,6 @@ from hullwatch_worker.local import Child, Kafka, Redis, free_port
 from hullwatch_worker.local.ports import HOST
 
 PYTHON = [sys.executable, "-P"]  # -P: a file in the current directory cannot pose as a module
-COMPILE = "from hullwatch_worker.kafka.bulk import compile_ahead; compile_ahead()"
 READY_SECONDS = 180
 
 # Metrics by name, less the prefix, and then by their `result` or `status` label, or "".
@@ -77,34 +76,41 @@ def started(directory: Path, rules: Rules, extra: Mapping[str, object]) -> Itera
             stack.callback(child.kill)  # nothing here is worth a clean stop
             return child
 
-        compiler = start("compiler", "-c", COMPILE)
+        config = directory / "hullwatch.toml"
+        worker = start("worker", "-m", "hullwatch_worker.demo.worker", config)
         with progress("Starting Kafka and Redis", None):
             redis = stack.enter_context(Redis(directory / "redis", free_port(6379)))
             kafka = stack.enter_context(Kafka(directory / "kafka", port=free_port(9092)))
-        _wait_for_compiler(compiler)
         chosen = {name: getattr(rules, name) for name in Rules.__struct_fields__} | dict(extra)
         chosen |= {"kafka": kafka.address, "redis": redis.url, "http": f"{HOST}:{free_port(6066)}"}
         chosen["serve_listen"] = f"{HOST}:{free_port(8066)}"
-        config = directory / "hullwatch.toml"
-        config.write_text("\n".join(_toml(msgspec.to_builtins(chosen))), encoding="utf-8")
-        worker = start("worker", "-m", "hullwatch_worker", "worker", "--config", config)
+        draft = config.with_suffix(".draft")  # the worker reads the file as soon as it exists
+        draft.write_text("\n".join(_toml(msgspec.to_builtins(chosen))), encoding="utf-8")
+        draft.rename(config)
         page = start("page", "-m", "hullwatch_worker", "serve", "--config", config)
         assert redis.process
         processes = {"Kafka": kafka.processes[0], "Redis": redis.process, "the worker": worker}
         servers = Servers(Settings(**chosen), processes | {"the page": page})
+        _wait_for_compiler(servers)
         _wait_for_worker(servers)
         page.wait_for_output(servers.settings.serve_listen, "the page")
         yield servers
 
 
-def _wait_for_compiler(compiler: Child) -> None:
-    """If it fails, so will the worker, which says why."""
-    while compiler.poll() is None and COMPILING not in compiler.output():
-        time.sleep(0.05)
-    if compiler.poll() is None:
+def _wait_for_compiler(servers: Servers) -> None:
+    """With no limit, as that depends on the machine. The worker listens once it is over."""
+    worker = servers.processes["the worker"]
+
+    def wait(until: Callable[[], bool] = lambda: False) -> bool:
+        while not (early := until()) and servers.ask_worker("/metrics") is None:
+            servers.check()
+            time.sleep(0.05)
+        return early
+
+    if wait(until=lambda: COMPILING in worker.output()):
         say(COMPILING)
         with progress("Compiling", None):
-            compiler.wait()
+            wait()
 
 
 def _wait_for_worker(servers: Servers) -> None:
