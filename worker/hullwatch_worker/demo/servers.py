@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from prometheus_client.parser import text_string_to_metric_families
@@ -66,7 +67,7 @@ class Servers:
 
 
 @contextlib.contextmanager
-def started(directory: Path, rules: Rules, extra: Mapping[str, object]) -> Iterator[Servers]:
+def started(directory: Path, rules: Rules, extra: Mapping[str, Any]) -> Iterator[Servers]:
     """Of the user's settings only the rules count: the rest may be those of a real cluster."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(PREFIX)}
     with contextlib.ExitStack() as stack:
