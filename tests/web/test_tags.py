@@ -27,10 +27,11 @@ def test_the_index_agrees_with_plain_lists_through_any_changes():
     entries, names = np.zeros(12, np.int64), [()] * 12
     for _ in range(500):
         row = rng.randrange(12)
-        names[row] = tuple(rng.sample("abcd", rng.randrange(3)))
+        names[row] = tuple(rng.sample("abcd", rng.randrange(4)))
         entries[row] = tags.replace(int(entries[row]), names[row])
         for tag in "abcde":
             assert tags.has(entries, tag).tolist() == [tag in one for one in names]
+            assert tags.has(entries[row : row + 1], tag).tolist() == [tag in names[row]]
         assert dict(tags.commonest(9)) == Counter(tag for one in names for tag in one)
 
 

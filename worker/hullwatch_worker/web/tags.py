@@ -21,23 +21,31 @@ class Tags:
         self._names: dict[int, Names] = {}
         self._by_tag = defaultdict[str, set[int]](set)
         self._counts = Counter[str]()
+        self._ranked: list[tuple[str, int]] = []
 
     def replace(self, old: int, names: Names) -> int:
         """Move a row from its old entry to the one for these tags, and return that."""
         if self._names.get(old, ()) == names:
             return old
+        self._ranked = []
         if old != self._untagged:
             self._leave(old)
         return self._join(names) if names else self._untagged
 
     def has(self, entries: Integers, tag: str) -> Flags:
         """Which of these entries have the tag."""
-        found, flags = self._by_tag.get(tag, ()), np.zeros(len(self._entries.rows), np.bool_)
+        found = self._by_tag.get(tag, set())
+        if 4 * len(entries) < len(found):  # as for a stream, which asks of a few at a time
+            return np.fromiter(map(found.__contains__, entries.tolist()), np.bool_, len(entries))
+        flags = np.zeros(len(self._entries.rows), np.bool_)
         flags[np.fromiter(found, np.int64, len(found))] = True
         return flags[entries]
 
     def commonest(self, most: int) -> list[tuple[str, int]]:
-        return heapq.nsmallest(most, self._counts.items(), key=lambda one: (-one[1], one[0]))
+        """Each with its count of rows. Every open page asks, so the answer is kept."""
+        if len(self._ranked) < min(most, len(self)):
+            self._ranked = heapq.nsmallest(most, self._counts.items(), lambda n: (-n[1], n[0]))
+        return self._ranked[:most]
 
     def __len__(self) -> int:
         return len(self._counts)
