@@ -36,6 +36,7 @@ from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings
 from hullwatch.learning.board import Board
 from hullwatch.replays import replay_chunks
+from hullwatch.standings import score_key
 from hullwatch.times import NO_TIME
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.local import Child, free_port
@@ -303,6 +304,32 @@ class Stack:
         assert found == dead_letters
         self.assert_versions_rise()
         self.assert_learned(lines, rules)
+        self.assert_receipts(lines, rules)
+        if self.env.get("HULLWATCH_PUBLISH_SCORES"):
+            self.assert_scores(lines, rules)
+
+    def assert_receipts(self, lines, rules=None):
+        """One for each event that has an id, with the result and version that a replay gives."""
+
+        def summary(receipt):
+            return (*map(receipt.get, ("event_id", "result", "version", "reason")),)
+
+        found = Counter(summary(json.loads(record.value())) for record in self.read("receipts"))
+        expected, log = Counter(), b"\n".join(lines)
+        if b'"event_id"' in log:
+            engine = Engine(rules)
+            for chunk in read_log(io.BytesIO(log)):
+                receipts = [receipt for _, receipt in engine.apply(chunk.batch).receipts]
+                expected.update(map(summary, plain(receipts)))
+        assert (found - expected, expected - found) == ({}, {})
+
+    def assert_scores(self, lines, rules=None):
+        latest = {record.key(): record.value() for record in self.read("scores")}
+        expected = {
+            score_key(score["question_id"], score["forecaster_id"]).decode(): score
+            for score in plain(engine_after(lines, rules).scores())
+        }
+        assert_same({key.decode(): json.loads(v) for key, v in latest.items() if v}, expected)
 
     def board(self):
         """All that the lessons topic says."""
