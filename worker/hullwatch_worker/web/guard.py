@@ -77,9 +77,12 @@ def read_query(request: web.Request, shape: type[Q]) -> Q:
     if twice := [name for name in request.query if len(request.query.getall(name)) > 1]:
         raise RequestError(400, f"`{twice[0]}` is given more than once")
     try:
-        return msgspec.convert(dict(request.query), shape, strict=False)
+        query = msgspec.convert(dict(request.query), shape, strict=False)
     except msgspec.ValidationError as error:
         raise RequestError(400, str(error).replace("`$.", "`")) from None
+    if nulls := [name for name in request.query if getattr(query, name) is None]:
+        raise RequestError(400, f"`{nulls[0]}` cannot be null: leave it out")
+    return query
 
 
 def public(handler: Handler) -> Handler:

@@ -35,6 +35,7 @@ MEDIA_TYPES = {
     ".svg": "image/svg+xml",
     ".txt": "text/plain",
 }
+LONGEST_LINE = 32 << 10  # of a request: the longest search and tag, at 12 bytes a character
 LISTENING = "the page is at"
 
 
@@ -63,9 +64,13 @@ async def listening(feeds: Feeds, publisher: Publisher | None = None) -> AsyncIt
     """Yield the page's address."""
     quiet = logging.getLogger("hullwatch.http")
     quiet.addFilter(_is_our_fault)
-    site = _site(feeds, publisher)
     runner = web.AppRunner(
-        site, access_log=None, logger=quiet, shutdown_timeout=0.1, handler_cancellation=True
+        _site(feeds, publisher),
+        max_line_size=LONGEST_LINE,
+        access_log=None,
+        logger=quiet,
+        shutdown_timeout=0.1,
+        handler_cancellation=True,
     )
     await runner.setup()
     host, port = feeds.settings.serve_address
