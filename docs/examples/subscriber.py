@@ -23,15 +23,15 @@ app = faust.App(
 async def show_aggregates(aggregates):
     async for event in aggregates.events():
         if event.value is None:  # a tombstone: the question was erased or retired
-            print(event.key, "is gone")
+            print(f"{event.key} is gone")
         else:
-            print(event.key, "has the average", event.value["average"])
+            print(f"{event.key} has the average {event.value['average']}")
 
 
 @app.agent(app.topic(f"{NAMESPACE}.alerts"))
 async def show_alerts(alerts):
     async for alert in alerts:
-        print("alert", alert["alert_id"], alert["state"], "for", alert["outcome"])
+        print(f"alert {alert['alert_id']} {alert['state']} for {alert['outcome']}")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from hullwatch import times
 from hullwatch._native import background
 from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
-from hullwatch.engine import USUAL_AGGREGATE_BYTES, Census, Engine, Verdicts
+from hullwatch.engine import Census, Engine, Verdicts
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch.records import AlertKind, CloseReason
@@ -234,7 +234,7 @@ class Shard:
     def _republish_some(self) -> None:
         if self._republishing:
             first, topic_id = self._republishing
-            count = max(self.commit_bytes // USUAL_AGGREGATE_BYTES, 1)
+            count = max(self.commit_bytes // self.engine.aggregate_bytes, 1)
             following = self.engine.republish(first, count)
             if following is None:
                 self._republishing, self.position.aggregates_topic = None, topic_id
