@@ -119,6 +119,7 @@ class Question:
     closed: bool = False
     embargoed: bool = False
     passed: float = -math.inf  # the last deadline
+    final: bool = False
 
     @property
     def closes_at(self):
@@ -153,6 +154,7 @@ class Reference:
         self.questions = {}
         self.erased_at = {}  # by (question or None, forecaster or None)
         self.erased_versions = {}
+        self.factors = {}  # by forecaster: the time of the event that set it, and it
         self.retired = {}  # each one's last time
         self.durations = {name: time / 1e6 for name, time in rules.durations().items()}
         self.alerts = []
@@ -163,7 +165,11 @@ class Reference:
         """Return "accepted", "stale" or the reason for refusing."""
         ts = event.get("ts", received)
         try:
-            if event.get("type") == "erase":
+            if self.rules.strict and "comment" in event:  # the one unknown field of the streams
+                raise RefusedError("invalid_field")
+            if event.get("type") == "forecaster":
+                self.set_factor(event["forecaster_id"], event["factor"], ts)
+            elif event.get("type") == "erase":
                 self.erase(event.get("question_id"), event.get("forecaster_id"), ts)
             elif event.get("type") == "tick":
                 for name in list(self.questions):
@@ -186,6 +192,8 @@ class Reference:
         self.pass_deadlines(name, lambda due: due < ts)
         if name in self.retired:
             raise StaleError if ts <= self.retired[name] else RefusedError("retired")
+        if self.rules.strict and name not in self.questions and kind != "question":
+            raise RefusedError("unknown_question")
         question = self.questions.get(name) or self.first(name, event, ts)
         # Each of these refuses or returns the change, so that the day is sealed in between.
         change = getattr(self, f"plan_{kind}")(question, event, ts)
@@ -194,7 +202,7 @@ class Reference:
 
     def first(self, name, event, ts):
         given = event.get("probabilities")
-        if event.get("type") == "question":
+        if "outcomes" in event:
             outcomes, named_by = event["outcomes"], "question"
         elif "probability" in event:
             outcomes, named_by = ["yes", "no"], "probability"
@@ -222,6 +230,8 @@ class Reference:
             due, retirement = min(changes, default=math.inf), math.inf
             if (question.status != "open" or question.closed) and not question.embargoed:
                 retirement = question.ts + self.durations.get("retire_after", math.inf)
+            finality = question.cutoff + self.durations.get("late_after", math.inf)
+            question.final |= reached(finality)
             if not reached(min(due, retirement)):
                 return
             if retirement < due:
@@ -245,42 +255,46 @@ class Reference:
             if kind in self.questions[name].alerts:
                 self.announce(name, kind, "closed", reason)
 
-    def advance(self, name, ts, change, starts_clock=False):
-        question = self.questions[name]
-        today = int(ts // DAY)
+    def seal(self, name, ts):
+        question, today = self.questions[name], int(ts // DAY)
         if question.day is not None and today > question.day:
             question.sealed.append(self.today(question))
             if self.watching:
                 self.daily.append(self.aggregate(name) | {"day": question.day})
             question.day = today
-        elif starts_clock and question.day is None:
-            question.day = today
+
+    def advance(self, name, ts, change, starts_clock=False):
+        self.seal(name, ts)
+        question = self.questions[name]
+        if starts_clock and question.day is None:
+            question.day = int(ts // DAY)
         question.version += 1
-        question.ts = max(question.ts, ts)
+        question.ts, cutoff = max(question.ts, ts), question.cutoff
         change()
+        question.final &= question.cutoff <= cutoff
         if self.watching:
             self.review(name)
             self.aggregates.append(self.aggregate(name))
 
     def plan_question(self, question, event, ts):
-        old, new = question.outcomes, event["outcomes"]
-        if question.named_by == "list":
-            fits = len(new) == len(old)
-        elif question.named_by == "question":
-            fits = new[: len(old)] == old
-        else:
-            fits = set(old) <= set(new)
-        if not fits:
-            raise RefusedError("outcomes_conflict")
+        new, successors = new_outcomes(question, event)
 
         def change():
-            if question.named_by == "list":
-                rename(question, dict(zip(old, new, strict=True)))
-            question.outcomes, question.named_by = list(new), "question"
+            rename(question, successors, new)
+            changed = event.keys() & {"renames", "removes"}
+            if "outcomes" in event or (changed and question.named_by == "list"):
+                question.named_by = "question"
             before = question.closes_at
             if question.details.get("closes_at") is not None:
                 self.apply_close_after(question)
-            for key in event.keys() & {"title", "ordered", "closes_at", "reveal_at", "kind"}:
+            for key in event.keys() & {
+                "title",
+                "ordered",
+                "closes_at",
+                "reveal_at",
+                "kind",
+                "tags",
+            }:
                 question.details[key] = event[key]
             if question.closes_at is None or before is None or question.closes_at > before:
                 question.closed = False
@@ -310,6 +324,8 @@ class Reference:
     def plan_row(self, question, forecaster, row):
         if row.ts > question.cutoff:
             raise RefusedError("too_late")
+        if question.final or row.ts < question.ts - self.durations.get("late_after", math.inf):
+            raise RefusedError("too_late")
         latest = question.latest(forecaster)
         if latest and row.ts < latest.ts:
             raise StaleError
@@ -331,6 +347,8 @@ class Reference:
 
     def plan_resolve(self, question, event, ts):
         outcome = event["outcome"]
+        if isinstance(outcome, int):
+            outcome = spelled(outcome, question)
         if outcome is not None and outcome not in question.outcomes:
             raise RefusedError("unknown_outcome")
 
@@ -350,6 +368,30 @@ class Reference:
 
         return change
 
+    def set_factor(self, forecaster, factor, ts):
+        if ts < self.factors.get(forecaster, [ts])[0]:
+            raise StaleError
+        if self.factor(forecaster, factor) == self.factor(forecaster):
+            self.factors[forecaster] = ts, factor
+            return
+        seated = [name for name, question in self.questions.items() if forecaster in question.seats]
+        for name in seated:
+            self.pass_deadlines(name, lambda due: due < ts)
+        seated = [name for name in seated if name in self.questions]
+        for name in seated:
+            self.seal(name, ts)
+        self.factors[forecaster] = ts, factor
+        for name in seated:
+            self.advance(name, ts, functools.partial(self.forget_base, name))
+
+    def forget_base(self, name):
+        self.questions[name].base = None
+
+    def factor(self, forecaster, *given):
+        """With the event's factor that stands, or else with the one given."""
+        factor = given[0] if given else self.factors.get(forecaster, [0, None])[1]
+        return self.rules.weights.forecasters.get(forecaster, 1) if factor is None else factor
+
     def erase(self, name, forecaster, ts):
         scope = name, forecaster
         self.erased_at[scope] = max(ts, self.erased_at.get(scope, ts))
@@ -363,7 +405,7 @@ class Reference:
             if forecaster is None:
                 question.version = self.erased_versions[name] = question.version + 1
                 question.ts = max(question.ts, ts)
-                question.seats, question.details = {}, {}
+                question.seats, question.details = {}, {"tags": question.details.get("tags")}
                 self.close_alerts(name, "erased")
                 del self.questions[name]
             elif forecaster in question.seats:
@@ -371,7 +413,7 @@ class Reference:
 
     def weight(self, question, forecaster, row):
         weights = self.rules.weights
-        weight = weights.forecasters.get(forecaster, 1) * weights.groups.get(row.group, 1)
+        weight = self.factor(forecaster) * weights.groups.get(row.group, 1)
         if weights.certainty:
             certainty = 1 - entropy(row.shares.values()) / math.log2(len(question.outcomes))
             weight *= max(certainty, CERTAINTY_FLOOR)
@@ -531,7 +573,7 @@ class Reference:
         alert["right"] = outcome == question.outcome if reason == "resolved" else None
         for key in "start", "since":
             alert[key] = question.move[key] if kind == "move" and hull else None
-        self.alerts.append(alert | {"tags": [], "threshold": None, "unit": None})
+        self.alerts.append(alert | {"threshold": None, "unit": None})
         if state == "closed":
             del question.alerts[kind]
 
@@ -543,6 +585,7 @@ class Reference:
             "ts": question.ts,
             "title": question.details.get("title"),
             "outcomes": list(question.outcomes),
+            "tags": question.details.get("tags") or [],
         }
 
     def aggregate(self, name):
@@ -560,7 +603,6 @@ class Reference:
             "resolved_at": question.resolved_at,
             "outcome": question.outcome,
             "scores": self.scores(question, numbers),
-            "tags": [],
             "numeric": None,
             "pools": {},
             "by_group": {},
@@ -656,19 +698,79 @@ def in_order(day, outcomes):
     return day
 
 
-def rename(question, names):
-    """Give numbered outcomes their names."""
+def new_outcomes(question, event):
+    """A question's outcomes after this event, and the one that each present outcome becomes."""
+    old, renames, removes = question.outcomes, event.get("renames", {}), event.get("removes", {})
+    for name, new in renames.items():
+        if name not in old and new not in old:
+            raise RefusedError("unknown_outcome")
+        if name in old and new in old and name != new:
+            raise RefusedError("outcomes_conflict")
+    for name, heir in removes.items():
+        if name not in old and "outcomes" not in event:
+            raise RefusedError("unknown_outcome")
+        if name in renames or heir in removes:
+            raise RefusedError("outcomes_conflict")
+    staying = [renames.get(name, name) for name in old if name not in removes]
+    new, aliases = event.get("outcomes", staying), {}
+    if question.named_by == "list":
+        fits, aliases = len(new) == len(staying), dict(zip(staying, new, strict=False))
+    elif question.named_by == "question":
+        fits = new[: len(staying)] == staying
+    else:
+        fits = set(staying) <= set(new)
+    if not fits or len(set(staying)) < len(staying):
+        raise RefusedError("outcomes_conflict")
+    successors = {name: name for name in old}
+    for step in removes, renames, aliases:
+        successors = {name: step.get(now, now) for name, now in successors.items()}
+    if not set(successors.values()) <= set(new):
+        raise RefusedError("unknown_outcome")
+    if len(new) == 1:
+        raise RefusedError("outcomes_conflict")
+    return list(new), successors
+
+
+def rename(question, names, outcomes):
+    """Give all that is said of each outcome to its successor."""
+
+    def merged(shares):
+        sums = {}
+        for name, share in shares.items():
+            sums[names[name]] = min(sums.get(names[name], 0) + share, 1.0)
+        return sums
+
+    def rearranged(numbers):
+        return list(merged(dict(zip(day["outcomes"], numbers, strict=True))).values())
+
+    question.outcomes = outcomes
+    if all(name == successor for name, successor in names.items()):
+        return
     for rows in *question.seats.values(), *question.archives.values():
         for row in rows:
-            if row.shares:
-                row.shares = {names[name]: share for name, share in row.shares.items()}
+            row.shares = row.shares and merged(row.shares)
     for day in question.sealed:
-        day["outcomes"] = list(names.values())
+        if hull := day["hull"]:
+            day |= {pool: rearranged(day[pool]) for pool in ("average", "vote", "borda")}
+            day["hull"] = hull | {end: rearranged(hull[end]) for end in ("low", "high")}
+        day["outcomes"] = list(merged(dict.fromkeys(day["outcomes"], 0)))
     question.outcome = names.get(question.outcome)
     question.alerts = {kind: (id_, names[o]) for kind, (id_, o) in question.alerts.items()}
-    question.runs = {names[name]: run for name, run in question.runs.items()}
+    runs, question.runs = question.runs, {}
+    for name, successor in names.items():
+        if name in runs and runs[name][0] > question.runs.get(successor, [0])[0] + TIE:
+            question.runs[successor] = runs[name]
     if question.base:
-        question.base = {names[o]: p for o, p in question.base[0].items()}, question.base[1]
+        question.base = merged(question.base[0]), question.base[1]
+
+
+def spelled(truth, question):
+    """The outcome that a resolution of 1, 0, true or false stands for."""
+    name, yes = str(truth).lower(), affirmative(question.outcomes)
+    if name in question.outcomes or not yes or question.named_by == "list":
+        return name
+    [no] = set(question.outcomes) - {yes}
+    return name if no.lower() not in ("no", "false", "0") else yes if truth else no
 
 
 def check_numbers(event):

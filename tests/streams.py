@@ -30,6 +30,7 @@ class Shape:
     undated: float = 0.03  # with no `ts`
     weighted: float = 0.2
     timed: float = 0.0  # forecasts that expire; then there are also embargoes and ticks
+    factors: float = 0.0  # then there are also tags, renames, removals, event ids and a stray field
 
 
 SHAPES = {
@@ -43,6 +44,8 @@ SHAPES = {
     "timed revisions": Shape(700, 1, 3, erasures=0.002, disorder=0.3, timed=0.5),
     "timed crowd": Shape(400, 1, 120, (2, 3), administration=0.02, erasures=0.004, timed=0.7),
     "timed many": Shape(events=700, questions=50, forecasters=5, administration=0.2, timed=0.2),
+    "platform": Shape(500, 2, 7, (2, 3, 4, 6), administration=0.25, factors=0.05),
+    "timed platform": Shape(600, 4, 6, (2, 3, 5), administration=0.15, timed=0.2, factors=0.04),
     "many": Shape(events=500, questions=60, forecasters=5),
 }
 
@@ -57,6 +60,10 @@ def stream(seed, shape=SHAPES["mixed"]):
         if rng.random() >= shape.undated:
             late = rng.random() < shape.disorder or event.get("type") == "resolve"
             event["ts"] = now - late * rng.choice([0, 1, 600, 5_000, 100_000, 400_000])
+        if shape.factors and rng.random() < 0.3:
+            event["event_id"] = f"e{len(events)}"
+        if shape.factors and rng.random() < 0.02:
+            event["comment"] = "which is no field"
         events.append((event, now))
     return events
 
@@ -75,6 +82,14 @@ def timed_rules(seed):
         close_at_crowd=rng.choice([None, None, 5]),
         retire_after=rng.choice([None, "4d", "12d"]),
     )
+
+
+def rules_for(seed, shape):
+    rules, rng = (timed_rules if shape.timed else some_rules)(seed), random.Random(f"more {seed}")
+    if not shape.factors:
+        return rules
+    late_after = rng.choice([None, 600, "2d"])
+    return msgspec.structs.replace(rules, strict=rng.random() < 0.3, late_after=late_after)
 
 
 def some_rules(seed):
@@ -115,6 +130,9 @@ class _Topic:
         who = f"f{rng.randrange(shape.forecasters)}"
         if shape.timed and rng.random() < 0.06:
             return {"type": "tick"} | rng.choice([{}, {"question_id": self.name}])
+        if shape.factors and rng.random() < shape.factors:
+            factor = rng.choice([0, 0, 1e-20, 0.5, 1, None, None])
+            return {"type": "forecaster", "forecaster_id": who, "factor": factor}
         if rng.random() < shape.erasures:
             scope = rng.choice([(self.name, None), (None, who), (self.name, who), (self.name, who)])
             if scope[1] is None:
@@ -136,10 +154,41 @@ class _Topic:
     def administration(self, now):
         kind = self.rng.choice(["question", "question", "resolve", "reopen", "reopen"])
         if kind == "question":
-            return self.declaration(now)
+            amends = self.shape.factors and self.named_by and self.rng.random() < 0.6
+            return self.amendment() if amends else self.declaration(now)
         if kind == "reopen":
             return {"type": "reopen"}
-        return {"type": "resolve", "outcome": self.rng.choice([*self.names[:5], None, "other"])}
+        truths = [0, 1, True, False] if self.shape.factors else []
+        outcome = self.rng.choice([*self.names[:5], None, "other", *truths])
+        return {"type": "resolve", "outcome": outcome}
+
+    def amendment(self):
+        """One that renames or removes an outcome, or only changes some text."""
+        rng, names, fresh = self.rng, self.names, f"n{self.rng.randrange(10**6)}"
+        fields = {"type": "question", "tags": rng.sample(["a", "b", "é"], rng.randrange(3))}
+        one, other = rng.sample(names, 2)
+        kind = rng.choice(["text", "rename", "remove", "both", "replace", "mistake"])
+        if kind == "text":
+            return fields | {"title": fresh}
+        if kind == "mistake":
+            pairs = [{one: other}, {"none": other}, {"none": "such"}, {one: "such", other: "such"}]
+            return fields | {rng.choice(["renames", "removes"]): rng.choice(pairs)}
+        if kind in ("rename", "both"):
+            fields["renames"], names = {one: fresh}, [fresh if n == one else n for n in names]
+        if kind != "rename":
+            heir = (
+                rng.choice([one, fresh]) if kind == "both" else one if kind == "remove" else fresh
+            )
+            fields["removes"], names = {other: heir}, [n for n in names if n != other]
+        if kind == "replace" or rng.random() < 0.3:
+            fields["outcomes"] = names = names + [fresh] * (kind == "replace")
+            if len(names) < 2 or (kind == "replace" and self.named_by == "list"):
+                return fields | {"outcomes": self.names}
+        if len(names) >= 2:
+            self.names, self.corners = names, [self.point(len(names)) for _ in self.corners]
+            if "outcomes" in fields or self.named_by == "list":
+                self.named_by = "question"
+        return fields
 
     def declaration(self, now):
         rng, width = self.rng, len(self.names)
@@ -147,7 +196,7 @@ class _Topic:
             pairs = [["yes", "no"], ["False", "True"], ["up", "down"]]
             self.names = rng.choice(pairs) if width == 2 else [f"o{j}" for j in range(width)]
         elif width < 256 and rng.random() < 0.15:
-            self.names = [*self.names, f"o{width}"]
+            self.names = [*self.names, f"o{width}" + f"+{now}" * (f"o{width}" in self.names)]
         if self.named_by == "names":
             self.names = rng.sample(self.names, len(self.names))
         mistaken = self.named_by == "question" and rng.random() < 0.1

@@ -1,5 +1,6 @@
 """What comes in: the events, their limits, and the reasons for refusing one."""
 
+from collections.abc import Sized
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal, get_args
 
@@ -18,9 +19,12 @@ MAX_TAGS = 32
 MAX_WEIGHT = 1e6
 MAX_VALUE = 1e100  # in size, on a numeric question
 MAX_CROWD = 2_000_000  # forecasters on one question, withdrawn ones included
+NUMERIC_WIDTH = 12  # outcomes that take as much room as a numeric question's pools
 SUM_SLACK = 0.05  # how far from 1 a forecast's sum may be
 TOLERANCE = 1e-9  # a difference under this is none
 AFFIRMATIVE, NEGATIVE = {"yes", "true", "1"}, {"no", "false", "0"}  # outcomes, in any letter case
+# The time of a `resolve` that has no `ts`, and must not be given one. Only logs have it.
+RECEIVED_FIELD = "received_at"
 
 Name = str | int  # an integer is read as its digits
 Time = datetime | float  # RFC 3339, Unix seconds, or milliseconds above 10¹¹
@@ -223,6 +227,11 @@ TYPES: dict[str, type[Event]] = {
     "tick": Tick,
     "forecaster": Forecaster,
 }
+
+
+def width_of(outcomes: Sized | None, thresholds: Sized | UnsetType | None) -> int:
+    """How many outcomes would make a question's records as long as they can be."""
+    return len(outcomes) if outcomes else max(NUMERIC_WIDTH, 8 * len(thresholds or ()))
 
 
 def quoted(text: object) -> str:

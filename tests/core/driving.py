@@ -50,5 +50,9 @@ def reopen(**fields):
     return {"type": "reopen", "question_id": "q"} | fields
 
 
+def factor(who, given, **fields):
+    return {"type": "forecaster", "forecaster_id": who, "factor": given} | fields
+
+
 def erase(**fields):
     return {"type": "erase"} | fields

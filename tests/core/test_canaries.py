@@ -17,6 +17,7 @@ from hullwatch._native import packing
 from hullwatch._native.compiled import inner, kernel
 from hullwatch.events import Forecast, Question
 from hullwatch.ingest import columns
+from hullwatch.ingest.columns import Glance
 
 
 @pytest.mark.parametrize(
@@ -71,8 +72,15 @@ def test_a_second_process_loads_a_kernel_from_the_cache():
         (datetime(1970, 1, 1, 0, 0, 1, 1, tzinfo=UTC), "d7ff00000fa000000001"),
         (datetime(1969, 12, 31, 23, 59, 59, tzinfo=UTC), "c70cff00000000ffffffffffffffff"),
         (datetime(2020, 1, 2), "b3" + b"2020-01-02T00:00:00".hex()),  # noqa: DTZ001
-        (Forecast(), "80"),
-        (msgspec.json.decode(b'{"weight":1}', type=Forecast), "81a6776569676874cb3ff0000000000000"),
+        (
+            msgspec.json.decode(b'{"quantiles": {"0.5": 1} }', type=Glance),
+            "de0001a9" + b'quantiles{"0.5": 1}'.hex(),
+        ),
+        (Forecast(), "de0000"),
+        (
+            msgspec.json.decode(b'{"weight":1}', type=Forecast),
+            "de0001a6776569676874cb3ff0000000000000",
+        ),
     ],
 )
 def test_msgspec_packs_as_compiled_code_expects(value, packed):
@@ -82,7 +90,7 @@ def test_msgspec_packs_as_compiled_code_expects(value, packed):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b'{"question_id":1}', "Object missing required field `outcomes`"),
+        (b"{}", "Object missing required field `question_id`"),
         (b'{"question_id":[]}', "Expected `int | str`, got `array` - at `$.question_id`"),
         (b'{"title":"%b"}' % (b"x" * 5000), "Expected `str` of length <= 4096 - at `$.title`"),
         (b"{,", "JSON is malformed: object keys must be strings (byte 1)"),

@@ -3,18 +3,26 @@
 import json
 import random
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import compress
 
 import pytest
 
 from hullwatch import times
+from hullwatch.engine.apply import quantities
 from hullwatch.events import TYPES, Forecast, Unusable
 from hullwatch.ingest import columns
 from hullwatch.ingest.batches import decode
+from hullwatch.numeric import conversions
 
 
 def batch_of(events):
     base = {"question_id": "q", "forecaster_id": "f"}
     return decode([json.dumps(base | event).encode() for event in events])
+
+
+def estimates(batch):
+    table, _, numbers = batch.columns
+    return [numbers[start:][:n].tolist() for start, n in table[columns.ESTIMATE :].T]
 
 
 @pytest.mark.parametrize("size", [0, 15, 16, 3000])
@@ -40,8 +48,46 @@ def test_a_column_of_times_equals_each_read_alone(size):
 
 def test_estimates_of_any_length_are_kept_whole():
     vectors = [[random.Random(n).random()] * n for n in (2, 0, 15, 16, 5000, 1)]
-    numbers, starts, lengths = batch_of({"probabilities": v} for v in vectors).estimates
-    assert [numbers[a:][:n].tolist() for a, n in zip(starts, lengths, strict=True)] == vectors
+    assert estimates(batch_of({"probabilities": v} for v in vectors)) == vectors
+
+
+def test_quantiles_are_the_very_floats_that_python_reads():
+    rng, lines, expected = random.Random(0), [], []
+    spellings = [
+        lambda: repr(rng.uniform(-1, 1) * 10 ** rng.randint(-5, 15)),
+        lambda: f"{rng.uniform(0, 500):.{rng.randrange(16)}f}",
+        lambda: f"{rng.randrange(10**18)}e-{rng.randrange(23)}",
+        lambda: f"{rng.uniform(1, 9):.3f}{rng.choice(['e', 'E', 'e+', 'E-0'])}{rng.randrange(19)}",
+        lambda: f"{2**53 + rng.randrange(10**6)}.0",  # half of them midway between two floats
+    ]
+    for _ in range(5000):
+        level, value, space = rng.random(), rng.choice(spellings)(), rng.choice(["", " ", " \t\n"])
+        pairs = space.join(["{", '"0.025"', ":", "7", ",", f'"{level}"', ":", value, "}"])
+        lines.append(f'{{"question_id":1,"forecaster_id":2,"quantiles":{pairs},"ts":3}}'.encode())
+        expected.append([0.025, 7, level, float(value)])
+    batch = decode(lines)
+    read = batch.forms != columns.OTHER
+    assert 0.85 < read.mean() < 1
+    assert list(compress(estimates(batch), read)) == list(compress(expected, read))
+    assert set(batch.times) == {3 * times.SECOND}
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *({"0.5": value} for value in (4e46, 1e-300, 10**30, None, "1", True, [1], {'é"}': 1})),
+        *({key: 1} for key in ("", "-", "1e", "median", "5%", "0.5 ", "é", '"}\\')),
+        *({}, [], [[0.5, 1]], "é\\", 5, False),
+    ],
+)
+def test_odd_quantiles_are_read_by_themselves_and_spare_what_follows(odd):
+    events = [{"quantiles": odd, "ts": 3}, {"quantiles": odd}, {"quantiles": None, "value": 1}] * 2
+    base = {"question_id": "q", "forecaster_id": "f"}
+    lines = [json.dumps(base | event, ensure_ascii=False).encode() for event in events]
+    batch = decode(lines[:-1])
+    assert (batch.forms == columns.OTHER).tolist() == [True, True, False, True, True]
+    assert estimates(batch)[2] == [1]
+    assert isinstance(batch[0], Unusable) or batch.times[0] == 3 * times.SECOND
 
 
 def test_an_integer_of_any_size_is_read_as_its_digits():
@@ -52,7 +98,7 @@ def test_an_integer_of_any_size_is_read_as_its_digits():
         assert batch.question_ids.texts() == batch.forecaster_ids.texts() == list(map(str, some))
 
 
-def test_any_mix_of_fields_gives_the_ids_and_weight_that_the_event_has():
+def test_any_mix_of_fields_gives_the_columns_that_the_event_has():
     rng = random.Random(0)
     fields = {
         "type": [*TYPES, None, "other"],
@@ -63,22 +109,38 @@ def test_any_mix_of_fields_gives_the_ids_and_weight_that_the_event_has():
         "ranking": [["a", -1, 2**40], list(range(20))],
         "choice": ["a", 300],
         "weight": [2, -1],
-        "group": ["g"],
+        "group": ["g", "", 2**70, "é" * 200],
+        "event_id": ["e", 5, "x" * 257],
+        "expires_at": [5, "2030-01-01T00:00:00", 1e300],
+        "quantiles": [{"0.1": 1, "0.9": 2}, None],
+        "cdf": [{"x": [1, 2], "p": [0, 1]}, {"x": [1], "p": [0, 1]}],
+        "bins": [{"edges": [0, 1, 2], "p": [1, 3]}],
+        "samples": [[1, 2.5], []],
+        "value": [3],
+        "factor": [0],
         "outcomes": [["a", "b"]],
         "outcome": ["a"],
     }
     events = [
-        {name: rng.choice(values) for name, values in fields.items() if rng.random() < 0.3}
+        {name: rng.choice(values) for name, values in fields.items() if rng.random() < 0.15}
         for _ in range(4000)
     ]
     batch = batch_of(events)
     assert set(batch.forms) == set(range(columns.OTHER + 1))
+    table, numbers = batch.columns.table, estimates(batch)
     ids = zip(batch.question_ids.texts(), batch.forecaster_ids.texts(), strict=True)
     for i, (event, both) in enumerate(zip(batch, ids, strict=True)):
         assert both == (f"{event.question_id}", f"{event.forecaster_id}"), events[i]
         assert columns.TYPE_NAMES[batch.types[i]] == event.type, events[i]
         if isinstance(event, Forecast):
-            assert batch.weights[i] == (event.weight or 1)
+            assert table[columns.WEIGHT].view(float)[i] == (event.weight or 1)
+            assert batch.groups[i].decode() == f"{event.group or ''}"
+            assert batch.event_ids[i].decode() == f"{event.event_id or ''}"
+            assert batch.expiring[i] == bool(event.expires_at)
+            if event.expires_at:
+                assert table[columns.EXPIRY, i] == times.microseconds(event.expires_at, "")
+            if batch.forms[i] in conversions.FORMS:
+                assert (batch.forms[i], numbers[i]) == quantities.estimate(event)
 
 
 GOOD = b'{"question_id":"q","forecaster_id":"f","probabilities":[1,0]}'

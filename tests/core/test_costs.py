@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from hullwatch.engine import Engine
-from hullwatch.engine.apply import erasure
+from hullwatch.engine.apply import forecasters
 from hullwatch.engine.state import rollback, seat_index
 from hullwatch.ingest.batches import decode
 from hullwatch.ingest.logs import Chunk
@@ -29,7 +29,7 @@ def test_erasures_between_other_events_reteach_each_question_a_bounded_number_of
     ]
     exact, deferring = fed(*resolved_crowds()), fed(*resolved_crowds())
     feed(exact, *events, received=START + 1)
-    monkeypatch.setattr(erasure, "FORECASTS_RETAUGHT", 1000)
+    monkeypatch.setattr(forecasters, "FORECASTS_RETAUGHT", 1000)
     control = deferring._context.memory.control
     lessons = control.edition  # which rises each time that one is added or taken out
     feed(deferring, *events, received=START + 1)

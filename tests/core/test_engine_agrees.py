@@ -22,7 +22,7 @@ from hullwatch.rules import Rules, Weights
 from tests.core.driving import feed, forecast, withdraw
 from tests.core.driving import question as declaration
 from tests.reference import Reference
-from tests.streams import LEARNED, SHAPES, START, Shape, some_rules, stream, timed_rules
+from tests.streams import LEARNED, SHAPES, START, Shape, rules_for, stream
 
 SEEDS = range(int(os.environ.get("SOAK_SEEDS", 3)))
 CLOSE = 2e-9
@@ -73,13 +73,18 @@ def batches(events, rng):
 
 def check_batch(engine, events, verdicts):
     received = np.array([now for _, now in events])
-    counts, refusals = feed(engine, *(event for event, _ in events), received=received)
+    given = feed(engine, *(event for event, _ in events), received=received)
     results = [verdict if verdict in ("accepted", "stale") else "refused" for verdict in verdicts]
-    assert [(position, reason) for position, reason, _ in refusals] == [
+    assert [(position, reason) for position, reason, _ in given.refusals] == [
         (i, verdicts[i]) for i, result in enumerate(results) if result == "refused"
     ]
     kinds = [event.get("type", "forecast") for event, _ in events]
-    assert counts == Counter(zip(kinds, results, strict=True))
+    assert given.counts == Counter(zip(kinds, results, strict=True))
+    assert [(i, r.event_id, r.question_id, r.reason or r.result) for i, r in given.receipts] == [
+        (i, event["event_id"], event.get("question_id"), verdicts[i])
+        for i, (event, _) in enumerate(events)
+        if "event_id" in event
+    ]
 
 
 def check_state(engine, reference):
@@ -166,8 +171,7 @@ def check(events, rules, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_engine_agrees_with_the_reference(shape, seed):
     seed = f"{shape} {seed}"
-    rules = timed_rules(seed) if SHAPES[shape].timed else some_rules(seed)
-    check(stream(seed, SHAPES[shape]), rules, seed)
+    check(stream(seed, SHAPES[shape]), rules_for(seed, SHAPES[shape]), seed)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])

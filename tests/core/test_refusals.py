@@ -36,7 +36,17 @@ def scene():
         resolve("a", question_id="three", ts=START - 100),
         forecast(question_id="listed", probabilities=[0.5, 0.5]),
         forecast(question_id="named", probabilities={"x": 0.5, "y": 0.5}),
+        number(numeric={"min": 0, "max": 100}, thresholds=[50]),
+        forecast(question_id="beds", value=0),
     )
+
+
+def number(**fields):
+    return {"type": "question", "question_id": "beds"} | fields
+
+
+def guess(**fields):
+    return new(question_id="beds", **fields)
 
 
 def new(**fields):
@@ -119,8 +129,68 @@ REFUSALS = [
     (question(["x", "z"], question_id="named"), "outcomes_conflict", "must include ['x', 'y']"),
     (new(probability=1, ts=START + 101), "too_late", "closed at 2025-06-15T15:08:20Z"),
     (withdraw(question_id="three"), "too_late", "was resolved at 2025-06-15T15:05:00Z"),
+    (
+        guess(probabilities=[0.5, 0.5]),
+        "invalid_estimate",
+        "`probabilities` does not fit a question",
+    ),
+    (guess(probabilities={}), "invalid_estimate", "that is numeric: send `quantiles`"),
+    (guess(probability=0.5), "invalid_estimate", "`probability` does not fit"),
+    (guess(ranking=["a", "b"]), "invalid_estimate", "`ranking` does not fit"),
+    (
+        new(samples=[1, 2]),
+        "invalid_estimate",
+        "`samples` does not fit a question that has outcomes",
+    ),
+    (guess(value=1, samples=[1]), "invalid_estimate", "not 2"),
+    (guess(quantiles={"5": 1, "95": 2}), "invalid_estimate", "look like percentages"),
+    (guess(quantiles={"median": 1}), "invalid_estimate", "for keys, not 'median'"),
+    (guess(quantiles={"nan": 1, "0.5": 2}), "invalid_estimate", "above 0 and below 1"),
+    (guess(quantiles={"0.5": 1, "0.50": 2}), "invalid_estimate", "different"),
+    (guess(quantiles={"0.5": float("inf")}), "malformed", "it holds Infinity"),
+    (guess(cdf={"x": [1, 2], "p": [0.6, 0.4]}), "invalid_estimate", "must never fall"),
+    (guess(cdf={"x": [1, 2, 3], "p": [1]}), "invalid_estimate", "`p` for each `x`, not 1 for 3"),
+    (guess(cdf={"x": [1, 2]}), "invalid_field", "`cdf`: object missing required field `p`"),
+    (guess(bins={"edges": [1, 2], "p": [1, 1]}), "invalid_estimate", "one more of `edges`"),
+    (new(question_id="fresh", samples=[]), "invalid_estimate", "one number or more"),
+    (new(question_id="fresh", value=1e101), "invalid_estimate", "1e100"),
+    (number(question_id="fresh", title="?"), "unknown_question", "`outcomes` or `numeric`"),
+    (number(question_id="fresh", renames={"a": "b"}), "unknown_question", "'fresh' has no"),
+    (question(numeric={}), "invalid_field", "`outcomes` or `numeric`, not both"),
+    (question(thresholds=[1]), "outcomes_conflict", "`thresholds` does not fit"),
+    (number(outcomes=["a", "b"]), "outcomes_conflict", "`outcomes` does not fit"),
+    (number(question_id="q", numeric={}), "outcomes_conflict", "`numeric` does not fit"),
+    (number(numeric={"min": 100}), "invalid_field", "`min` below its `max`, not 100 and 100"),
+    (number(numeric={"max": 40}), "invalid_field", "`thresholds` must be"),
+    (number(numeric={"min": -1, "scale": "log"}), "invalid_field", "has a log scale"),
+    (number(numeric={"scale": "log"}), "outcomes_conflict", "some forecasts reach 0"),
+    (number(thresholds=[-1]), "invalid_field", "at least the question's `min`, 0, not -1"),
+    (number(thresholds=[100]), "invalid_field", "no value is above it"),
+    (number(thresholds=[1, 1.0]), "invalid_field", "the same number twice"),
+    (resolve(question_id="beds"), "invalid_field", "that is numeric: send `value`"),
+    (resolve(None, value=3), "invalid_field", "that has outcomes: send `outcome`"),
+    (resolve(None, question_id="beds", value=101), "invalid_field", "`max`, 100, not 101"),
+    (resolve(True, question_id="listed"), "unknown_outcome", "`outcome` names 'true'"),
+    (resolve(0, question_id="named"), "unknown_outcome", "`outcome` names '0'"),
+    (question(tags=["a", "a"]), "invalid_field", "`tags` has the same name twice"),
+    (question(None, renames={"yes": "no"}), "outcomes_conflict", "in use; to merge, use `removes`"),
+    (question(None, renames={"yse": "aye"}), "unknown_outcome", "`renames` names 'yse'"),
+    (question(None, renames={"yes": "a", "no": "a"}), "outcomes_conflict", "the same name"),
+    (question(None, removes={"yes": "no"}), "outcomes_conflict", "leave two outcomes"),
+    (number(question_id="three", removes={"d": "a"}), "unknown_outcome", "`removes` names 'd'"),
+    (number(question_id="three", removes={"a": "d"}), "unknown_outcome", "gives to 'd'"),
+    (number(question_id="three", removes={"a": "a"}), "outcomes_conflict", "nor an heir"),
+    ({"type": "forecaster", "forecaster_id": "ana"}, "invalid_field", "`factor` is missing"),
+    (forecast(type="forecaster", factor=0), "invalid_field", "`question_id` cannot be given"),
+    (new(probability=1, expires_at=1e300), "invalid_field", "`expires_at` must be RFC 3339"),
 ]
 LIMITS = {
+    "`event_id` has 257": (lambda n: new(probability=1, event_id="é" * n), 256),
+    "`tags`: expected `array` of length <= 32": (lambda n: question(tags=names(n)), 32),
+    "`thresholds`: expected `array` of length <= 32": (
+        lambda n: number(thresholds=[*range(n)]),
+        32,
+    ),
     "131,072 bytes": (padded, 128 * 1024),
     "128 levels": (nested, 128),
     "`question_id` has 257": (lambda n: new(probability=1, question_id="😀" * n), 256),
@@ -321,7 +391,8 @@ def check_survives(engine, values):
     """Whatever these are, each is counted, and a refused one leaves the stored state alone."""
     stored = engine.dump() | engine.take_changes()
     for value in values:
-        counts, refusals = feed(engine, value)
+        verdicts = feed(engine, value)
+        counts, refusals = verdicts.counts, verdicts.refusals
         assert counts.total() == 1
         before, stored = stored, stored | engine.take_changes()
         for _, reason, detail in refusals:

@@ -116,11 +116,11 @@ def test_retiring_changes_nothing_that_is_learned_and_a_resent_log_teaches_nothi
     assert len(retiring) < 40
     assert sums(posted(Engine.restore(stored, rules))) == sums(posted(keeping))
 
-    counts, refusals = feed(
+    verdicts = feed(
         retiring, *events[:700], forecast(question_id="q1", probability=1, ts=START + 999)
     )
-    assert counts["forecast", "accepted"] == counts["resolve", "accepted"] == 0
-    assert [refusal.reason for refusal in refusals] == ["retired"]
+    assert verdicts.counts["forecast", "accepted"] == verdicts.counts["resolve", "accepted"] == 0
+    assert [refusal.reason for refusal in verdicts.refusals] == ["retired"]
     assert retiring.leaderboard() == keeping.leaderboard()
 
     feed(retiring, erase(forecaster_id="f0", ts=START + 999))
@@ -135,7 +135,7 @@ def test_retiring_changes_nothing_that_is_learned_and_a_resent_log_teaches_nothi
 def test_state_stays_flat_as_questions_retire_and_are_erased(monkeypatch):
     monkeypatch.setattr(tombstones, "MOST_REMEMBERED", 200)
     monkeypatch.setattr(tombstones, "FORGOTTEN_AT_ONCE", 10)
-    monkeypatch.setattr(tombstones, "_block", lambda hashed: hashed[0] % 8 if hashed else 0)
+    monkeypatch.setattr(tombstones, "block_of", lambda hashed: hashed[0] % 8 if hashed else 0)
     engine, stored, histories, sizes = Engine(Rules(retire_after=300)), {}, Histories(), []
     for first in range(0, 12_000, 100):
         gone = [erase(question_id=f"q{first + n}", ts=START + first + 99) for n in range(30)]

@@ -215,6 +215,9 @@ class NumericReference(Reference):
     def review(self, name):
         self.for_each_part(name, lambda: Reference.review(self, name))
 
+    def forget_base(self, name):
+        self.for_each_part(name, lambda: Reference.forget_base(self, name))
+
     def close_alerts(self, name, reason):
         self.for_each_part(name, lambda: Reference.close_alerts(self, name, reason))
 

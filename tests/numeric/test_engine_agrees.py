@@ -18,7 +18,7 @@ from tests.core.test_engine_agrees import (
 from tests.numeric import plain
 from tests.numeric.reference import NumericReference, inward, outward
 from tests.numeric.streams import with_numbers
-from tests.streams import SHAPES, Shape, some_rules, stream, timed_rules
+from tests.streams import SHAPES, Shape, rules_for, some_rules, stream
 
 NEWEST = f"{__name__}:newest"
 
@@ -56,12 +56,13 @@ def check(events, rules, seed):
     return reference, verdicts
 
 
-@pytest.mark.parametrize("shape", ["mixed", "lifecycle", "revisions", "weighted", "timed"])
+@pytest.mark.parametrize(
+    "shape", ["mixed", "lifecycle", "revisions", "weighted", "timed", "platform"]
+)
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_on_numeric_questions(shape, seed):
     seed = f"numeric {shape} {seed}"
-    rules = timed_rules(seed) if SHAPES[shape].timed else some_rules(seed)
-    check(numeric_stream(seed, SHAPES[shape]), rules, seed)
+    check(numeric_stream(seed, SHAPES[shape]), rules_for(seed, SHAPES[shape]), seed)
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -36,7 +36,6 @@ from hullwatch.engine.store.format import MANIFEST, DamagedStateError, NewerForm
 from hullwatch.engine.store.histories import Histories
 from hullwatch.engine.store.writing import StateWriter
 from hullwatch.events import MAX_OUTCOMES
-from hullwatch.events import Question as Declaration
 from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings, ranking, sums
@@ -254,10 +253,7 @@ class Engine:
         A short event can cause a long record, so a batch's own size says little.
         """
         questions = self._context.questions
-        declared = [
-            len(e.outcomes or ()) for e in batch.others.values() if isinstance(e, Declaration)
-        ]
-        width = max(questions.widest, int(batch.estimates[2].max(initial=0)), *declared)
+        width = max(questions.widest, batch.widest)
         text = max(questions.longest, int(batch.values.lengths.max(initial=0)))
         record = RECORD_BYTES // 2 + OUTCOME_BYTES * min(width, MAX_OUTCOMES) + 2 * text
         return max(most_bytes // (2 * record), 1)

@@ -13,24 +13,28 @@ import msgspec
 import numpy as np
 
 from hullwatch import times
-from hullwatch._native.arrays import Flags, Floats, Integers
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch._native.packing import pack
 from hullwatch._native.spans import Spans
 from hullwatch.events import (
     MAX_EVENT_BYTES,
     MAX_NESTING,
+    NUMERIC_WIDTH,
     Erase,
     Event,
     Forecast,
     Forecaster,
+    Name,
+    Question,
     RefusalError,
     Tick,
     Type,
     Unusable,
+    width_of,
 )
 from hullwatch.ingest import columns, framing
-from hullwatch.ingest.columns import TYPE_NAMES, Columns
-from hullwatch.ingest.parsing import ERRORS, parse
+from hullwatch.ingest.columns import TYPE_NAMES, Columns, Glance
+from hullwatch.ingest.parsing import ERRORS, parse, unknown_field
 from hullwatch.times import CLOCK_SLACK, NO_TIME
 
 
@@ -38,14 +42,13 @@ class Batch:
     """Events in arrival order. `others` holds, by position, each whose form is OTHER."""
 
     def __init__(self, values: Spans, read: Columns, others: dict[int, Event]) -> None:
-        self.values, self._columns, self.others = values, read, others
+        self.values, self.columns, self.others = values, read, others
         table = read.table
         self.types, self.forms = table[columns.TYPE], table[columns.FORM]
         self.times = table[columns.TIME]  # NO_TIME with no `ts`, until the caller fills it in
         # An id is empty where the event has none.
         self.question_ids = self._texts(columns.QUESTION)
         self.forecaster_ids = self._texts(columns.FORECASTER)
-        self.event_ids = self._texts(columns.EVENT)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -58,33 +61,53 @@ class Batch:
 
     @property
     def undated(self) -> Flags:
-        undated: Flags = self._columns.table[columns.CLOCK] == columns.UNDATED
+        undated: Flags = self.columns.table[columns.CLOCK] == columns.UNDATED
         return undated
-
-    @property
-    def weights(self) -> Floats:
-        weights: Floats = self._columns.table[columns.WEIGHT].view(np.float64)
-        return weights
-
-    @property
-    def estimates(self) -> tuple[Floats, Integers, Integers]:
-        """Numbers, and each event's start and length among them."""
-        table, _, numbers = self._columns
-        return numbers, table[columns.ESTIMATE], table[columns.LENGTH]
 
     @property
     def names(self) -> Spans:
         """Those that go with a NAMED estimate's numbers."""
         return self._texts(columns.NAMES)
 
+    @property
+    def event_ids(self) -> Spans:
+        return self._texts(columns.EVENT)
+
+    @property
+    def groups(self) -> Spans:
+        return self._texts(columns.GROUP)
+
+    @property
+    def expiring(self) -> Flags:
+        expiring: Flags = self.columns.table[columns.EXPIRY_CLOCK] != columns.UNDATED
+        return expiring
+
+    def drop_expiries(self) -> None:
+        self.columns.table[columns.EXPIRY_CLOCK] = columns.UNDATED
+
+    @property
+    def widest(self) -> int:
+        """At least as many outcomes as any question that these events begin or widen."""
+        lengths = self.columns.table[columns.LENGTH]
+        widest = int(lengths.max(initial=0))
+        if widest > NUMERIC_WIDTH:
+            numeric = (self.forms > columns.LISTED) & (self.forms < columns.AFFIRMED)
+            widest = int(lengths.max(initial=NUMERIC_WIDTH, where=~numeric))
+        declared = (e for e in self.others.values() if isinstance(e, Question))
+        return max(widest, *(width_of(e.outcomes, e.thresholds) for e in declared), 0)
+
+    def unknown_fields(self) -> dict[int, RefusalError]:
+        """What the rule `strict` has against each usable event."""
+        kinds = map(TYPE_NAMES.__getitem__, self.types.tolist())
+        errors = enumerate(map(unknown_field, self.values, kinds))
+        return {i: e for i, e in errors if e and not isinstance(self.others.get(i), Unusable)}
+
     def select(self, positions: Integers) -> Self:
-        table = self._columns.table.take(positions, axis=1)
+        table = self.columns.table.take(positions, axis=1)
         places = np.flatnonzero(table[columns.FORM] == columns.OTHER)
         events = map(self.others.__getitem__, positions[places].tolist())
         others = dict(zip(places.tolist(), events, strict=True))
-        return type(self)(
-            self.values.select(positions), self._columns._replace(table=table), others
-        )
+        return type(self)(self.values.select(positions), self.columns._replace(table=table), others)
 
     def refuse(self, position: int, error: RefusalError) -> None:
         self._drop(position, Unusable(TYPE_NAMES[self.types[position]], error.reason, error.detail))
@@ -127,18 +150,17 @@ class Batch:
         return {i: event for i, event in sorted(self.others.items()) if isinstance(event, Unusable)}
 
     def _texts(self, row: int) -> Spans:
-        table, text, _ = self._columns
+        table, text, _ = self.columns
         return Spans(text, table[row], table[row + 1])
 
     def _drop(self, i: int, event: Unusable) -> None:
         self.others[i], self.types[i] = event, TYPE_NAMES.index(event.type)
         self.forms[i], self.times[i] = columns.OTHER, NO_TIME
-        self.question_ids.lengths[i] = self.forecaster_ids.lengths[i] = self.event_ids.lengths[
-            i
-        ] = 0
+        for row in columns.QUESTION, columns.FORECASTER, columns.EVENT:
+            self.columns.table[row + 1, i] = 0
 
 
-_FORECASTS = msgspec.json.Decoder(Forecast)
+_GLANCES = msgspec.json.Decoder(Glance)
 _GLANCE_ERRORS = (*ERRORS, OverflowError)  # in packing a huge integer, or an extreme time
 _LINES_A_GLANCE = 256  # their objects stay in the cache, and one bad line has them decoded again
 _OVER_A_LIMIT = {
@@ -163,10 +185,14 @@ def decode(records: Sequence[bytes] | Spans) -> Batch:
             batch.others[i] = event = misfits.get(i) or parse(value, TYPE_NAMES[kind])
             if isinstance(event, Unusable):
                 batch._drop(i, event)
-    stamps = batch.times
-    wild = ((stamps < times.EARLIEST) & (stamps != NO_TIME)) | (stamps > times.LATEST)
-    for i in wild.nonzero()[0].tolist():
-        batch.refuse(i, times.out_of_range("ts"))
+    for field, row in ("ts", columns.TIME), ("expires_at", columns.EXPIRY):
+        stamps, clocks = read.table[row : row + 2]
+        if clocks.any():
+            wild = (stamps < times.EARLIEST) | (stamps > times.LATEST)
+            for i in (
+                (wild & (stamps != NO_TIME) & (clocks != columns.UNDATED)).nonzero()[0].tolist()
+            ):
+                batch.refuse(i, times.out_of_range(field))
     return batch
 
 
@@ -175,23 +201,29 @@ def _glances(lines: framing.Lines, values: Spans, misfits: dict[int, Event]) -> 
     for first in range(0, len(values), _LINES_A_GLANCE):
         bounds = lines.bounds[first : first + _LINES_A_GLANCE + 1]
         with contextlib.suppress(*_GLANCE_ERRORS):
-            some = _FORECASTS.decode_lines(lines.text[bounds[0] : bounds[-1]])
+            some = _GLANCES.decode_lines(lines.text[bounds[0] : bounds[-1]])
             if len(some) == len(bounds) - 1:
                 yield pack(some)
                 continue
         for i, (start, stop) in enumerate(pairwise(bounds.tolist()), first):
             try:
-                yield pack([_FORECASTS.decode(lines.text[start:stop])])
+                yield pack([_GLANCES.decode(lines.text[start:stop])])
             except _GLANCE_ERRORS:
                 misfits[i] = event = parse(values[i])
                 yield pack([_stand_in(event)])
 
 
 def _stand_in(event: Event) -> Forecast:
-    """What the columns have to know of an event."""
+    """What the columns have to know of an event. Names become text: a huge integer cannot pack."""
     if isinstance(event, Unusable):
         return Forecast()
     ids = f"{event.question_id}", f"{event.forecaster_id}"
-    weight = event.weight if isinstance(event, Forecast) else None
-    event_id = None if event.event_id is None else f"{event.event_id}"
-    return Forecast(cast(Type, event.type), *ids, ts=event.ts, weight=weight, event_id=event_id)
+    stand_in = Forecast(cast(Type, event.type), *ids, ts=event.ts, event_id=_text(event.event_id))
+    if isinstance(event, Forecast):
+        stand_in.weight, stand_in.expires_at = event.weight, event.expires_at
+        stand_in.group = _text(event.group)
+    return stand_in
+
+
+def _text(name: Name | None) -> str | None:
+    return None if name is None else f"{name}"

@@ -1,8 +1,10 @@
-"""Turn packed `Forecast`s into columns, which say all there is to know of most events."""
+"""Turn packed `Glance`s into columns, which say all there is to know of most events."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from hullwatch import times
@@ -12,21 +14,33 @@ from hullwatch._native.compiled import codes, hot, inner, kernel, whole
 from hullwatch._native.packing import big_endian, byte_at, open_container, open_text
 from hullwatch._native.printing import put, put_count
 from hullwatch._native.spans import Bytes, Spans
-from hullwatch.events import MAX_NAME, TYPES, Forecast
+from hullwatch.events import CATEGORICAL_ESTIMATES, MAX_NAME, NUMERIC_ESTIMATES, TYPES, Forecast
+from hullwatch.ingest import decimals
+from hullwatch.numeric.conversions import BINS, CDF, POINT, QUANTILES, SAMPLES
+from hullwatch.pools import borda_share
 from hullwatch.times import NO_TIME, SECOND
 
-# The table's rows. WEIGHT holds a float's bits. Each of the next five has a start, in the text or
-# the numbers, and in the row after it a length.
-TYPE, FORM, TIME, CLOCK, WEIGHT = codes(0, 5)
-QUESTION, FORECASTER, EVENT, NAMES, ESTIMATE = codes(5, 15)[::2]
+# The table's rows. WEIGHT holds a float's bits. The row after a time says how that was given.
+TYPE, FORM, WEIGHT, TIME, CLOCK, EXPIRY, EXPIRY_CLOCK = codes(0, 7)
+UNDATED, EXACT, NUMBER, NAIVE = codes(0, 4)
+# Each of these has a start, in the text or the numbers, and in the row after it a length.
+QUESTION, FORECASTER, EVENT, GROUP, NAMES, ESTIMATE = codes(7, 19)[::2]
 LENGTH = ESTIMATE + 1
 TYPE_NAMES = (*TYPES, "unknown")
-# LISTED: a list of probabilities. NAMED: an object of them, with its names packed end to end.
-# AFFIRMED: a `probability`, as the numbers p, 1 − p and p again.
-# OTHER: the columns give its type, ids, time and weight; for the rest it is read by itself.
-FORMS = LISTED, NAMED, AFFIRMED, WITHDRAWN, OTHER = codes(0, 5)
-MOST_NAME_BYTES = 4096  # of a NAMED estimate
-UNDATED, EXACT, NUMBER, NAIVE = codes(0, 4)  # how it gave its time
+
+# An event's form is a numeric estimate's, with its numbers as `conversions` takes them, or:
+LISTED = whole(0)  # a list of probabilities
+AFFIRMED = whole(POINT + 1)  # a `probability`, as the numbers p, 1 − p and p again
+NAMED = whole(POINT + 2)  # an object of them or a `choice`, with its names packed end to end
+RANKED = whole(POINT + 3)  # the same for a `ranking`
+WITHDRAWN, TICKED = codes(POINT + 4, POINT + 6)
+OTHER = whole(POINT + 6)  # the columns give all but the estimate and what only its type has
+
+
+class Glance(Forecast, gc=False):
+    """Any event, taken as a forecast."""
+
+    quantiles: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]  # for `decimals`
 
 
 def _tags(names: Iterable[str]) -> dict[str, int]:
@@ -38,15 +52,18 @@ def _tags(names: Iterable[str]) -> dict[str, int]:
 
 
 # Every field that `Forecast` declares is told from these. An event with any other is OTHER.
-_FIELD_TAGS = _tags(Forecast.__struct_fields__)
-_TYPE, _TS, _WEIGHT = _FIELD_TAGS["type"], _FIELD_TAGS["ts"], _FIELD_TAGS["weight"]
-_QUESTION_ID, _FORECASTER_ID = _FIELD_TAGS["question_id"], _FIELD_TAGS["forecaster_id"]
-_PROBABILITIES, _PROBABILITY = _FIELD_TAGS["probabilities"], _FIELD_TAGS["probability"]
-_EVENT_ID = _FIELD_TAGS["event_id"]
+_TAGS = _tags(Forecast.__struct_fields__)
+_TYPE, _TS, _WEIGHT, _EXPIRES_AT = (_TAGS[name] for name in ("type", "ts", "weight", "expires_at"))
+_QUESTION_ID, _FORECASTER_ID = _TAGS["question_id"], _TAGS["forecaster_id"]
+_EVENT_ID, _GROUP = _TAGS["event_id"], _TAGS["group"]
+_PROBABILITIES, _PROBABILITY, _CHOICE, _RANKING = (_TAGS[name] for name in CATEGORICAL_ESTIMATES)
+_QUANTILES, _CDF, _BINS, _SAMPLES, _VALUE = (_TAGS[name] for name in NUMERIC_ESTIMATES)
 _TYPE_TAGS = np.array(list(_tags(TYPES).values()))
 _FORECAST, _WITHDRAW, ERASE, TICK = map(TYPE_NAMES.index, ["forecast", "withdraw", "erase", "tick"])
 FACTOR = TYPE_NAMES.index("forecaster")
-_ONE = int(np.float64(1).view(np.int64))
+_ONE, _NAN = np.array([1, math.nan]).view(np.int64).tolist()
+_NULL = ord("n")  # as JSON begins it
+_NO_ESTIMATE = whole(-1)  # in place of a form
 
 
 class Columns(NamedTuple):
@@ -56,22 +73,25 @@ class Columns(NamedTuple):
 
 
 def read(packed: bytes, count: int) -> Columns:
-    """Read arrays of packed forecasts. A time that is out of range stays so, but not exactly."""
-    table, text = np.zeros((LENGTH + 1, count), np.int64), np.empty(len(packed), np.uint8)
-    numbers = np.empty(len(packed) // 7)
+    """Read arrays of packed glances. A time that is out of range stays so, but not exactly."""
+    table = np.zeros((LENGTH + 1, count), np.int64)
+    # One byte can be an integer in a ranking, which takes a number and four bytes of text.
+    text, numbers = np.empty(4 * len(packed), np.uint8), np.empty(len(packed))
     data, bits = np.frombuffer(packed, np.uint8), numbers.view(np.int64)
     text_size, numbers_size, exact = _read(data, table, text, numbers, bits)
     if not exact:
         _finish_times(packed, table[TIME], table[CLOCK])
-    return Columns(table, text[:text_size].tobytes(), numbers[:numbers_size])
+        _finish_times(packed, table[EXPIRY], table[EXPIRY_CLOCK])
+    return Columns(table, text[:text_size].tobytes(), numbers[:numbers_size].copy())
 
 
 def _finish_times(packed: bytes, stamps: Integers, clocks: Integers) -> None:
-    numbers, naive = clocks == NUMBER, clocks == NAIVE
-    seconds = times.unix_seconds(stamps[numbers].view(np.float64)).clip(-1e12, 1e12)
-    stamps[numbers] = (seconds * SECOND).round()
-    texts = Spans(packed, stamps[naive] >> 5, stamps[naive] & 0x1F)
-    stamps[naive] = np.array(list(texts), "datetime64[us]").view(np.int64)
+    if len(numbers := (clocks == NUMBER).nonzero()[0]):
+        seconds = times.unix_seconds(stamps[numbers].view(np.float64)).clip(-1e12, 1e12)
+        stamps[numbers] = (seconds * SECOND).round()
+    if len(naive := (clocks == NAIVE).nonzero()[0]):
+        texts = Spans(packed, stamps[naive] >> 5, stamps[naive] & 0x1F)
+        stamps[naive] = np.array(list(texts), "datetime64[us]").view(np.int64)
 
 
 @kernel
@@ -84,62 +104,123 @@ def _read(
         while not left:
             left, at = open_container(data, at)
         fields, at = open_container(data, at)
-        event, form, estimates, left = table[:, i], OTHER, 0, left - 1
-        familiar = True
+        event, form, left = table[:, i], _NO_ESTIMATE, left - 1
         event[TIME], event[ESTIMATE], event[WEIGHT] = NO_TIME, numbers_at, _ONE
         for _ in range(fields):
             field, at = _read_tag(data, at)
-            if field in (_QUESTION_ID, _FORECASTER_ID, _EVENT_ID):
-                row = (
-                    QUESTION
-                    if field == _QUESTION_ID
-                    else FORECASTER
-                    if field == _FORECASTER_ID
-                    else EVENT
-                )
+            row = _row_of_name(field)
+            if row:
                 at, stop = _read_id(data, at, text, text_at)
                 event[row], event[row + 1], text_at = text_at, stop - text_at, stop
-            elif field == _PROBABILITIES:
-                form = LISTED if packing.is_array(byte_at(data, at)) else NAMED
-                event[NAMES], (event[LENGTH], at) = text_at, open_container(data, at)
-                for _ in range(event[LENGTH]):
-                    if form == NAMED:
-                        start, at = at, open_text(data, at)[1]
-                        text_at = put(text, text_at, data[start:at])
-                    if data[at] == packing.FLOAT64:
-                        bits[numbers_at] = big_endian(data, at + 1, whole(8))
-                        at, numbers_at = at + 9, numbers_at + 1
-                    else:
-                        at, familiar = packing.skip(data, at, whole(1)), False
-                event[NAMES + 1], estimates = text_at - event[NAMES], estimates + 1
-            elif field == _TS:
-                event[TIME], event[CLOCK], at = _read_time(data, at)
-                exact &= event[CLOCK] == EXACT
-            elif field == _PROBABILITY and data[at] == packing.FLOAT64:
-                bits[numbers_at] = bits[numbers_at + 2] = big_endian(data, at + 1, whole(8))
-                numbers[numbers_at + 1] = 1 - numbers[numbers_at]
-                at, numbers_at, event[LENGTH] = at + 9, numbers_at + 3, 2
-                form, estimates = AFFIRMED, estimates + 1
-            elif field == _WEIGHT and data[at] == packing.FLOAT64:
-                event[WEIGHT], at = big_endian(data, at + 1, whole(8)), at + 9
+            elif field in (_TS, _EXPIRES_AT):
+                row = TIME if field == _TS else EXPIRY
+                event[row], event[row + 1], at = _read_time(data, at)
+                exact &= event[row + 1] == EXACT
             elif field == _TYPE:
                 event[TYPE], at = _read_type(data, at)
+            elif field == _WEIGHT and data[at] == packing.FLOAT64:
+                event[WEIGHT], at = big_endian(data, at + 1, whole(8)), at + 9
             else:
-                at, familiar = packing.skip(data, at, whole(1)), False
-        event[FORM] = _settle(event, form if familiar and estimates == 1 else OTHER)
+                if field == _PROBABILITIES and packing.is_array(byte_at(data, at)):
+                    count, at = _read_floats(data, at, bits[numbers_at:])
+                    given, names = LISTED, whole(0)
+                else:
+                    room = text[text_at:], numbers[numbers_at:], bits[numbers_at:]
+                    given, count, names, at = _read_estimate(field, data, at, *room)
+                if given != _NO_ESTIMATE:
+                    form = given if form == _NO_ESTIMATE and count >= 0 else OTHER
+                    event[NAMES], event[NAMES + 1], event[LENGTH] = text_at, names, max(count, 0)
+                    text_at += names
+                    numbers_at += event[LENGTH] + (given == AFFIRMED)
+        event[FORM] = _settle(event, form)
     return text_at, numbers_at, exact
+
+
+@hot
+def _row_of_name(field: int) -> int:
+    """Or 0, for a field that holds no name."""
+    if field in (_QUESTION_ID, _FORECASTER_ID):
+        return QUESTION if field == _QUESTION_ID else FORECASTER
+    return EVENT if field == _EVENT_ID else GROUP if field == _GROUP else 0
 
 
 @hot
 def _settle(event: Integers, form: int) -> int:
     """The event's form. Fields that its type does not have are dropped."""
     if event[TYPE] != _FORECAST:
-        form = WITHDRAWN if event[TYPE] == _WITHDRAW else OTHER
-        event[LENGTH], event[WEIGHT] = 0, _ONE
+        form = WITHDRAWN if event[TYPE] == _WITHDRAW else TICKED if event[TYPE] == TICK else OTHER
+        event[LENGTH], event[GROUP + 1], event[EXPIRY_CLOCK], event[WEIGHT] = 0, 0, UNDATED, _ONE
         event[FORECASTER + 1] *= event[TYPE] in (_WITHDRAW, ERASE, FACTOR)
-    named = 0 < event[QUESTION + 1] <= MAX_NAME and 0 < event[FORECASTER + 1] <= MAX_NAME
-    short = event[EVENT + 1] <= MAX_NAME and event[NAMES + 1] <= MOST_NAME_BYTES
-    return form if named and short else OTHER
+    named = event[QUESTION + 1] > 0 and (event[FORECASTER + 1] > 0 or form == TICKED)
+    longest = max(event[QUESTION + 1], event[FORECASTER + 1], event[EVENT + 1], event[GROUP + 1])
+    return form if named and longest <= MAX_NAME and form != _NO_ESTIMATE else OTHER
+
+
+@inner
+def _read_estimate(
+    field: int, data: Bytes, at: int, text: Bytes, numbers: Floats, bits: Integers
+) -> tuple[int, int, int, int]:
+    """Its form, how many numbers and bytes of names it has, and where it ends.
+
+    The count of numbers is negative where they are not as expected.
+    """
+    none = whole(0)
+    if field in (_PROBABILITY, _VALUE) and data[at] == packing.FLOAT64:
+        bits[0] = bits[2] = big_endian(data, at + 1, whole(8))
+        numbers[1] = 1 - numbers[0]
+        return (POINT, 1, none, at + 9) if field == _VALUE else (AFFIRMED, 2, none, at + 9)
+    if field == _QUANTILES:
+        count, stop = decimals.read_pairs(data, at, numbers)
+        return (
+            QUANTILES if count else _NO_ESTIMATE if data[at] == _NULL else OTHER,
+            count,
+            none,
+            stop,
+        )
+    if field == _SAMPLES:
+        count, at = _read_floats(data, at, bits)
+        return SAMPLES, count, none, at
+    if field in (_CDF, _BINS):  # a map of two lists
+        first, at = _read_floats(data, open_text(data, at + 1)[1], bits)
+        second, at = _read_floats(data, open_text(data, at)[1], bits[max(first, 0) :])
+        count = first + second if first == second + (field == _BINS) else -1
+        return CDF if field == _CDF else BINS, count, none, at
+    if field not in (_PROBABILITIES, _CHOICE, _RANKING):
+        return OTHER, none, none, packing.skip(data, at, whole(1))
+    count, at = (whole(1), at) if field == _CHOICE else open_container(data, at)
+    names = none
+    for j in range(count):
+        at, names = _read_name(data, at, text, names)
+        if field == _PROBABILITIES:
+            bits[j], at = big_endian(data, at + 1, whole(8)), at + 9
+        else:
+            numbers[j] = 1.0 if count == 1 else borda_share(float(count - 1 - j), count)
+    return RANKED if field == _RANKING else NAMED, count, names, at
+
+
+@hot
+def _read_floats(data: Bytes, at: int, bits: Integers) -> tuple[int, int]:
+    """A list, with NaN for a null. Return its length, or -1 with other items, and where it ends."""
+    count, at = open_container(data, at)
+    for j in range(count):
+        if data[at] == packing.FLOAT64:
+            bits[j], at = big_endian(data, at + 1, whole(8)), at + 9
+        elif data[at] == packing.NIL:
+            bits[j], at = _NAN, at + 1
+        else:
+            return -1, packing.skip(data, at, count - j)
+    return count, at
+
+
+@hot
+def _read_name(data: Bytes, at: int, text: Bytes, text_at: int) -> tuple[int, int]:
+    """Like `_read_id`, but as a packed string."""
+    if packing.is_text(byte_at(data, at)):
+        stop = open_text(data, at)[1]
+        return stop, put(text, text_at, data[at:stop])
+    at, stop = _read_id(data, at, text, text_at + 1)
+    text[text_at] = packing.FIXSTR + stop - text_at - 1
+    return at, stop
 
 
 @hot

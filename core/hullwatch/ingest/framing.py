@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hullwatch._native.arrays import Integers, copy_many
-from hullwatch._native.compiled import hot, inner, kernel
+from hullwatch._native.compiled import hot, inner, kernel, wide
 from hullwatch._native.spans import Bytes, Spans
 from hullwatch.events import MAX_EVENT_BYTES, MAX_NESTING
 
@@ -65,8 +65,18 @@ def _is_space(byte: int) -> bool:
     return byte == 0x20 or byte == 0x0A or byte == 0x0D or byte == 0x09
 
 
+@wide
+def _openings(value: Bytes) -> int:
+    count = np.int32(0)
+    for at in range(len(value)):
+        count = np.int32(count + ((value[at] == _OPEN) | (value[at] == _OPEN_LIST)))
+    return int(count)
+
+
 @inner
 def _too_deep(value: Bytes) -> bool:
+    if _openings(value) <= MAX_NESTING:
+        return False
     depth, quoted, escaped = 0, False, False
     for at in range(len(value)):
         byte = value[at]

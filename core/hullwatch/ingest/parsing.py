@@ -6,6 +6,7 @@ import json
 import re
 from datetime import datetime
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 from msgspec import UNSET
@@ -14,12 +15,16 @@ from hullwatch import times
 from hullwatch.events import (
     ESTIMATES,
     MAX_NAME,
+    RECEIVED_FIELD,
     TYPES,
+    Bins,
+    Cdf,
     Erase,
     Event,
     Forecast,
     Forecaster,
     Name,
+    Quantity,
     Question,
     RefusalError,
     Resolve,
@@ -38,6 +43,9 @@ ERRORS = (msgspec.DecodeError, UnicodeDecodeError)
 _as_typed = msgspec.json.Decoder(_Typed).decode
 _DECODERS = {name: msgspec.json.Decoder(struct).decode for name, struct in TYPES.items()}
 _estimates_of = attrgetter(*ESTIMATES)
+_UNKNOWN_FIELD = re.compile(
+    r"Object contains unknown field `(.*?)`(?: - at `\$\.(\w+)`)?", re.DOTALL
+)
 _NOT_FINITE = re.compile(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,\]}]")
 
 
@@ -59,6 +67,37 @@ def parse(value: bytes, glanced: str | None = None) -> Event:
     except ERRORS as error:
         return _undecodable(kind, error, value)
     return event
+
+
+def _strict(struct: type[msgspec.Struct], *more: str) -> type[msgspec.Struct]:
+    """One that takes any value for these fields, and no others."""
+    fields: list[tuple[str, Any, Any]] = [
+        (name, _strict(_NESTED[name]) | None if name in _NESTED else msgspec.Raw, None)
+        for name in dict.fromkeys([*more, *struct.__struct_fields__])
+    ]
+    return msgspec.defstruct(struct.__name__, fields, forbid_unknown_fields=True, gc=False)
+
+
+_NESTED: dict[str, type[msgspec.Struct]] = {"cdf": Cdf, "bins": Bins, "numeric": Quantity}
+_STRICT_DECODERS = {
+    name: msgspec.json.Decoder(
+        _strict(struct, "type", *[RECEIVED_FIELD] * (struct is Resolve))
+    ).decode
+    for name, struct in TYPES.items()
+}
+
+
+def unknown_field(value: bytes, kind: str) -> RefusalError | None:
+    """For a usable event of this type."""
+    try:
+        if kind in _STRICT_DECODERS:
+            _STRICT_DECODERS[kind](value)
+    except ERRORS as error:
+        found = _UNKNOWN_FIELD.fullmatch(str(error))
+        name = quoted(found[1]) if found else "a name that is not UTF-8"
+        owner = f"`{found[2]}`" if found and found[2] else f"a `{kind}` event"
+        return RefusalError("invalid_field", f"{name} is no field of {owner}, and `strict` is on")
+    return None
 
 
 def identify(value: bytes) -> tuple[str, str]:

@@ -17,12 +17,18 @@ from hullwatch.events import (
     TYPES,
 )
 from hullwatch.records import Aggregate, Alert, Receipt
+from hullwatch.standings import ForecasterScore
 from hullwatch_worker.schemas.meanings import meaning
 
 Schema = dict[str, Any]
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
-RECORDS = {"Aggregate": Aggregate, "Alert": Alert, "Receipt": Receipt}
+RECORDS = {
+    "Aggregate": Aggregate,
+    "Alert": Alert,
+    "Receipt": Receipt,
+    "ForecasterScore": ForecasterScore,
+}
 PROBABILITY = {"minimum": -TOLERANCE, "maximum": 1 + TOLERANCE}
 VALUE = {"minimum": -MAX_VALUE, "maximum": MAX_VALUE}
 NAME = {"minLength": 1, "maxLength": MAX_NAME}

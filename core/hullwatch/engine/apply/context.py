@@ -13,7 +13,8 @@ from hullwatch.engine.publish import snapshots
 from hullwatch.engine.publish.own_pools import OwnPools
 from hullwatch.engine.publish.rendering import Rendered, Renderer
 from hullwatch.engine.state import layout, tallies, weighing
-from hullwatch.engine.state.catalog import Forecasters, Questions
+from hullwatch.engine.state.catalog import Description, Forecasters, Questions
+from hullwatch.engine.state.factors import Factors
 from hullwatch.engine.state.layout import Question
 from hullwatch.engine.state.memory import STEP_WORDS, Memory
 from hullwatch.engine.state.scorebook import Scorebook
@@ -48,6 +49,7 @@ class Context:
         control.expire_after = durations.get("expire_after", NEVER)
         control.close_after = durations.get("close_after", NEVER)
         control.retire_after = durations.get("retire_after", NEVER)
+        control.late_after = durations.get("late_after", NEVER)
         control.close_at_crowd = rules.close_at_crowd or NEVER
         control.move, control.kinds_on[:] = (
             rules.move,
@@ -58,6 +60,7 @@ class Context:
         self.forecasters = Forecasters()
         self.erasures, self.retirements = Tombstones(), Tombstones()
         self.scorebook = Scorebook(rules.numbers_fingerprint if rules.publish_scores else None)
+        self.factors = Factors()
         self.renderer = Renderer(rules)
         self.rendering: list[Callable[[], Rendered]] = []
         self.rendering_bytes = 0
@@ -77,10 +80,15 @@ class Context:
             questions=len(self.questions.descriptions), forecasters=len(self.forecasters.ids)
         )
 
+    def factor_of(self, forecaster_id: str) -> float:
+        """An event's, or else the rules'."""
+        given = self.factors.get(forecaster_id)
+        return self.rules.weights.forecasters.get(forecaster_id, 1.0) if given is None else given
+
     def weigh(self, numbers: list[int]) -> None:
         """Set the factors of forecasters who have just been given these numbers."""
-        factors, ids = self.rules.weights.forecasters, self.forecasters.ids
-        given = [factors.get(ids[number], 1.0) for number in numbers] if factors else 1.0
+        ids, anyone = self.forecasters.ids, self.factors.blocks or self.rules.weights.forecasters
+        given = [self.factor_of(ids[number]) for number in numbers] if anyone else 1.0
         self.memory.forecasters["factor"][numbers] = given
         self.memory.forecasters["heard"][numbers] = self.memory.forecasters["links"][numbers] = 0
 
@@ -118,13 +126,21 @@ class Context:
             self.exchange.start_over(self.memory)
         self.set_aside, self.retaught = set(), 0
 
-    def render(self) -> None:
-        """Begin to make records of the snapshots, before their descriptions can change."""
+    def render(self, earlier: dict[int, Description] | None = None) -> None:
+        """Begin to make records of the snapshots, before their descriptions can change.
+
+        `earlier` has, by position, the description of each snapshot whose question's already has.
+        """
         control = self.memory.control
         if control.snapshots:
             taken = self.memory.snapshots[: control.snapshots]
             figures = self.memory.figures[: control.figures]
-            render, size = self.renderer.prepare(taken, figures, self.questions.descriptions)
+            texts = self.questions.descriptions
+            if earlier:
+                numbers = taken["question"].tolist()
+                texts = [earlier.get(i) or texts[number] for i, number in enumerate(numbers)]
+                taken["question"] = np.arange(len(taken))
+            render, size = self.renderer.prepare(taken, figures, texts)
             self.rendering_bytes += size
             aside = len(taken) >= WORTH_A_THREAD
             self.rendering.append(background.queue(render) if aside else render)

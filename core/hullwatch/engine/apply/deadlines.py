@@ -1,4 +1,4 @@
-"""What time does to a question: expiry, closing, the end of an embargo, and retirement.
+"""What time does to a question: expiry, closing, the end of an embargo, finality, and retirement.
 
 A question's `due` is the earliest of these. `steps` passes them one at a time, each as at its own
 time, before any later event. All that falls due at one instant makes one version.
@@ -17,6 +17,7 @@ from hullwatch.engine.state.layout import (
     Question,
     State,
     after,
+    cutoff_of,
 )
 from hullwatch.times import NEVER, NO_TIME
 
@@ -26,7 +27,9 @@ _RETIRED_FLAG = TOUCHED_FLAGS.index("retired")
 @hot
 def schedule(state: State, question: Question) -> None:
     """Call after anything that may have changed its deadlines."""
-    due = min(_next_change(state, question), _retirement(state, question))
+    due = min(
+        _next_change(state, question), _finality(state, question), _retirement(state, question)
+    )
     if question.retired:
         due = NEVER
     if due != question.due:
@@ -38,6 +41,9 @@ def schedule(state: State, question: Question) -> None:
 def pass_next(state: State, question: Question) -> bool:
     """Say whether the question has gained a version, and not been retired."""
     due = question.due
+    if due == _finality(state, question):  # which shows in no record, and so makes no version
+        question.final = question.unsaved = True
+        return False
     if due < _next_change(state, question):
         _retire(state, question)
         return False
@@ -56,6 +62,14 @@ def _next_change(state: State, question: Question) -> int:
     if question.status == OPEN and not question.closed:
         due = min(due, question.closes_at)
     return min(due, question.reveal_at) if question.embargoed else due
+
+
+@hot
+def _finality(state: State, question: Question) -> int:
+    """When the rule `late_after` bars every forecast, however quiet the question has been."""
+    if question.final or cutoff_of(question) == NEVER:
+        return NEVER
+    return after(cutoff_of(question), state.control[0].late_after)
 
 
 @hot

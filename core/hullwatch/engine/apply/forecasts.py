@@ -10,6 +10,7 @@ from hullwatch.engine.state.layout import (
     ACCEPTED,
     AFTER_CLOSING,
     AFTER_RESOLUTION,
+    BACKDATED,
     CROWD_FULL,
     FORECAST,
     FORECAST_ROW,
@@ -26,12 +27,13 @@ from hullwatch.engine.state.layout import (
     Question,
     Seat,
     State,
+    after,
     cutoff_of,
     estimate_words,
 )
 from hullwatch.events import MAX_CROWD
 from hullwatch.numeric.conversions import convert
-from hullwatch.times import DAY, NO_TIME
+from hullwatch.times import DAY, NEVER, NO_TIME
 
 
 @hot
@@ -46,6 +48,10 @@ def take(state: State, question: Question, operation: Operation, given: Floats) 
     if operation.ts > cutoff:
         operation.limit = cutoff
         return AFTER_CLOSING if question.closes_at < question.resolved_at else AFTER_RESOLUTION
+    reached = NEVER if question.final else question.ts
+    if after(operation.ts, state.control[0].late_after) < reached:
+        operation.limit = reached
+        return BACKDATED
 
     forecaster = int(operation.forecaster)
     if seats.is_crowded(question):

@@ -6,24 +6,38 @@ Names are resolved here, in order, since an event can change the outcomes that t
 
 import heapq
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from msgspec import UNSET, UnsetType
+from msgspec import UNSET
 
 from hullwatch import times
 from hullwatch._native.arrays import Flags, Floats
 from hullwatch._native.spans import Spans
 from hullwatch._native.structs import Structs
-from hullwatch.engine.apply import erasure, outcomes, quantities, retirement, rewrite, steps
+from hullwatch.engine.apply import (
+    declarations,
+    erasure,
+    forecasters,
+    outcomes,
+    past,
+    quantities,
+    retirement,
+    steps,
+    undeclared,
+)
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.operations import Operations
-from hullwatch.engine.apply.verdicts import RETIRED, Verdicts
+from hullwatch.engine.apply.superseded import Superseded
+from hullwatch.engine.apply.verdicts import Verdicts
 from hullwatch.engine.state import layout
-from hullwatch.engine.state.catalog import Description
+from hullwatch.engine.state.catalog import Axis, Description
 from hullwatch.engine.state.layout import Operation
 from hullwatch.events import (
+    Erase,
     Event,
     Forecast,
+    Forecaster,
     Question,
     RefusalError,
     Resolve,
@@ -31,12 +45,14 @@ from hullwatch.events import (
     Time,
     Unusable,
     Withdraw,
+    quoted,
 )
 from hullwatch.ingest import columns
 from hullwatch.ingest.batches import Batch
 from hullwatch.times import NEVER, NO_TIME
 
-_DECLARE = int(layout.DECLARE)  # quicker to store
+_DECLARE, _RESOLVE = int(layout.DECLARE), int(layout.RESOLVE)  # quicker to store
+_Due = tuple[int, str]  # an event's position, and its question's id
 
 
 class Intake:
@@ -46,23 +62,22 @@ class Intake:
         self._due: tuple[Structs[Operation], Floats] | None = None  # prepared, and not yet run
         self._newcomers: list[int] = []
         self._numbered = 0  # forecasters, before those
+        self._resolved: set[str] = set()  # the ids of numeric questions that this batch resolves
 
     def prepare(self) -> None:
         """Do all but run the last operations, which in most batches are all of them."""
-        context, erasures = self._context, self._batch.erasures()
-        for i in sorted({*erasures, *self._batch.for_everyone()}):  # which reach many questions
+        batch, operations = self._batch, self._operations
+        if self._context.rules.strict:
+            for i, error in batch.unknown_fields().items():
+                operations.refuse(i, error, unread=True)
+        far_reaching = {*batch.erasures(), *batch.for_everyone()} if batch.others else set()
+        for i in sorted(far_reaching - operations.refusals.keys()):
             self._admit_up_to(i)
             self._flush(i)
-            ts = self._batch.times.item(i)
-            if event := erasures.get(i):
-                erasure.erase(context, f"{event.question_id}", f"{event.forecaster_id}", ts)
-                if (number := context.questions.numbers.get(f"{event.question_id}")) is not None:
-                    self._operations.table[i].version = context.memory.questions[number].version
-            else:
-                retirement.tick(context, retirement.due_by(context, ts), ts)
+            self._reach_many(i, batch[i], batch.times.item(i))
             self._flushed = i + 1
-        self._admit_up_to(len(self._batch))
-        self._prepare_up_to(len(self._batch))
+        self._admit_up_to(len(batch))
+        self._prepare_up_to(len(batch))
 
     def run(self) -> None:
         """Nearly all compiled code, which lets other threads go on."""
@@ -76,115 +91,127 @@ class Intake:
         retirement.clear_away(self._context)
         return Verdicts(self._batch, self._operations)
 
+    def _reach_many(self, i: int, event: Event, ts: int) -> None:
+        """Carry out an event that may concern many questions."""
+        context = self._context
+        if isinstance(event, Erase):
+            erasure.erase(context, f"{event.question_id}", f"{event.forecaster_id}", ts)
+            if (number := context.questions.numbers.get(f"{event.question_id}")) is not None:
+                self._operations.table[i].version = context.memory.questions[number].version
+        elif not isinstance(event, Forecaster):
+            retirement.tick(context, retirement.due_by(context, ts), ts)
+        elif not forecasters.set_factor(context, f"{event.forecaster_id}", event.factor, ts):
+            self._operations.skip(i, layout.STALE)
+
     def _admit_up_to(self, stop: int) -> None:
         """Look at each event that the columns do not settle, or whose question is not yet known."""
         batch, questions, start = self._batch, self._context.questions, self._flushed
-        ids = batch.question_ids.select(slice(start, stop))
+        operations, ids = self._operations, batch.question_ids.select(slice(start, stop))
         numbers, unknown_ids = questions.id_cache.look_up(ids)
-        self._operations.table["question"][start:stop] = numbers
+        operations.table["question"][start:stop] = numbers
         chosen = batch.forms[start:stop] == columns.OTHER
-        if (erased_until := self._context.erasures.latest) != NO_TIME:
-            chosen |= batch.times[start:stop] <= erased_until
+        templates = {}
         if unknown_ids:
-            chosen[list(unknown_ids.values())] = True
-        due = (chosen.nonzero()[0] + start).tolist()  # a heap
+            firsts = np.fromiter(unknown_ids.values(), np.int64)
+            if not self._context.rules.strict:
+                templates = undeclared.templates(batch, firsts + start)
+            chosen[firsts] = True
+        places = chosen.nonzero()[0]
+        if not len(places):
+            return
+        names = ids.select(places).texts()
+        due = zip((places + start).tolist(), names, strict=True)
         waiting: dict[str, list[int]] | None = None  # each unknown id's other events, last first
-        while due:
-            event = batch[i := heapq.heappop(due)]
-            name = f"{event.question_id}"
+        for i, name in _in_order(due, later := list[_Due]()):
             try:
-                self._admit(i, event, name)
+                if template := templates.get(i):
+                    self._begin(i, Description(name, *template))
+                elif i not in operations.refusals:
+                    self._admit(i, batch[i], name)
             except RefusalError as error:
-                self._operations.refuse(i, error)
+                operations.refuse(i, error)
             if name and name not in questions.numbers:  # so its next event has to be looked at
                 if waiting is None:
                     waiting = _positions_by_id(ids, (numbers < 0) & ~chosen, start)
                 if waiting.get(name):
-                    heapq.heappush(due, waiting[name].pop())
+                    heapq.heappush(later, (waiting[name].pop(), name))
+
+    def _begin(self, i: int, text: Description) -> None:
+        """Let an undeclared question begin with a forecast that is complete in the columns."""
+        context, batch = self._context, self._batch
+        if past.may_matter(context) and past.covers(
+            context, text.question_id, batch.forecaster_ids[i].decode(), batch.times.item(i)
+        ):
+            self._operations.skip(i, layout.STALE)
+        else:
+            context.questions.put(text)
+            self._operations.settled[i] = True
 
     def _admit(self, i: int, event: Event, question_id: str) -> None:
-        context, operations, ts = self._context, self._operations, self._batch.times.item(i)
+        context, operations = self._context, self._operations
         text = context.questions.get(question_id)
         if isinstance(event, Unusable):
             raise RefusalError(event.reason, event.detail)
         if isinstance(event, Tick):
             operations.set(i, layout.SKIP if text is None else layout.TICK)
-        elif self._is_of_the_past(event, question_id, ts, is_new=text is None):
+        elif past.may_matter(context) and past.covers(
+            context, question_id, f"{event.forecaster_id}", self._batch.times.item(i)
+        ):
             operations.skip(i, layout.STALE)
         elif isinstance(event, Question):
-            self._declare(i, event, text)
+            self._declare(i, event, question_id, text)
+        elif text is None and context.rules.strict:
+            detail = f"`question_id` {quoted(question_id)} is not declared, and `strict` is on"
+            raise RefusalError("unknown_question", detail)
         elif isinstance(event, Forecast):
             if text is None:
-                context.questions.put(text := outcomes.describe_undeclared(question_id, event))
+                context.questions.put(text := undeclared.describe(question_id, event))
             operations.set_forecast(i, event, text)
         elif text is None:
             raise outcomes.unknown_question(question_id)
         elif isinstance(event, Resolve):
             outcome, numbers = outcomes.resolution(event, text)
             operations.set(
-                i, layout.RESOLVE, outcome=outcome, numbers=numbers, dated=event.ts is not None
+                i, _RESOLVE, outcome=outcome, numbers=numbers, dated=event.ts is not None
             )
+            if numbers:
+                self._resolved.add(question_id)
         else:
             operations.set(i, layout.WITHDRAW if isinstance(event, Withdraw) else layout.REOPEN)
 
-    def _is_of_the_past(self, event: Event, question_id: str, ts: int, *, is_new: bool) -> bool:
-        """Whether an erasure or a retirement makes it stale. RefusalError if one bars it."""
-        erasures, retirements = self._context.erasures, self._context.retirements
-        if not (erasures.blocks or retirements.blocks):
-            return False
-        if erasures.covers(question_id, f"{event.forecaster_id}", ts):
-            return True
-        if is_new and (last_event := retirements.time_of(question_id)) != NO_TIME:
-            if ts > last_event:
-                raise RETIRED.with_traceback(None)
-            return True
-        horizon = erasures.horizon if is_new or event.forecaster_id != "" else NO_TIME
-        if ts <= (horizon := max(horizon, retirements.horizon) if is_new else horizon):
-            cause = "what was retired or erased by then is no longer remembered"
-            raise RefusalError(
-                "too_old", f"`ts` is not after {times.as_text(horizon)}, and {cause}"
-            )
-        return False
-
-    def _declare(self, i: int, event: Question, before: Description | None) -> None:
-        after = outcomes.describe(f"{event.question_id}", event, before)
-        if before is None or (after != before and self._redescribe(i, before, after)):
-            self._context.questions.put(after)
-        closes_at, reveal_at = _deadline(event.closes_at), _deadline(event.reveal_at)
-        numbers = quantities.declared(axis) if (axis := after.numeric) else ()
+    def _declare(self, i: int, event: Question, name: str, before: Description | None) -> None:
+        questions = self._context.questions
+        numbers: Sequence[float]
+        after, numbers = declarations.describe(name, event, before)
+        rewrites = bool(numbers)
+        if axis := after.numeric:
+            numbers = quantities.declared(axis)
+            if before and before.numeric and numbers != quantities.declared(before.numeric):
+                self._check_axis(i, name, axis)
+                rewrites = True
+        if after != before:
+            if before:
+                self._operations.superseded.note(questions.numbers[name], i, before, after)
+            questions.put(after)
         self._operations.set(
             i,
             _DECLARE,
+            rewrites=rewrites,
+            closes_at=NO_TIME if event.closes_at is UNSET else _deadline(event.closes_at),
+            reveal_at=NO_TIME if event.reveal_at is UNSET else _deadline(event.reveal_at),
             form=bool(axis),
             width=len(after.outcomes),
             numbers=numbers,
-            closes_at=closes_at,
-            reveal_at=reveal_at,
         )
 
-    def _redescribe(self, i: int, before: Description, after: Description) -> bool:
-        """Finish all that goes with the old description, and move the forecasts to fit the new.
-
-        False if the question has been retired by then.
-        """
-        moves, affirmations = outcomes.moves(before, after.outcomes)
-        self._flush(i)
-        context, width = self._context, len(after.outcomes)
-        number = context.questions.numbers[before.question_id]
-        ts = self._batch.times.item(i)
-        retirement.tick(context, np.array([number]), ts - 1)
-        if context.memory.questions[number].retired:
-            return False
-        if after.numeric:
-            quantities.make_room(context.memory, number, after.numeric)
-        context.run_on(np.array([number]), layout.SEAL, ts)
-        if not moves == affirmations == list(range(width)):
-            context.run_on(np.array([number]), layout.FORGET, NO_TIME)  # declaring learns it anew
-            pages, words = rewrite.room_to_rearrange(context.memory.state, number, width)
-            context.memory.reserve(pages=pages, words=words)
-            order = np.array(moves), np.array(affirmations)
-            rewrite.rearrange(context.memory.state, number, width, *order)
-        return True
+    def _check_axis(self, i: int, question_id: str, axis: Axis) -> None:
+        """Only a resolution can be at odds with a new axis, or with a log scale, a forecast."""
+        context, number = self._context, self._context.questions.numbers[question_id]
+        statuses = context.memory.questions["status"]
+        was_resolved = number < len(statuses) and statuses[number] == layout.RESOLVED
+        if was_resolved or question_id in self._resolved or axis.scale == "log":
+            self._flush(i)
+            quantities.check_change(context.memory, number, axis)
 
     def _flush(self, stop: int) -> None:
         self._prepare_up_to(stop)
@@ -200,37 +227,46 @@ class Intake:
         if len(unknown := (operations["question"] < 0).nonzero()[0]):
             ids = self._batch.question_ids.select(unknown + start)
             operations["question"][unknown] = context.questions.id_cache.look_up(ids)[0]
-        self._due = operations, self._operations.complete(start, stop, context.questions)
-
-        forecasters, ids = (
-            context.forecasters,
-            self._batch.forecaster_ids.select(slice(start, stop)),
-        )
-        numbers, unknown_ids = forecasters.id_cache.look_up(ids)
-        self._numbered = len(forecasters.ids)
-        self._newcomers = newcomers = list(map(forecasters.add, unknown_ids))
+        people, ids = context.forecasters, self._batch.forecaster_ids.select(slice(start, stop))
+        numbers, unknown_ids = people.id_cache.look_up(ids)
+        self._numbered = len(people.ids)
+        self._newcomers = newcomers = list(map(people.add, unknown_ids))
         if newcomers:
             unknown = (numbers < 0).nonzero()[0]
-            numbers[unknown] = forecasters.id_cache.look_up(ids.select(unknown))[0]
+            numbers[unknown] = people.id_cache.look_up(ids.select(unknown))[0]
         operations["forecaster"] = numbers
         context.fit()
         if newcomers:
             context.weigh(newcomers)
-        context.exchange.hear(context.memory, forecasters, numbers)
+        context.exchange.hear(context.memory, people, numbers)
+        if context.erasures.blocks:
+            past.screen(context, self._operations, start, stop)
+        self._due = operations, self._operations.complete(start, stop, context.questions)
 
     def _clear_up(self) -> None:
-        self._context.render()
+        memory, operations = self._context.memory, self._operations
+        snapshots = memory.snapshots[: memory.control.snapshots]
+        self._context.render(operations.superseded.for_snapshots(snapshots, operations.table))
+        operations.superseded = Superseded()
         if self._newcomers:  # one who was refused leaves nothing behind
             self._context.release_unseated(self._newcomers)
             self._context.forecasters.trim(self._numbered)
             self._newcomers = []
 
 
-def _deadline(given: Time | UnsetType | None) -> int:
+def _deadline(given: Time | None) -> int:
     """As an Operation holds it."""
-    if given is UNSET:
-        return NO_TIME
     return NEVER if given is None else times.microseconds(given, "a deadline")
+
+
+def _in_order(first: Iterable[_Due], later: list[_Due]) -> Iterator[_Due]:
+    """Merge these, which are in order, with a heap that grows meanwhile."""
+    for due in first:
+        while later and later[0] < due:
+            yield heapq.heappop(later)
+        yield due
+    while later:
+        yield heapq.heappop(later)
 
 
 def _positions_by_id(ids: Spans, chosen: Flags, offset: int) -> dict[str, list[int]]:

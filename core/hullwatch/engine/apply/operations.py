@@ -5,42 +5,49 @@ from collections.abc import Sequence
 import numpy as np
 
 from hullwatch._native.arrays import Floats, Integers
-from hullwatch.engine.apply import outcomes, quantities
+from hullwatch._native.compiled import kernel
+from hullwatch._native.structs import Structs
+from hullwatch.engine.apply import names, outcomes, quantities
+from hullwatch.engine.apply.superseded import Superseded
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.catalog import Description, Questions, group_hash
+from hullwatch.engine.state.id_cache import distinct
+from hullwatch.engine.state.layout import Operation
 from hullwatch.events import Forecast, RefusalError
 from hullwatch.ingest import columns
 from hullwatch.ingest.batches import Batch
-from hullwatch.times import NO_TIME, microseconds
+from hullwatch.times import NO_TIME
 
-_ACTIONS = np.full(len(columns.FORMS), layout.FORECAST, np.int8)  # by form
-_ACTIONS[columns.WITHDRAWN] = layout.WITHDRAW
 _FIELDS = (
     "action",
     "outcome",
     "dated",
+    "rewrites",
     "closes_at",
     "reveal_at",
     "form",
     "width",
     "estimate",
-    "group",
 )
+_FORECAST = int(layout.FORECAST)  # quicker to store
 
 
 class Operations:
     """Those that are set one by one gather in lists, and reach the table when it is completed."""
 
     def __init__(self, batch: Batch) -> None:
-        self._batch = batch
-        self.table = layout.Operation.zeros(len(batch))
-        self.table["action"], self.table["ts"] = _ACTIONS.take(batch.forms), batch.times
-        self.table["weight"] = batch.weights
-        self._numbers, self.table["estimate"], self.table["width"] = batch.estimates
-        self._spelled: list[float] = []  # more estimates, which follow those numbers
+        self._batch, (table, _, self._numbers) = batch, batch.columns
+        self.table = Operation.zeros(len(batch))
+        if _fill(table, table[columns.WEIGHT].view(np.float64), self.table):
+            groups, which = distinct(batch.groups)
+            self.table["group"] = np.take(
+                [(name and group_hash(name)) or 0.0 for name in groups], which
+            )
+        self.settled = batch.forms == columns.OTHER  # so the columns have no more to say
+        self._spelled: list[float] = []  # more numbers, which follow those
         self._particulars: list[int] = []  # positions, each followed by its _FIELDS
-        self._expiries: dict[int, int] = {}
         self.refusals: dict[int, RefusalError] = {}
+        self.superseded = Superseded()
 
     def set(
         self,
@@ -49,12 +56,12 @@ class Operations:
         *,
         outcome: int = 0,
         dated: bool = False,
+        rewrites: bool = False,
         closes_at: int = NO_TIME,
         reveal_at: int = NO_TIME,
         form: int = 0,
         width: int = 0,
         numbers: Sequence[float] = (),
-        group: int = 0,
     ) -> None:
         width, start = width or len(numbers), len(self._numbers) + len(self._spelled)
         self._particulars += (
@@ -62,98 +69,115 @@ class Operations:
             action,
             outcome,
             dated,
+            rewrites,
             closes_at,
             reveal_at,
             form,
             width,
             start,
-            group,
         )
         self._spelled += numbers
+        self.settled[i] = True
 
     def set_forecast(self, i: int, event: Forecast, text: Description) -> None:
         numeric = quantities.estimate(event)
         if bool(numeric) != bool(text.numeric):
             raise quantities.wrong_kind(event)
         form, numbers = numeric or (0, outcomes.estimate(event, text))
-        group = 0 if event.group in (None, "") else int(group_hash(f"{event.group}"))
-        self.set(i, layout.FORECAST, form=form, numbers=numbers, group=group)
-        if event.expires_at is not None:
-            self._expiries[i] = microseconds(event.expires_at, "expires_at")
+        self.set(i, _FORECAST, form=form, numbers=numbers)
 
     def skip(self, i: int, result: int) -> None:
         self.table["action"][i], self.table["result"][i] = layout.SKIP, result
+        self.settled[i] = True
 
-    def refuse(self, i: int, error: RefusalError) -> None:
+    def refuse(self, i: int, error: RefusalError, *, unread: bool = False) -> None:
+        """One that goes `unread` does not even show its question that time has passed."""
         self.refusals[i] = error.with_traceback(None)
-        self.skip(i, layout.REFUSED)
+        self.skip(i, layout.INVALID if unread else layout.REFUSED)
 
     def complete(self, start: int, stop: int, questions: Questions) -> Floats:
         """For some whose questions are set. Return the numbers that their estimates point into."""
-        table, forms = self.table, self._batch.forms[start:stop]
-        given, self._particulars = np.fromiter(self._particulars, np.int64), []
-        positions = given[:: 1 + len(_FIELDS)]
-        if len(given):
-            for name, values in zip(_FIELDS, given.reshape(len(positions), -1).T[1:], strict=True):
-                table[name][positions] = values
-        if self._expiries:
-            table["expires"][list(self._expiries)] = True
-            table["expires_at"][list(self._expiries)] = list(self._expiries.values())
-            self._expiries = {}
-        parts, self._spelled = [self._numbers, np.array(self._spelled, np.float64)], []
-        self._check_lists(start, stop, questions)
-        due = ((forms == columns.AFFIRMED) | (forms == columns.NAMED)).nonzero()[0] + start
-        if len(due):
-            due = due[~np.isin(due, positions) & (table["action"][due] != layout.SKIP)]
-            affirmed = self._batch.forms[due] == columns.AFFIRMED
-            self._affirm(due[affirmed], questions)
-            if not affirmed.all():
-                parts.append(self._arrange(due[~affirmed], questions, sum(map(len, parts))))
-        return np.concatenate(parts) if len(parts) > 2 or len(parts[1]) else self._numbers
+        due = (~self.settled[start:stop]).nonzero()[0] + start
+        forms, parts = self._batch.forms[due], [self._numbers]
+        given = np.bincount(forms, minlength=columns.OTHER).tolist()
+        if given[columns.LISTED]:
+            self._check_lists(due[forms == columns.LISTED], questions)
+        if given[columns.AFFIRMED]:
+            self._affirm(due[forms == columns.AFFIRMED], questions)
+        if given[columns.NAMED] or given[columns.RANKED]:
+            named = due[(forms == columns.NAMED) | (forms == columns.RANKED)]
+            parts.append(self._arrange(named, questions))
+        if self._particulars:
+            positions, *fields = (
+                np.array(self._particulars, np.int64).reshape(-1, 1 + len(_FIELDS)).T
+            )
+            for name, values in zip(_FIELDS, fields, strict=True):
+                self.table[name][positions] = values
+        if self._spelled:
+            parts.insert(1, np.array(self._spelled, np.float64))
+        self._particulars, self._spelled = [], []
+        return np.concatenate(parts) if len(parts) > 1 else self._numbers
 
-    def _refuse_form(self, i: int, text: Description, error: RefusalError) -> None:
-        event = self._batch[i]
-        assert isinstance(event, Forecast)
-        self.refuse(i, quantities.wrong_kind(event) if text.numeric else error)
+    def _explain_misfits(self, chosen: Integers, questions: Questions) -> None:
+        """Read by itself each of these, whose estimates do not fit their questions."""
+        if len(chosen):
+            numbers = self.table["question"][chosen]
+            earlier = self.superseded.for_operations(numbers, chosen)
+            for at, (i, number) in enumerate(zip(chosen.tolist(), numbers.tolist(), strict=True)):
+                event = self._batch[i]
+                assert isinstance(event, Forecast)
+                try:
+                    self.set_forecast(i, event, earlier.get(at) or questions.descriptions[number])
+                except RefusalError as error:
+                    self.refuse(i, error)
 
-    def _check_lists(self, start: int, stop: int, questions: Questions) -> None:
-        table = self.table[start:stop]
-        listed = (self._batch.forms[start:stop] == columns.LISTED) & (
-            table["action"] != layout.SKIP
-        )
-        numbers = table["question"][listed]
-        if not (fit := np.frombuffer(questions.take_lists, np.bool_).take(numbers)).all():
-            for i, number in zip(listed.nonzero()[0][~fit].tolist(), numbers[~fit], strict=True):
-                self._refuse_form(
-                    start + i, text := questions.descriptions[number], outcomes.no_order(text)
-                )
+    def _check_lists(self, chosen: Integers, questions: Questions) -> None:
+        numbers = self.table["question"][chosen]
+        fit = np.frombuffer(questions.take_lists, np.bool_).take(numbers)
+        for at, text in self.superseded.for_operations(numbers, chosen).items():
+            fit[at] = text.forms.takes_lists
+        self._explain_misfits(chosen[~fit], questions)
 
     def _affirm(self, chosen: Integers, questions: Questions) -> None:
         """Give each `probability` to its question's affirmative outcome."""
         numbers = self.table["question"][chosen]
-        affirmatives = np.frombuffer(questions.affirmatives, np.int8)[numbers]
+        affirmatives = np.frombuffer(questions.affirmatives, np.int8).take(numbers)
+        for at, text in self.superseded.for_operations(numbers, chosen).items():
+            affirmatives[at] = text.forms.affirmative
         self.table["estimate"][chosen] += affirmatives
-        for i in chosen[affirmatives < 0].tolist():
-            text = questions.descriptions[self.table["question"][i]]
-            self._refuse_form(i, text, outcomes.no_affirmative(text))
+        self._explain_misfits(chosen[affirmatives < 0], questions)
 
-    def _arrange(self, chosen: Integers, questions: Questions, first: int) -> Floats:
-        """Put each object's numbers in its outcomes' order, for a place from `first` on."""
-        table, orders = self.table, []
-        given = self._batch.names.select(chosen), table["width"][chosen].tolist()
-        numbers = table["question"][chosen].tolist()
-        for i, names, count, number in zip(chosen.tolist(), *given, numbers, strict=True):
-            text = questions.descriptions[number]
-            try:
-                orders.append(outcomes.sources(names, count, text.outcomes, text.naming))
-            except RefusalError as error:
-                orders.append(b"")
-                self._refuse_form(i, text, error)
-        sources = np.frombuffer(b"".join(orders), np.uint16)
-        lengths = np.fromiter(map(len, orders), np.int64, len(orders)) // 2
-        places = table["estimate"][chosen].repeat(lengths) + sources - 1
-        table["estimate"][chosen] = first + lengths.cumsum() - lengths
-        table["width"][chosen] = lengths
-        arranged = np.zeros(len(sources))
-        arranged[sources > 0] = self._numbers[places[sources > 0]]
+    def _arrange(self, chosen: Integers, questions: Questions) -> Floats:
+        """Return their numbers in their outcomes' order, which are to follow all others."""
+        batch, table, numbers = self._batch, self.table, self.table["question"][chosen]
+        asked, which = np.unique(numbers, return_inverse=True)
+        choices = [questions.descriptions[number].outcomes for number in asked.tolist()]
+        for at, text in self.superseded.for_operations(numbers, chosen).items():
+            which[at] = len(choices)
+            choices.append(text.outcomes)
+        starts, ranked = table["estimate"][chosen], batch.forms[chosen] == columns.RANKED
+        arranged, widths, fit = names.arrange(
+            batch.names.select(chosen), self._numbers, starts, ranked, choices, which
+        )
+        self._explain_misfits(chosen[~fit], questions)
+        first = len(self._numbers) + len(self._spelled)
+        table["estimate"][chosen], table["width"][chosen] = first + widths.cumsum() - widths, widths
         return arranged
+
+
+@kernel
+def _fill(table: Integers, weights: Floats, operations: Structs[Operation]) -> bool:
+    """Copy what the columns say. Return whether any has a group."""
+    grouped = False
+    for i in range(len(operations)):
+        operation, form = operations[i], table[columns.FORM, i]
+        operation.action = layout.FORECAST
+        if form in (columns.WITHDRAWN, columns.TICKED):
+            operation.action = layout.WITHDRAW if form == columns.WITHDRAWN else layout.TICK
+        operation.form = form if form < columns.AFFIRMED else 0
+        operation.ts, operation.weight = table[columns.TIME, i], weights[i]
+        operation.estimate, operation.width = table[columns.ESTIMATE, i], table[columns.LENGTH, i]
+        operation.expires = table[columns.EXPIRY_CLOCK, i] != columns.UNDATED
+        operation.expires_at = table[columns.EXPIRY, i]
+        grouped |= table[columns.GROUP + 1, i] > 0
+    return grouped

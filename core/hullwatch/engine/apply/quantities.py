@@ -9,7 +9,7 @@ from msgspec import UNSET
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import kernel
 from hullwatch.engine.apply import axes
-from hullwatch.engine.state.catalog import Axis, Description
+from hullwatch.engine.state.catalog import Axis
 from hullwatch.engine.state.memory import Memory
 from hullwatch.events import (
     CATEGORICAL_ESTIMATES,
@@ -21,7 +21,7 @@ from hullwatch.events import (
     RefusalError,
     quoted,
 )
-from hullwatch.numeric import conversions, levels
+from hullwatch.numeric import conversions
 from hullwatch.numeric.conversions import BINS, CDF, POINT, QUANTILES, SAMPLES
 
 _OPEN_AXIS, _AS_BEFORE = Axis(), Quantity()
@@ -74,16 +74,10 @@ def wrong_kind(event: Forecast) -> RefusalError:
     return RefusalError("invalid_estimate", detail)
 
 
-def describe_undeclared(question_id: str, form: int, numbers: Sequence[float]) -> Description:
-    """Let a question's first forecast make it numeric, if it is a valid one."""
-    if fault := _fault(form, np.array(numbers, np.float64), False, np.empty(levels.COUNT)):
-        raise invalid(form, fault)
-    return Description(question_id, (), numeric=_OPEN_AXIS)
-
-
 @kernel
-def _fault(form: int, given: Floats, log: bool, values: Floats) -> int:
-    return conversions.convert(form, given, -math.inf, math.inf, log, values)
+def fault_in(form: int, given: Floats, spare: Floats) -> int:
+    """What `conversions.convert` finds wrong with an estimate on an open linear axis, or 0."""
+    return conversions.convert(form, given, -math.inf, math.inf, np.bool_(0), spare)
 
 
 def describe(event: Question, before: Axis | None) -> Axis:
@@ -114,19 +108,15 @@ def declared(axis: Axis) -> tuple[float, ...]:
     return *_bounds(axis), axis.scale == "log", *axis.thresholds
 
 
-def make_room(memory: Memory, number: int, axis: Axis) -> None:
-    """For the declaration that comes next to give a question this axis, if it can take it."""
-    verdict, pages, words = axes.examine(memory.state, number, np.array(declared(axis), np.float64))
+def check_change(memory: Memory, number: int, axis: Axis) -> None:
+    """RefusalError if a question's resolution or forecasts do not fit this axis."""
+    verdict = axes.examine(memory.state, number, np.array(declared(axis), np.float64))[0]
     if verdict == axes.VALUE_OUTSIDE:
-        raise RefusalError(
-            "outcomes_conflict", "`numeric` must allow the value that it resolved to"
-        )
-    if verdict == axes.NOT_POSITIVE:
-        detail = (
-            "`numeric` needs a `min` above 0 for a log scale, as some forecasts reach 0 or less"
-        )
+        detail = "`numeric` must allow the value that the question resolved to"
         raise RefusalError("outcomes_conflict", detail)
-    memory.reserve(pages=pages, words=words)
+    if verdict == axes.NOT_POSITIVE:
+        detail = "`numeric` needs a `min` above 0 for a log scale, as some forecasts reach 0"
+        raise RefusalError("outcomes_conflict", detail)
 
 
 def resolved(axis: Axis, value: float) -> tuple[float]:

@@ -25,6 +25,14 @@ def tick(context: Context, numbers: Integers, ts: int) -> None:
         context.run_on(numbers, layout.TICK, ts)
 
 
+def outlasting(context: Context, numbers: Integers, ts: int) -> Integers:
+    """Pass these questions' deadlines before an event. Return those that it still finds."""
+    tick(context, numbers, ts - 1)
+    numbers = numbers[~context.memory.questions["retired"][numbers]]
+    clear_away(context)
+    return numbers
+
+
 def clear_away(context: Context) -> None:
     """Call between a batch's runs of operations, none of which may hold a freed number."""
     memory = context.memory

@@ -1,13 +1,15 @@
 """Changes that rewrite rows already in the pages: new outcomes, erasure and retirement."""
 
-from hullwatch._native.arrays import Flags, Floats, Integers, fill
+from hullwatch._native.arrays import Flags, Floats, Integers, copy, fill
 from hullwatch._native.compiled import inner, kernel, whole
-from hullwatch.engine.apply import alerts
+from hullwatch.engine.apply import alerts, lessons
 from hullwatch.engine.apply.alerts import move
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, blocks, crowd, pages, seats, watch
+from hullwatch.engine.state.boxes import LEAF_SLOTS
 from hullwatch.engine.state.layout import (
     ABSENT,
+    BASE,
     DAY_SCALARS,
     DAY_VECTORS,
     HEADER,
@@ -15,115 +17,129 @@ from hullwatch.engine.state.layout import (
     MAX_DAYS,
     NONE,
     PAGE_ROOM,
+    RUN,
+    RUN_START,
     WATCH_SCALAR_COUNT,
-    WATCH_VECTOR_COUNT,
     WITHDRAWAL_ROW,
     YES_ROW,
     Question,
-    Seat,
     State,
     day_words,
+    watch_vector,
 )
 from hullwatch.engine.state.memory import has_room
+from hullwatch.events import TOLERANCE
 
 
-@kernel
-def room_to_rearrange(state: State, number: int, width: int) -> tuple[int, int]:
+@inner
+def room_to_rearrange(state: State, question: Question, width: int) -> tuple[int, int]:
     """The pages and block words that `rearrange` may take."""
-    question = state.questions[number]
     table, rows = seats.seats_of(state, question), 0
     for slot in range(len(table)):
-        rows += table[slot].kept
-        row = archive.first(state, question, table[slot])
+        row = archive.first_kept(state, table[slot])
         while row != NONE:
-            rows, row = rows + 1, whole(state.rows[row].next)
+            rows, row = rows + 1, archive.next_kept(state, question, table[slot], row)
     sealed = len(days.days_of(state, question))
     words = rows * (HEADER + width + 3) + sealed * (HEADER + day_words(width))
     return 2 * words // PAGE_ROOM, crowd.words_to_grow(question, width)  # two pages hold over one
 
 
-@kernel
-def rearrange(state: State, number: int, width: int, moves: Integers, affirm: Integers) -> None:
-    """Lay a question out for new outcomes: what was at j goes to moves[j], and the rest are 0.
+@inner
+def rearrange(state: State, question: Question, width: int, numbers: Floats) -> None:
+    """Lay a question out for new outcomes: what was at j is added to that at numbers[j].
 
-    A YES_ROW goes by `affirm` instead.
+    A YES_ROW goes by the next so many numbers instead.
     """
-    question = state.questions[number]
+    moves, affirmations = numbers[: question.width], numbers[question.width :][: question.width]
+    lessons.unrecord(state, question)
+    lessons.forget(state, question)  # the declaration has it learned anew
     table = seats.seats_of(state, question)
     for slot in range(len(table)):
-        seat, row = table[slot], whole(table[slot].newest)
-        for _ in range(seat.kept):
-            row = _rearrange_row(state, question, seat, row, width, moves, affirm)
-        row = archive.first(state, question, seat)
+        row = archive.first_kept(state, table[slot])
         while row != NONE:
-            row = _rearrange_row(state, question, seat, row, width, moves, affirm)
+            if state.rows[row].kind != WITHDRAWAL_ROW:
+                own = affirmations if state.rows[row].kind == YES_ROW else moves
+                new = _rewrite(state, row, whole(0), whole(1), width, own)
+                archive.repoint(state, question, table[slot], row, new)
+                pages.blank(state, row)
+                row = new
+            row = archive.next_kept(state, question, table[slot], row)
     sealed, scalars = days.days_of(state, question), whole(len(DAY_SCALARS))
     for place in range(len(sealed)):
         row = sealed[place]
         sealed[place] = _rewrite(state, row, scalars, whole(len(DAY_VECTORS)), width, moves)
         pages.blank(state, row)
     if question.outcome >= 0:
-        question.outcome = moves[question.outcome]
+        question.outcome = int(moves[question.outcome])
     for kind in range(KINDS):
         alert = question.alerts[kind]
         if alert.version:
-            alert.outcome = moves[alert.outcome]
+            alert.outcome = int(moves[alert.outcome])
         if alert.had_first:
-            alert.first_outcome = moves[alert.first_outcome]
+            alert.first_outcome = int(moves[alert.first_outcome])
     crowd.dismantle(state, question)
+    _rearrange_watch(state, question, width, moves)
+    crowd.build(state, question)
+
+
+@inner
+def _rearrange_watch(state: State, question: Question, width: int, moves: Floats) -> None:
+    """Where outcomes merge, their bases add up, and the higher of their runs goes on."""
     old, old_block = watch.floats(state, question), question.watch_at
     question.width, question.watch_at = width, 0
     if old_block:
         watch.begin(state, question)
-        new = watch.floats(state, question)
-        _move_vectors(old, new, WATCH_SCALAR_COUNT, WATCH_VECTOR_COUNT, width, moves)
+        new, was = watch.floats(state, question), len(moves)
+        copy(old[:WATCH_SCALAR_COUNT], new)
+        for j in range(was):
+            place, run = int(moves[j]), watch_vector(old, was, RUN)[j]
+            watch_vector(new, width, BASE)[place] += watch_vector(old, was, BASE)[j]
+            if run > watch_vector(new, width, RUN)[place] + TOLERANCE:
+                watch_vector(new, width, RUN)[place] = run
+                watch_vector(new, width, RUN_START)[place] = watch_vector(old, was, RUN_START)[j]
         blocks.release(state, old_block)
 
 
 @inner
-def _rearrange_row(
-    state: State,
-    question: Question,
-    seat: Seat,
-    row: int,
-    width: int,
-    moves: Integers,
-    affirm: Integers,
-) -> int:
-    """Return the row that follows it."""
-    kind = state.rows[row].kind
-    if kind != WITHDRAWAL_ROW:
-        new = _rewrite(state, row, whole(0), whole(1), width, affirm if kind == YES_ROW else moves)
-        archive.repoint(state, question, seat, row, new)
-        pages.blank(state, row)
-        row = new
-    return whole(state.rows[row].next)
-
-
-@inner
-def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves: Integers) -> int:
-    """Copy a row, rearranging the vectors that begin at `first` in its payload."""
+def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves: Floats) -> int:
+    """Copy a row, rearranging the vectors of probabilities that begin at `first` in its payload."""
     size, growth = state.rows[row].size - HEADER, vectors * (width - len(moves))
     new = pages.append_like(state, row, size + growth)
     source, target = state.numbers[row : row + size], state.numbers[new : new + size + growth]
-    _move_vectors(source, target, first, vectors, width, moves)
-    return new
-
-
-@inner
-def _move_vectors(
-    source: Floats, target: Floats, first: int, vectors: int, width: int, moves: Integers
-) -> None:
     fill(target, 0.0)
-    growth = len(target) - len(source)
-    for i in range(len(source)):
+    for i in range(size):
         which, j = divmod(i - first, len(moves))
         if which < 0:
             target[i] = source[i]
         elif which < vectors:
-            target[first + which * width + moves[j]] = source[i]
+            place = first + which * width + int(moves[j])
+            target[place] = min(target[place] + source[i], 1.0)
         else:
             target[i + growth] = source[i]
+    return new
+
+
+@kernel
+def reweigh(state: State, done: int, forecaster: int, factor: float, numbers: Integers) -> int:
+    """Count a forecaster by another factor on these questions. The caller then sets it."""
+    owner = state.forecasters[forecaster]
+    for i in range(done, len(numbers)):
+        question = state.questions[numbers[i]]
+        if not has_room(state, crowd.words_to_grow(question, question.width)):
+            return i
+        table, before = seats.seats_of(state, question), owner.factor
+        slot = seats.find(table, forecaster)
+        crowd.unpack(state, question)
+        crowd.replace(state, question, slot, NONE)
+        owner.factor = factor
+        if table[slot].standing == NONE:
+            crowd.reconsider(state, question, slot // LEAF_SLOTS)
+        else:  # taking it out set off a recount, by the old factor
+            crowd.recount(state, question)
+        owner.factor = before
+        move.forget_base(state, question)  # so that a ban does not pass for news
+        crowd.pack_away(state, question)
+    return len(numbers)
 
 
 @kernel

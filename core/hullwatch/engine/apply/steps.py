@@ -3,7 +3,7 @@
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import hot, inner, kernel, whole
 from hullwatch._native.structs import Structs
-from hullwatch.engine.apply import alerts, deadlines, forecasts, lessons, lifecycle
+from hullwatch.engine.apply import alerts, axes, deadlines, forecasts, lessons, lifecycle, rewrite
 from hullwatch.engine.publish import snapshots
 from hullwatch.engine.state import crowd, lookahead
 from hullwatch.engine.state.layout import (
@@ -32,8 +32,9 @@ from hullwatch.engine.state.layout import (
     Operation,
     Question,
     State,
+    cutoff_of,
 )
-from hullwatch.engine.state.memory import has_room
+from hullwatch.engine.state.memory import STEP_PAGES, has_room
 from hullwatch.times import NO_TIME
 
 
@@ -65,6 +66,10 @@ def run(state: State, done: int, operations: Structs[Operation], estimates: Floa
             operation.result = forecasts.take(state, question, operation, numbers)
             i, is_news = i + 1, operation.result == ACCEPTED
         else:
+            if operation.rewrites:
+                rest = estimates[operation.estimate :]
+                if not _prepare_to_rewrite(state, question, operation, rest):
+                    return i
             i, is_news = i + 1, _take_other(state, question, operation, numbers)
         if is_news:
             _follow_up(state, question, action, was_closed)
@@ -105,11 +110,32 @@ def _time_reached(operation: Operation) -> int:
 
 
 @inner
+def _prepare_to_rewrite(
+    state: State, question: Question, operation: Operation, numbers: Floats
+) -> bool:
+    """Before a declaration that changes a question's rows. False if there is no room for that."""
+    control = state.control[0]
+    if question.numeric:  # `lifecycle` has those rewritten
+        _, pages, words = axes.examine(state, whole(operation.question), numbers[: operation.width])
+    else:
+        pages, words = rewrite.room_to_rearrange(state, question, operation.width)
+    if not has_room(state, words) or control.pages + pages + STEP_PAGES > len(state.pages):
+        control.wanted_pages = pages
+        return False
+    if not question.numeric:
+        lifecycle.turn_day(state, question, operation.ts)
+        rewrite.rearrange(state, question, operation.width, numbers)
+    return True
+
+
+@inner
 def _take_other(state: State, question: Question, operation: Operation, numbers: Floats) -> bool:
     """Say whether the question has gained a version."""
     action, version = operation.action, question.version
     if action in (DECLARE, RESOLVE, REOPEN):
+        cutoff = cutoff_of(question)
         lifecycle.administer(state, question, operation, numbers)
+        question.final &= cutoff_of(question) <= cutoff
     elif action in (TOUCH, REVIEW):
         lifecycle.advance(state, question, operation.ts)
         question.unsaved |= action == TOUCH

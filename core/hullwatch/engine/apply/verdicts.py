@@ -41,9 +41,9 @@ class Verdicts:
             self.counts[columns.TYPE_NAMES[kind], _RESULTS[result]] = tallies.item(code)
         self.refusals: list[Refusal] = []  # in order
         for i in (results == _RESULTS.index("refused")).nonzero()[0].tolist():
-            operation = operations.table[i]
-            in_words = operation.result == layout.REFUSED
-            error = operations.refusals[i] if in_words else _explain(batch[i], operation)
+            operation, error = operations.table[i], operations.refusals.get(i)
+            if not error or operation.result == layout.AFTER_RETIREMENT:
+                error = _explain(batch[i], operation)
             self.refusals.append(Refusal(i, error.reason, error.detail))
 
     def __iter__(self) -> Iterator[Any]:
@@ -82,6 +82,12 @@ def _explain(event: Event, operation: Operation) -> RefusalError:
         stamp, deadline = times.as_text(operation.ts), times.as_text(operation.limit)
         ending = "closed" if result == layout.AFTER_CLOSING else "was resolved"
         return RefusalError("too_late", f"`ts` is {stamp}, but the question {ending} at {deadline}")
+    if result == layout.BACKDATED:
+        cause = "`late_after` has passed since the question closed or was resolved"
+        if operation.limit != times.NEVER:
+            cause = f"the question has reached {times.as_text(operation.limit)}"
+            cause += ", which is more than `late_after` later"
+        return RefusalError("too_late", f"`ts` is {times.as_text(operation.ts)}, but {cause}")
     if result == layout.AFTER_RETIREMENT:
         return RETIRED
     if result == layout.CROWD_FULL:

@@ -66,6 +66,12 @@ class IdCache:
         return self._slots, self._entries, self._entries.view(np.uint8), self._used, _SEED
 
 
+def distinct(names: Spans) -> tuple[list[str], Integers]:
+    """The different names, and each one's place among them."""
+    places, firsts = IdCache({})._find(names)
+    return names.select(firsts).texts(), places[firsts].searchsorted(places)
+
+
 @kernel
 def _spread(slots: Rows, entries: Rows, entry_bytes: Bytes, used: int, seed: int) -> None:
     """Give each entry a slot in an empty table."""

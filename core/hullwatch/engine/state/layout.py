@@ -264,6 +264,7 @@ class Operation(Struct):
     result: Int8
     dated: Flag  # RESOLVE: it gave its own time
     expires: Flag  # FORECAST: it gave `expires_at`
+    rewrites: Flag  # DECLARE: it changes rows; if categorical, its numbers are for `rewrite`
     outcome: Int16  # RESOLVE: NONE annuls; on a numeric question 0 does not
     form: Int8  # FORECAST: one of `numeric.conversions.FORMS`, or 0. DECLARE: 1 if it is numeric
     question: Int32
@@ -332,6 +333,7 @@ class Control(Struct):
     block_words: Int64  # how many are handed out, released ones included
     released_words: Int64
     wanted_words: Int64  # of blocks, by a kernel that stopped for lack of room
+    wanted_pages: Int64
     seat_links: Int64
     snapshots: Int64
     figures: Int64

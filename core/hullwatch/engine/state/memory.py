@@ -76,7 +76,8 @@ class Memory:
         done = 0
         while (done := step(self.state, done, *arguments)) < total:
             self.on_pause(self)
-            self.reserve(words=self.control.wanted_words)
+            self.reserve(pages=self.control.wanted_pages, words=self.control.wanted_words)
+            self.control.wanted_pages = 0
         self.on_pause(self)
 
     def reserve(self, *, pages: int = 0, words: int = 0) -> None:

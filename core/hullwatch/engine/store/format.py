@@ -7,6 +7,7 @@
     2f<n>     the ids of the nth block of forecaster numbers; "" where a number is free
     2e<n>     the nth block of erasures: digest -> time
     2r<n>     the same for retired questions
+    2w<n>     the nth block of the factors that events have set: digest -> time and factor
     2c<n>     the retired credits of the nth block of forecasters, and 2t0 the retired totals
     2s<n>     the nth record of the `scorebook`
 
@@ -25,6 +26,7 @@ from zlib import crc32
 
 import msgspec
 
+from hullwatch.engine.state import factors
 from hullwatch.engine.state.catalog import Description
 from hullwatch.engine.store.checksums import Summary
 
@@ -32,7 +34,7 @@ FORMAT = 2
 MANIFEST = b"format"
 PAGE, DESCRIPTIONS, DESCRIPTION, FORECASTERS, ERASURES = b"p", b"d", b"q", b"f", b"e"
 RETIREMENTS, CREDITS, TOTALS = b"r", b"c", b"t"
-SCORES = b"s"
+SCORES, FACTORS = b"s", b"w"
 _KEY = re.compile(rb"([2-9]?)([a-z])(0|[1-9]\d{0,9})")
 
 encode = msgspec.msgpack.Encoder().encode
@@ -40,6 +42,7 @@ read_description = msgspec.msgpack.Decoder(Description).decode
 read_descriptions = msgspec.msgpack.Decoder(list[Description]).decode
 read_forecasters = msgspec.msgpack.Decoder(list[str]).decode
 read_tombstones = msgspec.msgpack.Decoder(dict[bytes, int]).decode
+read_factors = msgspec.msgpack.Decoder(factors.Block).decode
 
 
 class DamagedStateError(Exception):

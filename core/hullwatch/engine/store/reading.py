@@ -9,6 +9,7 @@ import numpy as np
 from hullwatch._native.allocator import release_freed_memory
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Description, Forecasters, Questions, index
+from hullwatch.engine.state.factors import Factors
 from hullwatch.engine.state.layout import KNOWN, OWN, PAGE_WORDS
 from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.engine.store import format, format1, rebuilding
@@ -62,7 +63,8 @@ def restore(context: Context, writer: StateWriter, records: dict[bytes, bytes]) 
     except (KeyError, ValueError, msgspec.DecodeError) as error:
         raise DamagedStateError(f"a stored record is missing or unreadable: {error}") from None
     questions = context.question_table
-    if manifest.format == 1:  # which did not store this
+    if manifest.format == 1:  # which did not store these
+        context.erasures.mark_opaque()
         had_alert = questions["alerts"]["had_first"].any(axis=1)
         reached = had_alert | (questions["crowd"] >= context.rules.alert_crowd)
         context.memory.set_stored_flag("reached", np.flatnonzero(reached))
@@ -112,6 +114,9 @@ def _load_catalog(
     context.erasures, context.retirements = (
         Tombstones({n: format.read_tombstones(content(kind, n)) for n in list(keys[kind])})
         for kind in (format.ERASURES, format.RETIREMENTS)
+    )
+    context.factors = Factors(
+        {n: format.read_factors(content(format.FACTORS, n)) for n in list(keys[format.FACTORS])}
     )
     context.fit()
     memory = context.memory

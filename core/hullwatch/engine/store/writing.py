@@ -10,7 +10,9 @@ import numpy as np
 from hullwatch.engine.apply import scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Forecasters, Questions
+from hullwatch.engine.state.factors import Factors
 from hullwatch.engine.state.layout import PAGE_WORDS, RETIRED
+from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.engine.store import compaction, format
 from hullwatch.engine.store.checksums import Checksums, Content, Summary
 from hullwatch.engine.store.format import FORMAT, MANIFEST, Manifest, encode, key
@@ -56,7 +58,7 @@ class StateWriter:
         context.memory.pages["dirty"][everything.pages] = True
         context.questions.unsaved |= everything.questions
         context.forecasters.unsaved |= everything.forecaster_blocks
-        context.erasures.unsaved |= everything.erasure_blocks
+        context.erasures.unsaved |= everything.hashed_blocks[format.ERASURES]
 
     def _take(self, most_bytes: float) -> dict[bytes, bytes]:
         context, records, size = self._context, {}, 0
@@ -66,8 +68,7 @@ class StateWriter:
             np.flatnonzero(dirty[: context.memory.control.pages])[::-1].tolist(),
             context.questions.unsaved,
             context.forecasters.unsaved,
-            context.erasures.unsaved,
-            context.retirements.unsaved,
+            {kind: hashed.unsaved for kind, hashed in self._hashed().items()},
             self._unsaved_sums,
         )
         dirty[due.pages] = False
@@ -94,14 +95,22 @@ class StateWriter:
         self._unsaved_sums |= {(format.SCORES, n) for n in self.scorebook.take_changed()}
         self.sums |= self._unsaved_sums
 
+    def _hashed(self) -> dict[bytes, Tombstones | Factors]:
+        """What is kept in blocks by a hash of ids, by its kind of record."""
+        context = self._context
+        return {
+            format.ERASURES: context.erasures,
+            format.RETIREMENTS: context.retirements,
+            format.FACTORS: context.factors,
+        }
+
     def _everything(self) -> "_Due":
         context = self._context
         return _Due(
             list(range(context.memory.control.pages)),
             set(range(len(context.questions.descriptions))),
             set(range(context.forecasters.blocks)),
-            set(context.erasures.blocks),
-            set(context.retirements.blocks),
+            {kind: set(hashed.blocks) for kind, hashed in self._hashed().items()},
             set(self.sums),
         )
 
@@ -130,12 +139,10 @@ class StateWriter:
             n = due.forecaster_blocks.pop()
             ids = context.forecasters.ids[n * Forecasters.BLOCK : (n + 1) * Forecasters.BLOCK]
             yield {key(format.FORECASTERS, n): encode(ids)}
-        while due.erasure_blocks:
-            n = due.erasure_blocks.pop()
-            yield {key(format.ERASURES, n): encode(context.erasures.blocks[n])}
-        while due.retirement_blocks:
-            n = due.retirement_blocks.pop()
-            yield {key(format.RETIREMENTS, n): encode(context.retirements.blocks[n])}
+        for kind, hashed in self._hashed().items():
+            while due.hashed_blocks[kind]:
+                n = due.hashed_blocks[kind].pop()
+                yield {key(kind, n): encode(hashed.blocks[n])}
         credits = context.memory.credits[: len(context.forecasters.ids), RETIRED]
         while due.sums:
             kind, n = due.sums.pop()
@@ -154,8 +161,7 @@ class _Due(NamedTuple):
     pages: list[int]
     questions: set[int]
     forecaster_blocks: set[int]
-    erasure_blocks: set[int]
-    retirement_blocks: set[int]
+    hashed_blocks: dict[bytes, set[int]]  # by kind
     sums: set[tuple[bytes, int]]
 
 
