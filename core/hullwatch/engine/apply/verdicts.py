@@ -2,8 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -45,9 +44,6 @@ class Verdicts:
             if not error or operation.result == layout.AFTER_RETIREMENT:
                 error = _explain(batch[i], operation)
             self.refusals.append(Refusal(i, error.reason, error.detail))
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.counts, self.refusals))
 
     @functools.cached_property
     def receipts(self) -> list[tuple[int, Receipt]]:
