@@ -9,6 +9,7 @@ import hashlib
 import os
 from collections.abc import Callable
 from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -40,7 +41,8 @@ def _cache_directory() -> str:
     return str(Path(root, "kernels", f"{name}-checked" if numba.config.BOUNDSCHECK else name))
 
 
-_CACHE = _cache_directory()
+CACHE = _cache_directory()
+KERNELS: set[CodeType] = set()
 _INTERPRETED = bool(numba.config.DISABLE_JIT)
 
 
@@ -50,10 +52,11 @@ def _compile(function: F, **options: Any) -> Any:
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls."""
+    KERNELS.add(function.__code__)
     if _INTERPRETED:  # machine code lets hashes overflow, and divides by 0, without a word
         return np.errstate(all="ignore")(function)
     compiled = _compile(function, nogil=True)
-    numba_hooks.cache(compiled, _CACHE)
+    numba_hooks.cache(compiled, CACHE)
     return cast(F, compiled)
 
 

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from graphlib import TopologicalSorter
@@ -20,6 +21,11 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.ir import Arg, Assign
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+
+# Called with a kernel's function: when it is not in the cache, which is then looked at again, and
+# when it has been translated but not yet made into machine code.
+before_compiling: Callable[[Callable[..., Any]], None] = lambda function: None  # noqa: E731
+before_optimising: Callable[[Callable[..., Any]], None] = lambda function: None  # noqa: E731
 
 
 @contextlib.contextmanager
@@ -48,6 +54,7 @@ class _Code(JITCodeLibrary):  # type: ignore[misc]
                 passes.run(function, self._codegen._pass_builder())
 
     def finalize(self) -> None:
+        before_optimising(self.function)
         self._own = {f.name for f in self._final_module.functions if not f.is_declaration}
         # The linker takes only what is already called for, so callers go before their callees.
         order = TopologicalSorter(_callees(self, {})).static_order()
@@ -144,6 +151,7 @@ class ScalarCompiler(Compiler):  # type: ignore[misc]
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = self.code(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.function = function
         self.state.library.enable_object_caching()
         with _configured(LOOP_VECTORIZE=self.vectorise):
             return super().compile_extra(function)
@@ -160,7 +168,18 @@ class LinkedCompiler(ScalarCompiler):
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's own first sets up its compiler, for 0.7 s and 50 MB. A kernel needs none of that."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Or two processes could store different versions of a kernel under one name.
+        name = self._cache_file._data_name
+        self._cache_file._data_name = lambda number: f"{os.getpid()}-{name(number)}"
+
     def load_overload(self, signature: Any, context: Any) -> Any:
+        if not (loaded := self._load(signature, context)):
+            before_compiling(self._py_func)
+        return loaded or self._load(signature, context)
+
+    def _load(self, signature: Any, context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
             if loaded := self._load_overload(signature, context):
                 # Its source in LLVM's terms is wanted only if another kernel is compiled to call

@@ -14,7 +14,7 @@ from numba.core.typing.templates import AttributeTemplate
 C = TypeVar("C", bound=type)
 
 
-class _Reference(types.Type):  # type: ignore[misc]
+class Reference(types.Type):  # type: ignore[misc]
     def __init__(self, target: Any) -> None:
         self.target = target
         super().__init__(f"{target.instance_class.__name__}{zlib.crc32(target.name.encode())}")
@@ -22,20 +22,20 @@ class _Reference(types.Type):  # type: ignore[misc]
 
 def by_reference(cls: C) -> C:
     @extending.typeof_impl.register(cls)  # type: ignore[untyped-decorator]
-    def find_type(value: Any, context: Any) -> _Reference:
-        return _Reference(extending.typeof_impl.dispatch(tuple)(value, context))
+    def find_type(value: Any, context: Any) -> Reference:
+        return Reference(extending.typeof_impl.dispatch(tuple)(value, context))
 
     return cls
 
 
-@extending.register_model(_Reference)
+@extending.register_model(Reference)
 class _Model(extending.models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, models: Any, reference: _Reference) -> None:
+    def __init__(self, models: Any, reference: Reference) -> None:
         super().__init__(models, reference, models[reference.target].get_value_type().as_pointer())
 
 
-@extending.unbox(_Reference)  # type: ignore[untyped-decorator]
-def _unbox(reference: _Reference, value: Any, call: Any) -> Any:
+@extending.unbox(Reference)  # type: ignore[untyped-decorator]
+def _unbox(reference: Reference, value: Any, call: Any) -> Any:
     """The tuple lies on the stack of the kernel's wrapper, into which no kernel is merged."""
     native = call.unbox(reference.target, value)
     pointer = cgutils.alloca_once_value(call.builder, native.value)
@@ -44,14 +44,14 @@ def _unbox(reference: _Reference, value: Any, call: Any) -> Any:
 
 @extending.infer_getattr
 class _Fields(AttributeTemplate):  # type: ignore[misc]
-    key = _Reference
+    key = Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def generic_resolve(self, reference: Reference, name: str) -> Any:
         return dict(zip(reference.target.fields, reference.target, strict=True)).get(name)
 
 
-@extending.lower_getattr_generic(_Reference)  # type: ignore[untyped-decorator]
-def _read_field(_: Any, builder: Any, reference: _Reference, pointer: Any, name: str) -> Any:
+@extending.lower_getattr_generic(Reference)  # type: ignore[untyped-decorator]
+def _read_field(_: Any, builder: Any, reference: Reference, pointer: Any, name: str) -> Any:
     place = cgutils.gep_inbounds(builder, pointer, 0, reference.target.fields.index(name))
     field = builder.load(place)
     field.set_metadata("invariant.load", builder.module.add_metadata([]))  # so it is read once

@@ -2,18 +2,32 @@
 
 import functools
 import gc
+import subprocess
+import sys
+from collections.abc import Callable
 
+from hullwatch._native import numba_hooks
 from hullwatch._native.allocator import release_freed_memory
-from hullwatch._native.numba_hooks import on_compile
 from hullwatch_worker.common.terminal import say
 
 COMPILING = "compiling the engine for the first time: about a minute"
+COMPILER = [sys.executable, "-P", "-m", "hullwatch_worker.kafka.compiling"]
+ENGINE = "hullwatch.engine."
 
 
-def prepare_for_bulk() -> None:
-    """Call once the heavy imports are done. It also says when the engine has to be compiled."""
+def prepare_for_bulk(needs: str = ENGINE) -> None:
+    """Call once the heavy imports are done.
+
+    The first kernel under `needs` that is not in the cache then has all of them compiled.
+    """
+
+    def compile_if_needed(kernel: Callable[..., object]) -> None:
+        if kernel.__module__.startswith(needs):
+            _compile_everything()
+
     spare_the_collector()
-    on_compile(_note_compiling)
+    numba_hooks.before_compiling = compile_if_needed
+    numba_hooks.on_compile(_note_compiling)
 
 
 def spare_the_collector() -> None:
@@ -29,14 +43,18 @@ def give_back_memory() -> None:
 
 
 def compile_ahead() -> None:
-    """Fill Numba's cache with all that a worker runs."""
+    """Load all that a worker runs, compiling it if need be."""
+    prepare_for_bulk(needs="hullwatch.")
+    call_every_kernel()
+
+
+def call_every_kernel() -> None:
     from hullwatch._native.spans import Spans
     from hullwatch.engine import warm_up
     from hullwatch_worker.kafka.outgoing import BatchOrigin, OutgoingRecords, pack
     from hullwatch_worker.kafka.records import Body, parse
     from hullwatch_worker.kafka.routing import partitions_of
 
-    prepare_for_bulk()
     warm_up()
     partitions_of(Spans.of([b""]), 1)
     Spans.of([b""]).joined()
@@ -44,8 +62,15 @@ def compile_ahead() -> None:
     list(parse([Body(b"", 0, 0, 0, False)], 0, 1))
 
 
+@functools.cache
+def _compile_everything() -> None:
+    """So no later command waits. If this fails, each kernel is compiled here when it is called."""
+    _say_once(COMPILING)
+    subprocess.run(COMPILER, stdin=subprocess.DEVNULL, capture_output=True)
+
+
 def _note_compiling(module: str) -> None:
-    if module.startswith("hullwatch.engine"):
+    if module.startswith(ENGINE):
         _say_once(COMPILING)
 
 
