@@ -1,4 +1,4 @@
-"""Numeric questions in the view, on an engine's own records."""
+"""Numeric questions and changes of outcomes in the view, on an engine's own records."""
 
 import json
 
@@ -11,7 +11,7 @@ from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.web.shapes import AlertsQuery, KindRecord, QuestionsQuery
 from hullwatch_worker.web.stream import Subscription
 from hullwatch_worker.web.view import View
-from tests.core.driving import DAY, question
+from tests.core.driving import DAY, forecast, question
 from tests.stack import plain
 from tests.web.serving import beds, escape, normal, numeric
 from tests.web.test_view import commit, deliver, found, history, news, tick, viewing
@@ -72,3 +72,30 @@ def test_a_withheld_day_has_no_values_whatever_our_own_setting(ours, shown):
     days = history(deliver(View(Settings(withhold_below=ours)), records)).days
     assert len(days) == 5
     assert [d.forecasters for d in days if d.numeric and any(plain(d.numeric).values())] == shown
+
+
+def after(*changes):
+    """The averages of each day and each moment, by outcome, once these have followed two days."""
+    engine, view = Engine(), View(Settings())
+    events = [
+        question(("a", "b", "c"), ts=DAY),
+        forecast("ana", probabilities=[0.5, 0.3, 0.2], ts=DAY),
+        forecast("bo", probabilities=[0.1, 0.5, 0.4], ts=2 * DAY),
+        *(change(**one, ts=2 * DAY) for one in changes),
+    ]
+    served = history(deliver(view, *(commit(engine, event) for event in events)))
+    return [
+        [dict(zip(served.outcomes, one.average, strict=True)) for one in some if one.average]
+        for some in (served.days, served.moments)
+    ]
+
+
+def test_a_renamed_outcome_keeps_its_days_and_its_moments():
+    first, second = {"A": 0.5, "b": 0.3, "c": 0.2}, {"A": 0.3, "b": 0.4, "c": 0.3}
+    assert after({"renames": {"a": "A"}}) == [[first], [first, second, second]]
+
+
+def test_a_removed_outcomes_days_go_to_its_heir_and_no_moment_brings_it_back():
+    assert after({"removes": {"c": "a"}}) == [[{"a": 0.7, "b": 0.3}], [{"a": 0.6, "b": 0.4}]]
+    days, moments = after({"removes": {"c": "a"}}, {"outcomes": ["a", "b", "c"]})
+    assert (days, moments) == ([{"a": 0.7, "b": 0.3, "c": 0}], [{"a": 0.6, "b": 0.4, "c": 0}])

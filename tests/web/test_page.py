@@ -129,6 +129,15 @@ def test_a_closed_question_says_so_and_an_embargoed_one_says_until_when(page, se
     assert "0.7" not in server.ask("/api/questions.csv", search="poll")[1]
 
 
+def test_an_alert_follows_its_outcome_through_a_renaming(page, server, send):
+    head = {"question_id": "typo"}
+    send([*escape("typo"), head | {"type": "question", "renames": {"yes": "aye"}}])
+    visit(page, server, "typo")
+    expect(page.locator(".callout")).to_contain_text("“aye” has 100% of the vote")
+    send([head | {"type": "resolve", "outcome": "aye"}])
+    expect(page.locator(".alerts tbody tr").first).to_contain_text("Resolved: it was right")
+
+
 def test_past_alerts_can_be_reached_and_filtered(page, server):
     page.goto(server.url)
     page.get_by_role("link", name="See all alerts").click()

@@ -1,6 +1,6 @@
 // A numeric question as it stands: how likely each value is, with its thresholds and its outcome.
 
-import { DATE, exact } from "./amounts.js";
+import { DATE, exact, withUnit } from "./amounts.js";
 import { clamped, valueAxis, within } from "./axis.js";
 import { h, svg, theirs } from "./dom.js";
 import { across, key } from "./parts.js";
@@ -81,7 +81,7 @@ export function distribution({ numeric, status }, pool) {
   const ticks = axis.ticks(unit === DATE ? 3 : 5);
   const picture = svg(
     "svg",
-    { class: "distribution", role: "img", "aria-label": `The median is ${middle}. 50% interval: ${fifty}. 90% interval: ${ninety}.` },
+    { class: "distribution", role: "img", "aria-label": `The central estimate is ${withUnit(middle, unit)}. 50% interval: ${fifty}. 90% interval: ${ninety}.` },
     curve(levels, values.map(axis.place)),
     svg("line", { class: "track", x1: 0, x2: "100%", y1: FLOOR, y2: FLOOR }),
     ticks.map(({ place, words }) => [

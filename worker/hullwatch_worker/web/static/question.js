@@ -134,6 +134,7 @@ function drawReadout(point, latest) {
   const when = latest ? "Latest" : point.day ? `End of ${day(point.day)}` : moment(point.ts);
   const where = point.outside != null && ` · the vote ${latest ? "is" : "was"} ${point.outside ? "outside" : "inside"} the hull`;
   $("legend").classList.toggle("past", !latest);
+  $("readout").setAttribute("aria-live", latest ? "off" : "polite"); // a step is read out, but not each update
   show(
     $("readout"),
     h("dl", { class: shown.kind.tilesClass(shown) }, shown.kind.tiles(point, shown).map(tile)),
