@@ -12,7 +12,7 @@ import pytest
 from hullwatch_worker.common import settings
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.service.redis_client import REDIS_ERRORS, redis_client
-from hullwatch_worker.service.redis_copy import MARK, Copy, Mark, standing_forecasts
+from hullwatch_worker.service.redis_copy import MARK, Copy, Mark, engine_holding
 from tests.faults.redis_setups import PASSWORD, Cluster, Sentinel, failed_over
 from tests.faults.rig import standing
 from tests.formats.samples import HERE, Sample
@@ -88,9 +88,9 @@ def test_sentinel_and_cluster_get_an_erasure_after_the_primary_dies(new_rig, tmp
         rig.check()
         wait_until(lambda: not holders(), "the erasure")
         chosen = settings.load(namespace=rig.namespace, **setup.settings)
-        assert [f.forecaster_id for f in asyncio.run(standing_forecasts(chosen, "kept"))] == [
-            "stays"
-        ]
+        assert [
+            f.forecaster_id for f in asyncio.run(engine_holding(chosen, "kept")).standing("kept")
+        ] == ["stays"]
 
         assert worker.stop() == 0
         assert (
@@ -102,7 +102,7 @@ def test_sentinel_and_cluster_get_an_erasure_after_the_primary_dies(new_rig, tmp
         for changes, words in mistakes(setup):
             wrong = settings.load(namespace=rig.namespace, **setup.settings | changes)
             with pytest.raises(HullwatchError, match=words) as caught:
-                asyncio.run(standing_forecasts(wrong, "kept"))
+                asyncio.run(engine_holding(wrong, "kept"))
             assert PASSWORD not in str(caught.value)
 
     certificates = None if valkey else Certificates(tmp_path)

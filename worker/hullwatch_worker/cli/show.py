@@ -23,13 +23,15 @@ def show(
     from hullwatch_worker.common.outputs import Output
     from hullwatch_worker.common.terminal import console
     from hullwatch_worker.kafka.bulk import prepare_for_bulk
-    from hullwatch_worker.service.redis_copy import standing_forecasts
+    from hullwatch_worker.service.redis_copy import engine_holding
 
     chosen = settings.load(config, redis=redis, namespace=namespace)
     prepare_for_bulk()
-    forecasts = asyncio.run(standing_forecasts(chosen, question))
+    engine = asyncio.run(engine_holding(chosen, question))
+    forecasts = engine.standing(question)
     with Output() as output:
         if output.is_terminal and not as_json:
-            console().print(standing_table(question, forecasts))
+            numeric = engine.aggregate(question).numeric
+            console().print(standing_table(question, forecasts, numeric.unit if numeric else None))
         else:
             output.write(forecasts)

@@ -15,7 +15,6 @@ import redis
 
 from hullwatch._native.spans import Spans
 from hullwatch.engine import MANIFEST, Checksums, DamagedStateError, Engine, NewerFormatError
-from hullwatch.records import StandingForecast
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.position import POSITION, Position
@@ -163,8 +162,8 @@ async def _execute(pipeline: Any) -> list[Any]:
         raise redis.ResponseError(str(error).rpartition("caused error: ")[2]) from None
 
 
-async def standing_forecasts(settings: Settings, question_id: str) -> list[StandingForecast]:
-    """Read one question's forecasts from Redis alone. They are about a second behind."""
+async def engine_holding(settings: Settings, question_id: str) -> Engine:
+    """Read a question's partition from Redis alone. It is about a second behind."""
     try:
         async with redis_client(settings) as client:
             records = await _copy_holding(client, settings, question_id)
@@ -175,7 +174,7 @@ async def standing_forecasts(settings: Settings, question_id: str) -> list[Stand
         raise HullwatchError(f"cannot read the copy in Redis: {error}") from None
     if question_id not in engine:
         raise HullwatchError(f"there is no question {question_id!r} in {settings.namespace}")
-    return engine.standing(question_id)
+    return engine
 
 
 async def _copy_holding(
