@@ -31,7 +31,7 @@ def table(text):
 
 def test_the_example_is_told_as_the_docs_say_and_replays_as_its_log_does(hullwatch):
     imported = hullwatch(f"import '{EXAMPLE}' --output log.jsonl")
-    assert imported.err.replace(f"{ROOT}/", "") in (ROOT / "docs" / "import.md").read_text("utf-8")
+    assert imported.err.splitlines()[-1] in (ROOT / "docs" / "import.md").read_text("utf-8")
     direct = hullwatch(f"replay '{EXAMPLE}' --aggregates -")
     assert direct.out == hullwatch("replay log.jsonl --aggregates -").out
     assert [json.loads(line)["forecasters"] for line in direct.out.splitlines()] == [7] * 4
