@@ -63,6 +63,12 @@ def test_a_forecasts_rows_may_lie_far_apart_and_be_respelt(imported):
     assert found == [{"0.25": p + 0.5, "0.75": p + 0.5} for p in range(600)]
 
 
+def test_a_spreadsheets_respelling_of_a_submission_means_the_same(imported):
+    head = "model_id;place;output_type;output_type_id;value\n"
+    result = imported(f"{head}m;x\xa0;quantile;0,25;969\nm;x;quantile;0,75;1.031\n")
+    assert result.field("quantiles") == [{"0.25": 969, "0.75": 1031}]
+
+
 def test_more_samples_than_an_event_holds_keep_their_quantiles(hub):
     (kept,) = hub({"a": rows("sample", {i: i for i in range(10_001)})}).field("samples")
     assert (len(kept), kept[0], kept[4], kept[200], kept[-1]) == (401, 0, 100, 5000, 10_000)

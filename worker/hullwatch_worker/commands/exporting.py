@@ -4,9 +4,8 @@ import msgspec
 import numpy as np
 
 from hullwatch import times
-from hullwatch.events import Resolve, Unusable
+from hullwatch.events import RECEIVED_FIELD, Resolve, Unusable
 from hullwatch.ingest.batches import Batch, decode
-from hullwatch_worker.commands.logfiles import RECEIVED_FIELD
 from hullwatch_worker.kafka.outgoing import RETIRED_HEADER
 from hullwatch_worker.kafka.records import Record
 from hullwatch_worker.kafka.routing import TIME_HEADER, carried_time, give_times

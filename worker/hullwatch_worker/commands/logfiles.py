@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self, cast
 import msgspec
 
 from hullwatch import times
-from hullwatch.events import RefusalError, Resolve, Time
+from hullwatch.events import RECEIVED_FIELD, RefusalError, Resolve, Time
 from hullwatch.ingest.logs import Chunk, Stream, read_log
 from hullwatch.replays import DeadLetter
 from hullwatch_worker.common.errors import HullwatchError, UsageError
@@ -30,8 +30,6 @@ from hullwatch_worker.tables.stream import TableStream
 if TYPE_CHECKING:  # a log does not need it
     from hullwatch_worker.tables.layouts import TableForecast
 
-# The time of a `resolve` that has no `ts`, and must not be given one. `tail events` writes it.
-RECEIVED_FIELD = "received_at"
 _HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"
 _ONE_A_LINE = "a log has one JSON object a line"

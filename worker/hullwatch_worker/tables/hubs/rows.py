@@ -8,7 +8,7 @@ import itertools
 import math
 import operator
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from hullwatch_worker.tables.account import RowError
 from hullwatch_worker.tables.amounts import Amounts
 from hullwatch_worker.tables.estimates import NumericEstimate
 from hullwatch_worker.tables.files import Row
-from hullwatch_worker.tables.table import Column, Table
+from hullwatch_worker.tables.table import Column, Table, tidy
 
 # The most informative first. "point" is the older hubs' word.
 NUMERIC_TYPES = ("quantile", "cdf", "sample", "median", "point", "mean")
@@ -34,10 +34,24 @@ def folding(table: Table, places: list[Column | None]) -> "Folding | None":
     return Folding(table, places) if ids in places and values in places else None
 
 
-class _Numbered(dict[Any, int]):
-    def __missing__(self, key: Any) -> int:
+class _Numbered(dict[str, int]):
+    def __missing__(self, key: str) -> int:
         number = self[key] = len(self)
         return number
+
+
+class _Forecasts(dict[tuple[str, ...], int]):
+    """Numbered by their cells, which are tidied and so held once for all that have them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._tidy = functools.cache(tidy)
+
+    def __missing__(self, key: tuple[str, ...]) -> int:
+        tidied = tuple(map(self._tidy, key))
+        number = self.setdefault(tidied, self.count)
+        self.count = max(self.count, number + 1)
+        return self.setdefault(key, number)
 
 
 class Folding:
@@ -47,22 +61,25 @@ class Folding:
         kind, ids, values = (table.columns[role] for role in ("type", "option", "probability"))
         self._table, self._value_name = table, values.name
         keyed = [j for j, c in enumerate(places) if c and c.name and c not in (ids, values)]
-        self._key = operator.itemgetter(*keyed) if keyed else len
+        self._key: Callable[[Row], Any] = lambda row: tuple([row[j] for j in keyed])
+        if len(keyed) > 1:  # quicker, but of one cell it makes no tuple
+            self._key = operator.itemgetter(*keyed)
         self._id, self._value = (operator.itemgetter(places.index(c)) for c in (ids, values))
         # The type may be in a folder's name, and so the same in every row.
         self._type = operator.itemgetter(places.index(kind)) if kind in places else None
         self._folder_type = "" if self._type else kind.cells[0]
-        self._forecasts = _Numbered()
+        self._forecasts = _Forecasts()
         self._types: list[str] = []  # of each forecast; empty if it is not numeric
         self._first_rows: list[int] = []
         self._id_numbers = _Numbered()
+        self._has_commas = table.hints.decimal == "comma"  # so that 1.031 may be over a thousand
         self._of, self._ids, self._values = array("i"), array("i"), array("d")
         self._unread: dict[int, tuple[str, int]] = {}  # by position, a value's text and row
 
     def __call__(self, rows: Sequence[int], chunk: list[Row]) -> tuple[list[int], list[Row]]:
         numbered = [*map(self._forecasts.__getitem__, map(self._key, chunk))]
         kept, i = [], 0
-        for number in range(len(self._types), len(self._forecasts)):
+        for number in range(len(self._types), self._forecasts.count):
             kept.append(i := numbered.index(number, i))
             kind = self._type(chunk[i]) if self._type else self._folder_type
             self._types.append(_TYPES.get(kind.strip().lower(), ""))
@@ -73,13 +90,15 @@ class Folding:
             numeric = [*itertools.compress(chunk, types)]
             numeric_rows = [*itertools.compress(rows, types)]
         self._of.extend(itertools.compress(numbered, types))
-        self._ids.extend(map(self._id_numbers.__getitem__, map(self._id, numeric)))
+        ids = [*map(self._id, numeric)]
+        self._ids.extend(map(self._id_numbers.__getitem__, ids))
+        self._has_commas |= "," in "".join(ids)
         self._add_values([*map(self._value, numeric)], numeric_rows)
         return [rows[i] for i in kept], [chunk[i] for i in kept]
 
     def _add_values(self, texts: list[str], rows: Sequence[int]) -> None:
         try:
-            values = [*map(float, texts)]
+            values = [math.nan] * len(texts) if self._has_commas else [*map(float, texts)]
         except ValueError:
             values = [*map(_float_or_nan, texts)]
         if not math.isfinite(sum(values)):
@@ -117,7 +136,9 @@ class Folding:
 
     def _read_the_rest(self) -> dict[int, tuple[int, RowError]]:
         """Values that a spreadsheet has respelt. Return the first fault of each forecast."""
-        texts = Column(self._value_name, [text for text, _ in self._unread.values()])
+        texts = Column(
+            self._value_name, [*self._id_numbers, *(t for t, _ in self._unread.values())]
+        )
         amounts, faults = Amounts(self._table, [texts]), dict[int, tuple[int, RowError]]()
         for position, (text, row) in self._unread.items():
             try:

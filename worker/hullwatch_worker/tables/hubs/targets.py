@@ -113,6 +113,7 @@ def _truths(table: Table, rounds: Rounds) -> Iterator[tuple[TableQuestion, _Trut
     matching = _matching(table, shared, rounds)
     values, ids, kinds = map(table.cells, ("probability", "option", "type"))
     amounts, versions = Amounts(table, [table.columns["probability"]]), _versions(table)
+    respelt = any("," in cell for cell in {*values})  # else 1.031 is as a program wrote it
     rank = 3 if _is_oracle(table) else 2 if any(c.name == "target" for c in shared) else 1
     steps: dict[tuple[TableQuestion, str], _Truth] = {}
     last_asked = {key: max(map(rounds.__getitem__, found)) for key, found in matching.items()}
@@ -122,7 +123,7 @@ def _truths(table: Table, rounds: Rounds) -> Iterator[tuple[TableQuestion, _Trut
             continue
         kind, row, as_of = kinds[i].lower(), table.rows[i], versions[i]
         try:
-            value = amounts.read(values[i], row) if "," in values[i] else _plain(values[i])
+            value = amounts.read(values[i], row) if respelt else _plain(values[i])
         except RowError as error:
             table.refuse(row, error)
             continue
