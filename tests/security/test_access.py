@@ -80,7 +80,7 @@ def use_every_command(commands, hooks, tmp_path):
         assert client.submit(
             {"type": "withdraw", "question_id": "q", "forecaster_id": "f2"}
         ).version
-    assert (len(tailed("receipts")), tailed("scores")) == (2, [])
+    assert len(tailed("receipts")) == 2
     assert_no_secret(worker.get("/metrics")[1])
     assert notify.stop() == 0
     return worker
@@ -148,7 +148,8 @@ def test_the_manuals_privileges_suffice_and_each_is_used(
         producer.produce(events, json.dumps(closing | {"closes_at": time.time() + 1}), partition=0)
         assert producer.flush(30) == 0
         servers.redis_admin.config_resetstat()  # from here on, only the worker uses Redis
-        worker = commands.start("worker").wait_ready()
+        worker = commands.start("worker", publish_scores="true").wait_ready()
+        wait_until(lambda: commands.run("tail", "scores", "--all"), "the resolution's scores")
         with contextlib.suppress(AssertionError):  # the assertions below say more
             wait_until(lambda: not unused_grants() and not unused_rules("worker"), "", timeout=45)
         assert not unused_grants()

@@ -10,6 +10,7 @@ ROOTS = {
     "aggregate": "Aggregate",
     "alert": "Alert",
     "receipt": "Receipt",
+    "score": "ForecasterScore",
 }
 NAMES = [*ROOTS, "asyncapi"]
 

@@ -21,6 +21,10 @@ TOPICS = {
     ),
     "alerts": ("Alert", "Each alert has one record when it opens, and one when it closes."),
     "receipts": ("Receipt", "One for each event that has an event_id, with that event's headers."),
+    "scores": (
+        "ForecasterScore",
+        "Compacted, and empty unless publish_scores is on. A null value takes a score back.",
+    ),
     "dead-letters": (None, "Each refused event, with its key, value and headers as they came."),
 }
 KEYS = {
