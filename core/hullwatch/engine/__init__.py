@@ -32,6 +32,7 @@ from hullwatch.engine.state.layout import OWN
 from hullwatch.engine.state.memory import StateFullError
 from hullwatch.engine.store import compaction, page_reader, reading
 from hullwatch.engine.store.checksums import Checksums
+from hullwatch.engine.store.column_reader import ColumnReader
 from hullwatch.engine.store.format import MANIFEST, DamagedStateError, NewerFormatError
 from hullwatch.engine.store.histories import Histories
 from hullwatch.engine.store.writing import StateWriter
@@ -63,6 +64,7 @@ __all__ = [
     "MANIFEST",
     "Census",
     "Checksums",
+    "ColumnReader",
     "DamagedStateError",
     "Engine",
     "Every",
@@ -322,6 +324,10 @@ class Engine:
 
     def track_record(self, kind: AlertKind = "escape", *, numeric: bool = False) -> TrackRecord:
         return findings.alerts_record(self._context.memory.totals[OWN], kind, numeric=numeric)
+
+    def column_reader(self) -> ColumnReader:
+        """Call before the first event."""
+        return ColumnReader(self._context)
 
     def dump(self) -> dict[bytes, bytes]:
         """Every stored record."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from hullwatch._native import background
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Flags, Integers
 from hullwatch._native.structs import Structs
 from hullwatch.engine.apply import alerts, steps
 from hullwatch.engine.apply.exchange import Exchange
@@ -64,6 +64,8 @@ class Context:
         self.renderer = Renderer(rules)
         self.rendering: list[Callable[[], Rendered]] = []
         self.rendering_bytes = 0
+        # Says which snapshots become records. A `ColumnReader` takes some for itself.
+        self.sift: Callable[..., Flags | slice] = lambda snapshots, figures: slice(None)
         self.erased: dict[str, int] = {}  # each with how much of `rendering` came before
         self.retired: list[str] = []
         self.untaught: set[int] = set()  # resolved questions whose lessons are out of the sums
@@ -135,11 +137,12 @@ class Context:
         if control.snapshots:
             taken = self.memory.snapshots[: control.snapshots]
             figures = self.memory.figures[: control.figures]
-            texts = self.questions.descriptions
+            texts, wanted = self.questions.descriptions, self.sift(taken, figures)
             if earlier:
                 numbers = taken["question"].tolist()
                 texts = [earlier.get(i) or texts[number] for i, number in enumerate(numbers)]
                 taken["question"] = np.arange(len(taken))
+            taken = taken[wanted]
             render, size = self.renderer.prepare(taken, figures, texts)
             self.rendering_bytes += size
             aside = len(taken) >= WORTH_A_THREAD
