@@ -3,8 +3,7 @@
 import numpy as np
 
 from hullwatch.learning.board import Board
-from hullwatch.learning.sums import RAISED, REACHED, RECORD, RESOLUTIONS
-from hullwatch.records import ALERT_KINDS
+from hullwatch.learning.sums import RAISED, REACHED, RECORD, RESOLUTIONS, TRACKS
 from tests.core.driving import forecast, resolve
 
 
@@ -37,5 +36,5 @@ def posted(*engines, board=None):
 
 def sums(board):
     """All that resolutions have taught."""
-    raised = RAISED + RECORD * np.arange(len(ALERT_KINDS))
-    return np.delete(board.totals, [REACHED, RESOLUTIONS, *raised]).tolist(), board.leaderboard()
+    counts = REACHED, REACHED + 1, RESOLUTIONS, *(RAISED + RECORD * np.arange(TRACKS))
+    return np.delete(board.totals, counts).tolist(), board.leaderboard()

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.reference import DAY, ROWS_KEPT, Reference, favourites, in_time
+from tests.numeric import plain
+from tests.numeric.reference import NumericReference, inward, is_numeric
+from tests.reference import DAY, ROWS_KEPT, favourites, in_time
 
 DOUBT = 20
 
 
-class Scorer(Reference):
+class Scorer(NumericReference):
     """`published` and `ranked` have the scores of the retired questions."""
 
     def __init__(self, rules):
@@ -49,6 +51,10 @@ class Scorer(Reference):
                 if name is None:
                     del self.ranked[key]
 
+    def ranked_scores(self):
+        shown = {key: score for key, score in self.ranked.items() if self.factor(key[1])}
+        return shown | self.live_scores()
+
     def live_scores(self):
         found = (self.scores_of(name, question) for name, question in self.questions.items())
         return {key: score for some in found for key, score in some.items()}
@@ -57,8 +63,15 @@ class Scorer(Reference):
         if question.status != "resolved" or question.embargoed:
             return {}
         stands = {who: list(self.stands(question, who)) for who in question.seats}
-        happened, tags = question.outcomes.index(question.outcome), question.details.get("tags")
-        scores = by_day(stands, question.cutoff, Categorical(happened), self.rules.withhold_below)
+        if not any(stands.values()):
+            return {}
+        if is_numeric(question):
+            last_words = [own[-1][2] for own in stands.values() if own]
+            scoring = Numeric(float(inward(question.axis, question.value)), last_words)
+        else:
+            scoring = Categorical(question.outcomes.index(question.outcome))
+        scores = by_day(stands, question.cutoff, scoring, self.rules.withhold_below)
+        tags = question.details.get("tags")
         return {(name, who): score | {"tags": tags or []} for who, score in scores.items()}
 
     def stands(self, question, forecaster):
@@ -66,7 +79,7 @@ class Scorer(Reference):
         for row, until in zip(rows, [*(row.ts for row in rows[1:]), question.cutoff], strict=False):
             if row.shares and self.weight(question, forecaster, row):
                 forecast = np.array([row.shares.get(name, 0.0) for name in question.outcomes])
-                yield row.ts, min(until, row.expires_at), forecast
+                yield row.ts, min(until, row.expires_at), getattr(row, "inward", forecast)
 
 
 def rows_of(question, forecaster):
@@ -97,10 +110,30 @@ class Categorical:
         }
 
 
+class Numeric:
+    def __init__(self, value, last_words):
+        self.value, self.ruler = value, plain.ruler(last_words)
+
+    def loss(self, quantiles):
+        return plain.scaled_wis(quantiles, self.value, *self.ruler)
+
+    def crowd_loss(self, forecasts):
+        centre, scale = self.ruler
+        if not scale:
+            return None
+        mean = np.arcsinh((np.array(forecasts) - centre) / scale).clip(-4, 4).mean(axis=0)
+        return plain.wis(mean, np.arcsinh((self.value - centre) / scale))
+
+    def figures(self, forecasts, longest):
+        return {
+            "wis": np.mean([plain.wis(one, self.value) for one in forecasts]),
+            "scaled_wis": np.mean([self.loss(one) for one in forecasts]) if self.ruler[1] else None,
+            "held": [longest[k] <= self.value <= longest[-1 - k] for k in (6, 2)],
+        }
+
+
 def by_day(stands, cutoff, scoring, withhold_below=0):
     """`stands` has each forecaster's (from, until, forecast) in order."""
-    if not any(stands.values()):
-        return {}
     start = min(own[0][0] for own in stands.values() if own)
     if cutoff - start > DAY:
         start, length = start - start % DAY, DAY
@@ -162,10 +195,13 @@ def leaderboard(scores, tag=None):
 
 
 def calibration(some):
-    """Of one forecaster's scores: questions, stated and happened for each tenth, end to end."""
-    tenths = defaultdict(list)
+    """Of one forecaster's scores: questions, stated and happened in each bin, end to end."""
+    bins = defaultdict(list)
     for score in some:
-        tenths[min(int(10 * score["stated"] + 1e-5), 9)].append(
-            (score["stated"], score["happened"])
-        )
-    return [x for _, pairs in sorted(tenths.items()) for x in (len(pairs), *np.mean(pairs, axis=0))]
+        if "held" in score:
+            bins[50].append((0.5, score["held"][0]))
+            bins[90].append((0.9, score["held"][1]))
+        else:
+            tenth = min(int(10 * score["stated"] + 1e-5), 9)
+            bins[tenth].append((score["stated"], score["happened"]))
+    return [x for _, pairs in sorted(bins.items()) for x in (len(pairs), *np.mean(pairs, axis=0))]

@@ -1,5 +1,6 @@
 """Lessons count once, come out again exactly, and never reach back in time."""
 
+import json
 import os
 import random
 
@@ -21,6 +22,7 @@ from tests.core.driving import (
 )
 from tests.core.test_engine_agrees import batches
 from tests.learning.crowds import asked, in_turn, posted, sums
+from tests.numeric.streams import with_numbers
 from tests.stack import assert_same, plain
 from tests.streams import SHAPES, START, Shape, log_lines, some_rules
 
@@ -29,6 +31,7 @@ AWKWARD = {name: SHAPES[name] for name in ("mixed", "lifecycle", "crowded", "wei
 AWKWARD |= {name: SHAPES[name] for name in ("timed", "timed many")}
 AWKWARD["hindsight"] = Shape(900, 2, 4, administration=0.04, erasures=0.004, disorder=0.7)
 AWKWARD["resolving"] = Shape(900, 25, 7, administration=0.15, erasures=0.01)
+AWKWARD |= {f"numeric {name}": AWKWARD[name] for name in ("resolving", "timed many")}
 PAST = in_turn(interpreted_crowd(20, 6))
 CROWD = [e | {"ts": START} for e in asked("q", [0.6, 0.7, 0.7, 0.8, 0.9, 0.55])]
 SOON, LATER = {"ts": START + 100}, {"ts": START + 200}
@@ -38,6 +41,8 @@ SOON, LATER = {"ts": START + 100}, {"ts": START + 200}
 @pytest.mark.parametrize("seed", SEEDS)
 def test_batches_and_restarts_change_nothing_that_is_learned(shape, seed):
     lines, rules, rng = log_lines(seed, AWKWARD[shape]), some_rules(seed), random.Random(seed)
+    if "numeric" in shape:
+        lines = with_numbers(map(json.loads, lines), seed)
     whole, engine = Engine(rules), Engine(rules)
     feed(whole, *lines)
     board, stored, aggregates, alerts = posted(), {}, {}, []

@@ -7,9 +7,10 @@ import pytest
 
 from hullwatch.crowds import mixed_crowd
 from hullwatch.learning import findings
+from hullwatch.rules import Rules
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.lessons import Follower
-from tests.core.driving import erase
+from tests.core.driving import DAY, erase, question, resolve
 from tests.learning.crowds import asked, in_turn
 from tests.stack import engine_after, wait_until
 from tests.streams import START
@@ -73,3 +74,44 @@ def test_two_workers_agree_and_a_successor_starts_with_all_that_was_learned(stac
     latest = {record.key(): record.value() for record in stack.read("lessons")}
     assert not any(b"\xa2f3" in value for value in latest.values())
     assert followed(stack)[0] == engine_after(sent + erasure).leaderboard()
+
+
+@pytest.mark.slow
+def test_scores_reach_their_topic_and_the_leaderboards_of_all_partitions(stack):
+    def published():
+        latest = {record.key(): record.value() for record in stack.read("scores")}
+        return {key: value for key, value in latest.items() if value}
+
+    def send(events, ts):
+        stack.send(some := lines(events, ts))
+        stack.wait_drained()
+        sent.extend(some)
+
+    def assert_as_one_engine():
+        engine, board = engine_after(sent, Rules(publish_scores=True)), stack.board()
+        assert published() == engine.take_scores() != {}
+        for tag in None, "t0", "t1":
+            assert board.leaderboard(tag) == engine.leaderboard(tag) != []
+        assert board.forecaster("f0") == engine.forecaster("f0") is not None
+
+    sent, worker = [], stack.worker().wait_ready()
+    send([question(question_id=name, tags=[f"t{n % 2}"]) for n, name in enumerate(PROBES)], START)
+    send([event for name in PROBES for event in asked(name, [0.2, 0.6, 0.7, 0.9])], START)
+    send([resolve(question_id=name) for name in PROBES], START + 3 * DAY)
+    assert worker.stop() == 0
+
+    worker = stack.worker(publish_scores=True).wait_ready()
+    wait_until(lambda: len(published()) == 4 * len(PROBES), "the scores that were there")
+    assert_as_one_engine()
+    assert worker.stop() == 0
+
+    stack.worker(publish_scores=True).wait_ready()
+    changes = [
+        resolve("no", question_id=PROBES[0]),
+        resolve(None, question_id=PROBES[1]),
+        question(question_id=PROBES[2], tags=["t1"]),
+        erase(forecaster_id="f3"),
+    ]
+    send(changes, START + 4 * DAY)
+    assert_as_one_engine()
+    assert len(published()) == 3 * (len(PROBES) - 1)

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hullwatch._native.arrays import Integers
-from hullwatch.engine.apply import retirement, rewrite
+from hullwatch.engine.apply import retirement, rewrite, scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import layout, seat_index
 
@@ -31,6 +31,7 @@ def set_factor(context: Context, forecaster_id: str, given: float | None, ts: in
         with changing(context, numbers, ts):
             memory.run(rewrite.reweigh, len(numbers), forecaster, float(factor), numbers)
             memory.forecasters[forecaster].factor = factor
+    scorekeeping.follow_factor(context, forecaster_id)
     return True
 
 

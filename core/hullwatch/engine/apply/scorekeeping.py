@@ -42,6 +42,8 @@ def resume(context: Context) -> None:
     book, rules = context.scorebook, context.rules
     stored, book.published_under = book.published_under, None
     settle(context)
+    for forecaster_id in book.retired.scores.slots_of(ranking.WHOLE):
+        follow_factor(context, forecaster_id)
     if rules.publish_scores:
         book.published_under = rules.numbers_fingerprint
         if stored != book.published_under:
@@ -105,13 +107,27 @@ def erase(context: Context, question_id: str, forecaster_id: str) -> None:
     if book.retired_keys.blocks:
         book.erasures.add((question_id, forecaster_id))
     if not question_id:
-        for own, retired in zip(book.own, book.retired, strict=True):
-            if (pairs := retired.of_forecaster(forecaster_id)).ids:
-                own.add(pairs, -1)
-                retired.add(pairs, -1)
+        if forecaster_id in book.retired.scores.slots_of(ranking.WHOLE):
+            _hide_retired(book, forecaster_id, hidden=True)
+            book.hidden.remove(forecaster_id)
+            for table in book.retired:
+                table.add(table.of_forecaster(forecaster_id), -1)
     elif not forecaster_id and (scored := book.scored.pop(question_id, None)):
         book.own.add([scored.answers], -1)
         _delete(book, ((question_id, name) for name in scored.answers.ids))
+
+
+def follow_factor(context: Context, forecaster_id: str) -> None:
+    """Keep someone's retired questions off the leaderboards for as long as their factor is 0."""
+    if forecaster_id in context.scorebook.retired.scores.slots_of(ranking.WHOLE):
+        _hide_retired(context.scorebook, forecaster_id, hidden=not context.factor_of(forecaster_id))
+
+
+def _hide_retired(book: Scorebook, forecaster_id: str, *, hidden: bool) -> None:
+    if hidden != (forecaster_id in book.hidden):
+        book.hidden ^= {forecaster_id}
+        for own, retired in zip(book.own, book.retired, strict=True):
+            own.add(retired.of_forecaster(forecaster_id), -1 if hidden else 1)
 
 
 def retire(context: Context, numbers: Integers) -> None:

@@ -55,7 +55,8 @@ class RetiredKeys:
 class Scorebook:
     def __init__(self, published_under: str | None) -> None:
         self.own = Tables.empty()
-        self.retired = Tables.empty()  # the part of those that has no rows left, and so is stored
+        self.retired = Tables.empty()  # of questions that have no rows left, and so stored
+        self.hidden: set[str] = set()  # the banned, whose retired sums are out of `own`
         self.scored: dict[str, Scored] = {}
         self.retired_keys = RetiredKeys()
         self.erasures: set[Key] = set()  # that those have yet to be searched for
