@@ -1,4 +1,4 @@
-"""`import` of plain sheets and of a hub's quantiles, at a million rows and ten times that."""
+"""`import` of a million rows of plain sheets, and of a hub's quantiles up to ten times that."""
 
 import os
 import random
@@ -30,6 +30,14 @@ def probabilities(path, size):
     sheet(path, size, "probability", lambda rng: rng.randrange(1, 1000) / 1000)
 
 
+def outcomes(path, size):
+    def cells(rng):
+        low, high = sorted(rng.sample(range(100), 2))
+        return f"{low},{high - low},{100 - high}"
+
+    sheet(path, size, "home,draw,away", cells)
+
+
 def ranges(path, size):
     sheet(path, size, "low,best,high", lambda rng: str(sorted(rng.sample(range(9999), 3)))[1:-1])
 
@@ -45,8 +53,8 @@ def submissions(size):
                 task = (
                     f"{day},wk inc flu hosp,{horizon},{day + timedelta(weeks=horizon)},{place:02}"
                 )
-                size = rng.uniform(10, 5000)
-                lines += [f"{task},quantile,{p},{size * (0.5 + p)}\n" for p in LEVELS]
+                middle = rng.uniform(10, 5000)
+                lines += [f"{task},quantile,{p},{middle * (0.5 + p)}\n" for p in LEVELS]
         yield day, f"team-m{n % MODELS}", lines
 
 
@@ -65,6 +73,8 @@ def hub_file(path, size):
 
 TABLES = {
     "probabilities": probabilities,
+    "probabilities of 17 digits": lambda path, size: sheet(path, size, "p", random.Random.random),
+    "a column an outcome": outcomes,
     "low, best and high": ranges,
     "a hub's quantiles, in its folder": hub_folder,
     "a hub's quantiles, in one file": hub_file,
@@ -83,9 +93,9 @@ def measured(*arguments):
 def main():
     heading("`import` of", *(f"{size:,} rows" for size in SIZES))
     for name, write in TABLES.items():
-        cells = []
-        for size in SIZES:
+        cells = ["", ""]
+        for i, size in enumerate(SIZES if write in (hub_folder, hub_file) else SIZES[:1]):
             with tempfile.TemporaryDirectory() as folder:
                 write(path := Path(folder, "table"), size)
-                cells.append(measured("import", path))
+                cells[i] = measured("import", path)
         row(name, *cells)

@@ -147,3 +147,18 @@ def test_times_read_together_are_those_read_one_by_one(imported, cells, zone):
     flags = f"--timezone {zone}" * (zone != "UTC")
     one_by_one = imported(timed(*cells, "no date"), flags=flags)
     assert imported(timed(*cells), flags=flags).events() == one_by_one.events()
+
+
+def test_a_column_that_seldom_repeats_is_read_as_any_other(imported, monkeypatch):
+    cells = "0.7", "0.123456789012345678", "1", "0", "70%", "0,25", "1e-3", "nan", "-0.1", ""
+    text = "question;user;forecast\n" + "".join(f"q;f{i};{p}\n" for i, p in enumerate(cells))
+    usual = (
+        imported(text, flags="--scale fraction"),
+        imported(text),
+        imported(text.replace("%", "e-2")),
+    )
+    monkeypatch.setattr("hullwatch_worker.tables.table._MANY_TEXTS", 0)
+    assert imported(text, flags="--scale fraction") == usual[0]
+    assert imported(text) == usual[1]
+    assert imported(text.replace("%", "e-2")) == usual[2]
+    assert usual[2].field("probabilities")[0] == {"yes": 0.7, "no": 0.3}

@@ -28,7 +28,7 @@ from hullwatch_worker.tables.hints import NO_HINTS, Hints
 from hullwatch_worker.tables.stream import TableStream
 
 if TYPE_CHECKING:  # a log does not need it
-    from hullwatch_worker.tables.layouts import TableForecast
+    from hullwatch_worker.tables.entries import TableForecast
 
 _HEAD_BYTES = 1 << 16
 _GZIP = b"\x1f\x8b"

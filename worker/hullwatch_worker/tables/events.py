@@ -13,8 +13,9 @@ from hullwatch.events import quoted
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.tables import roles
 from hullwatch_worker.tables.account import Account, RowError
+from hullwatch_worker.tables.entries import TableForecast
 from hullwatch_worker.tables.hints import Hints
-from hullwatch_worker.tables.layouts import NO_ESTIMATE, TableForecast
+from hullwatch_worker.tables.layouts import NO_ESTIMATE
 from hullwatch_worker.tables.lines import lines
 from hullwatch_worker.tables.numeric.quantities import Describer
 from hullwatch_worker.tables.questions import YES_NO, TableQuestion, annuls

@@ -12,10 +12,11 @@ from hullwatch_worker.common.terminal import say
 from hullwatch_worker.tables import files, headers, ignored, kinds, roles, shapes
 from hullwatch_worker.tables.account import Account
 from hullwatch_worker.tables.dates import Dates
+from hullwatch_worker.tables.entries import TableForecast, read_entries
 from hullwatch_worker.tables.events import EventLog
 from hullwatch_worker.tables.hints import Hints
 from hullwatch_worker.tables.hubs import targets
-from hullwatch_worker.tables.layouts import ForecastReader, TableForecast
+from hullwatch_worker.tables.layouts import Layout
 from hullwatch_worker.tables.numeric import columns as numeric_columns
 from hullwatch_worker.tables.numeric import rows as numeric_rows
 from hullwatch_worker.tables.numeric import scales
@@ -180,9 +181,9 @@ def _forecasts(
     dates = Dates(table)
     questions.read(table, dates, whole_days=preset.whole_days)
     rows = numeric_rows.NumericRows(table, questions) if is_numeric else None
-    reader = ForecastReader(table, by_outcome, preset, rows)
-    _describe(table, preset, reader.layout, by_outcome)
-    return reader.entries(questions, dates)
+    layout = Layout(table, by_outcome, preset, rows)
+    _describe(table, preset, layout.name, by_outcome)
+    return read_entries(table, layout, preset, questions, dates)
 
 
 def _describe(table: Table, preset: Preset, layout: str, by_outcome: dict[str, Column]) -> None:

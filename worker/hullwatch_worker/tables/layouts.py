@@ -1,28 +1,21 @@
-"""Forecasts from rows: one row a forecast, one row an option, one column an outcome."""
+"""Estimates from rows: one row a forecast, one row an option, one column an outcome."""
 
 import functools
 import itertools
-import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
-from typing import Any
 
-import msgspec
 import numpy as np
 
-from hullwatch import times
 from hullwatch.events import quoted
-from hullwatch.times import CLOCK_SLACK
 from hullwatch_worker.tables.account import RowError
-from hullwatch_worker.tables.amounts import Amounts
-from hullwatch_worker.tables.dates import Dates
 from hullwatch_worker.tables.estimates import NumericEstimate
-from hullwatch_worker.tables.numbers import Probabilities, sums_to
+from hullwatch_worker.tables.grouping import Grouping
+from hullwatch_worker.tables.numbers import Probabilities, opposite, sums_to
 from hullwatch_worker.tables.numeric.rows import NumericRows
 from hullwatch_worker.tables.presets import Preset
 from hullwatch_worker.tables.questions import (
     YES_NO,
-    Questions,
     TableQuestion,
     items,
     literal,
@@ -36,57 +29,39 @@ NO_ESTIMATE: Estimate = ((), ())  # of a withdrawal, or of a numeric forecast
 _YES_NO = frozenset(YES_NO)
 
 
-class TableForecast(msgspec.Struct, gc=False):
-    """A forecast, or with neither outcomes nor a numeric estimate, a withdrawal."""
-
-    time: int | None
-    question: TableQuestion
-    forecaster: str
-    estimate: Estimate
-    table: str
-    row: int
-    listed: bool = False  # the source fixes the outcomes' order, so a plain list is safe
-    weight: float | None = None
-    group: str | None = None
-    until: int | None = None
-    numeric: NumericEstimate | None = None
-
-
-class ForecastReader:
+class Layout:
     def __init__(
         self, table: Table, by_outcome: dict[str, Column], preset: Preset, rows: NumericRows | None
     ) -> None:
         self._table, self._names, self._preset = table, tuple(by_outcome), preset
         self._numeric_rows = rows
         lone = table.columns.get("probability")
-        self._numeric = [*by_outcome.values()] or ([lone] if lone else [])
-        self._numbers = Probabilities(table, self._numeric)
+        self.numeric = [*by_outcome.values()] or ([lone] if lone else [])
+        self._numbers = Probabilities(table, self.numeric)
         self._probability, self._option = table.cells("probability"), table.cells("option")
         self._lists, self._listed = table.cells("probabilities"), table.cells("outcomes")
         self._withdrawn = table.cells("withdrawn")
-        self._admit = functools.lru_cache(maxsize=1 << 16)(TableQuestion.admit)
         self._and_the_rest = functools.lru_cache(maxsize=1 << 14)(self._with_its_opposite)
         self._whole = functools.lru_cache(maxsize=1 << 16)(self._filled)
         self._read: Reading
-        self._groups: list[tuple[int, ...]] | None = None  # each forecast's rows, if it has several
-        self._faults: dict[int, RowError] = {}  # by the forecast's position
+        parts = table.cells("level") if "level" in table.columns else None
         if by_outcome:
-            self.layout, self._read = "one column an outcome", self._columns
+            self.name, self._read = "one column an outcome", self._columns
         elif lone and "answer" in table.columns:
-            self.layout, self._read = "one row a forecast, with its answer's chance", self._answer
+            self.name, self._read = "one row a forecast, with its answer's chance", self._answer
             self._option = table.cells("answer")
         elif lone and "option" in table.columns:
-            self.layout, self._read = "one row an option", self._options
-            self._groups = [*self._rows_of_each_forecast()]
+            self.name, self._read = "one row an option", self._options
+            parts = self._option
             self._with_options = set(itertools.compress(table.cells("question"), self._option))
         elif "probabilities" in table.columns:
-            self.layout, self._read = "one row a forecast", self._list
+            self.name, self._read = "one row a forecast", self._list
         elif lone:
-            self.layout, self._read = "one row a forecast, with the probability of yes", self._yes
+            self.name, self._read = "one row a forecast, with the probability of yes", self._yes
         elif "option" in table.columns:
-            self.layout, self._read = "one row a forecast, which picks an outcome", self._pick
+            self.name, self._read = "one row a forecast, which picks an outcome", self._pick
         elif rows or table.estimates:
-            self.layout, self._read = "", self._yes
+            self.name, self._read = "", self._yes
         else:
             raise table.error(
                 f"no column of probabilities among {listing(table.others)}; name it with "
@@ -95,164 +70,77 @@ class ForecastReader:
             )
         if rows or table.estimates:
             numeric = rows.layout if rows else "numeric forecasts"
-            categorical = self.layout and (rows or len(table.estimates) < len(table.rows))
-            self.layout = f"{self.layout}, and {numeric}" if categorical else numeric
-        if "level" in table.columns:
-            self._option = table.cells("level")
-            self._groups = [*self._rows_of_each_forecast()]
+            categorical = self.name and (rows or len(table.estimates) < len(table.rows))
+            self.name = f"{self.name}, and {numeric}" if categorical else numeric
+        self.grouping = Grouping(table, parts)
 
-    def entries(self, questions: Questions, dates: Dates) -> Iterator[TableForecast]:
-        """For speed, this goes a column at a time. A row is refused for its first fault."""
-        table, faults = self._table, self._faults
-        if "time" not in table.columns and any(table.cells("until")):
-            table.note("the forecasts have no times, so their end times are left out")
-        stamps = self._stamps(dates)
-        asked = [*map(questions.__getitem__, self._cells("question"))]
-        stakes = Amounts(table, [*filter(None, [table.columns.get("weight")]), *self._numeric])
-        weights = self._each("weight", stakes.weight)
-        groups = self._each(
-            "group", lambda cell, _: None if cell in BLANKS else check_name(cell, "group")
-        )
-        ends = self._ends(dates, stamps)
-        estimates, numeric = self._estimates(asked)
-        rows = table.rows if self._groups is None else [table.rows[g[0]] for g in self._groups]
-        made = map(
-            TableForecast, stamps, asked, self._cells("forecaster"), estimates, repeat(table.name),
-            rows, repeat(self._preset.lettered), weights, groups, ends, numeric,
-        )  # fmt: skip
-        for k, error in faults.items():
-            self._refuse([k] if self._groups is None else self._groups[k], error)
-        return (entry for k, entry in enumerate(made) if k not in faults) if faults else made
-
-    def _refuse(self, positions: Sequence[int], error: RowError) -> None:
-        table = self._table
-        if table.stacked:
-            column = quoted(table.cells(table.stacked)[positions[0]])
-            error = RowError(error.kind, f"under {column}, {error.cause}")
-        for i in positions:
-            table.refuse(table.rows[i], error)
-
-    def _cells(self, role: str) -> list[str]:
-        """One for each forecast: that of its first row."""
-        cells = self._table.cells(role)
-        return cells if self._groups is None else [cells[group[0]] for group in self._groups]
-
-    def _each(self, role: str, read: Callable[[str, int], Any]) -> Iterable[Any]:
-        """What `read` makes of each forecast's cell, given a row that has it. None for a fault."""
-        if role not in self._table.columns:
-            return repeat(None)
-        cells, rows = self._cells(role), self._table.rows
-        meanings: dict[str, Any] = dict(zip(reversed(cells), range(len(cells))[::-1], strict=True))
-        errors = {}
-        for cell, k in sorted(meanings.items(), key=operator.itemgetter(1)):
-            try:
-                meanings[cell] = read(cell, rows[k if self._groups is None else self._groups[k][0]])
-            except RowError as error:
-                meanings[cell], errors[cell] = None, error.with_traceback(None)
-        for k in itertools.compress(itertools.count(), map(errors.__contains__, errors and cells)):
-            self._faults.setdefault(k, errors[cells[k]])
-        return [*map(meanings.__getitem__, cells)]
-
-    def _stamps(self, dates: Dates) -> list[int | None]:
-        cells, now = self._cells("time"), times.now()
-        if "time" not in self._table.columns:
-            return [None] * len(cells)
-        stamps, read = dates.read_plain(cells), functools.lru_cache(maxsize=1 << 12)(dates.read)
-        for k in [k for k, stamp in enumerate(stamps) if stamp is None or stamp > now]:
-            try:
-                stamps[k] = self._checked(read(cells[k]), cells[k], now)
-            except RowError as error:
-                self._faults[k] = error.with_traceback(None)
-        return stamps
-
-    def _ends(self, dates: Dates, stamps: list[int | None]) -> Iterable[int | None]:
-        if "until" not in self._table.columns:
-            return repeat(None)
-        cells, read = self._cells("until"), functools.lru_cache(maxsize=1 << 12)(dates.read)
-        ends: list[int | None] = [None] * len(cells)
-        for k, (cell, stamp) in enumerate(zip(cells, stamps, strict=True)):
-            try:
-                ends[k] = _end(read, cell, stamp) if cell and stamp is not None else None
-            except RowError as error:
-                self._faults.setdefault(k, error.with_traceback(None))
-        return ends
-
-    def _estimates(
+    def estimates(
         self, asked: list[TableQuestion]
-    ) -> tuple[Iterable[Estimate], Iterable[NumericEstimate | None]]:
-        """Read these last, since a refused row must add no outcome to its question."""
-        table, faults, rows = self._table, self._faults, self._numeric_rows
-        if self._read == self._yes and not rows and not table.estimates:
-            return self._chances_of_yes(asked), repeat(None)
-        read, admit = self._read, self._admit
+    ) -> tuple[list[Estimate], Iterable[NumericEstimate | None]]:
+        """Each forecast's, on these questions: one of the two, or for a withdrawal, neither."""
+        if self._numeric_rows or self._table.estimates:
+            return self._one_by_one(asked)
+        # In the commonest layouts, cells mean the same on every question that they fit.
+        if self._read == self._yes:
+            self.grouping.each(asked, _check_yes_or_no, None)
+            return self._admitted(asked, self._chances_of_yes()), repeat(None)
+        if self._read == self._columns:
+            rows = [*zip(*(column.cells for column in self.numeric), strict=True)]
+            read = functools.partial(self._filled, self._names)
+            return self._admitted(asked, self.grouping.each(rows, read, NO_ESTIMATE)), repeat(None)
+        return self._one_by_one(asked)
+
+    def _one_by_one(
+        self, asked: list[TableQuestion]
+    ) -> tuple[list[Estimate], list[NumericEstimate | None]]:
+        table, grouping, rows, read = self._table, self.grouping, self._numeric_rows, self._read
+        admit = functools.lru_cache(maxsize=1 << 16)(TableQuestion.admit)
         estimates = [NO_ESTIMATE] * len(asked)
         numeric: list[NumericEstimate | None] = [None] * len(asked)
-        groups = zip(range(len(asked))) if self._groups is None else self._groups
-        for k, (question, positions) in enumerate(zip(asked, groups, strict=True)):
-            if k in faults:
+        for k, (question, positions) in enumerate(zip(asked, grouping.positions(), strict=True)):
+            if k in grouping.faults:
                 continue
             try:
                 if rows:
                     numeric[k] = rows.read(question, positions)
                 elif table.estimates:
-                    numeric[k] = table.estimates.get(table.rows[positions[0]])
+                    numeric[k] = table.estimates.get(grouping.rows[k])
                 if not numeric[k] and (estimate := read(question, positions)) is not NO_ESTIMATE:
                     names = admit(question, estimate[0])
                     estimates[k] = estimate if names == estimate[0] else (names, estimate[1])
             except RowError as error:
-                faults[k] = error.with_traceback(None)
+                grouping.fail(k, error)
         return estimates, numeric
 
-    def _chances_of_yes(self, asked: list[TableQuestion]) -> Iterable[Estimate]:
-        """The commonest layout. Its cells mean the same on every question that they fit."""
-        faults, misfits, spellings = self._faults, {}, {}
-        for question in dict.fromkeys(asked):
+    def _chances_of_yes(self) -> list[Estimate]:
+        def read(cell: str) -> Estimate:
+            return YES_NO, self._and_the_rest(cell)
+
+        column = self.numeric[0]
+        if not column.varied or self._table.hints.scale == "odds" or self._numbers.in_percent:
+            return self.grouping.each(column.cells, read, NO_ESTIMATE)
+        chances = self._numbers.fractions(column)
+        pairs = zip(chances.tolist(), opposite(chances).tolist(), strict=True)
+        estimates: list[Estimate] = [*zip(repeat(YES_NO), pairs)]
+        for k in np.flatnonzero(np.isnan(chances)).tolist():
             try:
-                _check_yes_or_no(question)
+                estimates[k] = read(column.cells[k])
             except RowError as error:
-                misfits[question] = error.with_traceback(None)
-        for k in itertools.compress(
-            itertools.count(), map(misfits.__contains__, misfits and asked)
-        ):
-            faults.setdefault(k, misfits[asked[k]])
-        estimates = self._each("probability", lambda cell, _: (YES_NO, self._and_the_rest(cell)))
-        usable = [q for k, q in enumerate(asked) if k not in faults] if faults else asked
-        for question in dict.fromkeys(usable):
-            if (names := question.admit(YES_NO)) != YES_NO:
-                spellings[question] = names
-        if not spellings:
+                self.grouping.fail(k, error)
+        return estimates
+
+    def _admitted(self, asked: list[TableQuestion], estimates: list[Estimate]) -> list[Estimate]:
+        """With outcomes as their questions spell them. A question takes in those that are new."""
+        typed = [names for names, _ in estimates]
+        if len(kinds := {*typed} - {()}) == 1:  # as usual, and then no pairs need be made
+            (only,) = kinds
+            spelt = self.grouping.each(asked, lambda question: question.admit(only), ())
+        else:
+            pairs = [*zip(asked, typed, strict=True)]
+            spelt = self.grouping.each(pairs, lambda pair: pair[0].admit(pair[1]), ())
+        if spelt == typed:
             return estimates
-        pairs = zip(asked, estimates, strict=False)
-        return [e and (spellings.get(question, YES_NO), e[1]) for question, e in pairs]
-
-    def _checked(self, stamp: int | None, cell: str, now: int) -> int:
-        if stamp is None:
-            raise RowError("no time", "the time is empty")
-        if stamp > now and self._preset.dated_ahead:
-            self._table.note("a round whose date is still to come is stamped now")
-            return now
-        if stamp > now + CLOCK_SLACK:
-            cause = f"{quoted(cell)} is in the future; check the date, and --timezone"
-            raise RowError("a future time", cause)
-        return stamp
-
-    def _rows_of_each_forecast(self) -> Iterator[tuple[int, ...]]:
-        """Rows go together by question, forecaster and time, until an option comes again."""
-        keys = self._table.keys("question", "forecaster", "time")
-        firsts: dict[tuple[str, ...], int] = {}
-        first_of = np.fromiter(map(firsts.setdefault, keys, range(len(self._option))), np.int64)
-        firsts.clear()
-        order = first_of.argsort(kind="stable")
-        group: dict[str, int] = {}
-        current = -1
-        for i, first in zip(map(int, order), map(int, first_of[order]), strict=True):
-            option = self._option[i].casefold()
-            if group and (first != current or option in group):
-                yield tuple(group.values())
-                group = {}
-            group[option], current = i, first
-        if group:
-            yield tuple(group.values())
+        return [(names, numbers) for names, (_, numbers) in zip(spelt, estimates, strict=True)]
 
     def _yes(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         _check_yes_or_no(question)
@@ -260,7 +148,7 @@ class ForecastReader:
 
     def _with_its_opposite(self, cell: str) -> tuple[float, float]:
         probability = self._numbers.lone(cell)
-        return probability, round(1 - probability, 15)
+        return probability, opposite(probability)
 
     def _pick(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         return (check_name(self._option[positions[0]], "outcome"),), (1.0,)
@@ -283,7 +171,7 @@ class ForecastReader:
 
     def _columns(self, question: TableQuestion, positions: Sequence[int]) -> Estimate:
         i = positions[0]
-        return self._whole(self._names, tuple([column.cells[i] for column in self._numeric]))
+        return self._whole(self._names, tuple([column.cells[i] for column in self.numeric]))
 
     def _filled(self, names: tuple[str, ...], cells: Sequence[str]) -> Estimate:
         """A blank is no outcome of this forecast: questions may use different columns."""
@@ -347,12 +235,3 @@ def _by_letter(question: TableQuestion, letters: tuple[str, ...]) -> tuple[str, 
         raise RowError("an incomplete forecast", cause)
     names = dict(zip(expected, list(question.outcomes.values()) or expected, strict=True))
     return tuple([names[letter] for letter in letters])
-
-
-def _end(read: Callable[..., int | None], cell: str, made: int) -> int | None:
-    """When a forecast expires. If that is on its own day, with no time, it lasts the day."""
-    if (end := read(cell)) is None or end >= made:
-        return end
-    if (end := read(cell, end_of_day=True)) is None or end >= made:
-        return end
-    raise RowError("an end before its start", f"{quoted(cell)} is before the forecast was made")

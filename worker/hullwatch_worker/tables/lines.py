@@ -1,6 +1,5 @@
 """Forecasts as the events that are written. Many are made at once, a field at a time, for speed."""
 
-import functools
 import itertools
 import operator
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ import msgspec
 import numpy as np
 
 from hullwatch import times
-from hullwatch_worker.tables.layouts import Estimate, TableForecast
+from hullwatch_worker.tables.entries import TableForecast
 
 
 class Line(msgspec.Struct, gc=False, omit_defaults=True):
@@ -20,7 +19,7 @@ class Line(msgspec.Struct, gc=False, omit_defaults=True):
     type: str
     question_id: str
     forecaster_id: str
-    probabilities: msgspec.Raw | list[float] | None = None
+    probabilities: dict[str, float] | list[float] | None = None
     weight: float | None = None
     group: str | None = None
     ts: datetime | None = None
@@ -41,7 +40,8 @@ def lines(entries: Sequence[TableForecast]) -> list[Line]:
             itertools.repeat("forecast"),
             each("question.id"),
             each("forecaster"),
-            map(_by_name, each("estimate")),
+            # By name, so that a later sheet in another order cannot change their meaning.
+            map(dict, itertools.starmap(zip, each("estimate"))),
             each("weight"),
             each("group"),
             _stamps([*each("time")]),
@@ -51,9 +51,11 @@ def lines(entries: Sequence[TableForecast]) -> list[Line]:
         if entry.until is not None:
             line.expires_at = times.as_datetime(entry.until)
         if numeric := entry.numeric:
+            line.probabilities = None
             setattr(line, numeric.field, msgspec.Raw(numeric.json))
-        elif line.probabilities is None:
-            line.type, line.weight, line.group, line.expires_at = "withdraw", None, None, None
+        elif not line.probabilities:
+            line.type = "withdraw"
+            line.probabilities = line.weight = line.group = line.expires_at = None
         elif entry.listed:
             by_name = dict(zip(*entry.estimate, strict=True))
             line.probabilities = [by_name.get(n, 0.0) for n in entry.question.outcomes.values()]
@@ -64,10 +66,3 @@ def _stamps(stamps: list[int | None]) -> Iterator[datetime | None]:
     if not stamps or stamps[0] is None:
         return itertools.repeat(None)
     return map(times.EPOCH.__add__, np.array(stamps, np.int64).view("m8[us]").tolist())
-
-
-@functools.lru_cache(maxsize=1 << 14)
-def _by_name(estimate: Estimate) -> msgspec.Raw | None:
-    """By name, so that a later sheet in another order cannot change their meaning."""
-    by_name = dict(zip(*estimate, strict=True))
-    return msgspec.Raw(msgspec.json.encode(by_name)) if by_name else None

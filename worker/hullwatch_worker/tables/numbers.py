@@ -1,9 +1,15 @@
 """Read probabilities, with either decimal mark, as fractions or percentages."""
 
 import functools
+import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hullwatch.events import SUM_SLACK, TOLERANCE, quoted
 from hullwatch_worker.tables.account import RowError
@@ -29,6 +35,27 @@ def number(text: str) -> tuple[float, bool] | None:
 def values(cells: Iterable[str]) -> list[float]:
     """The numbers among these cells."""
     return [found[0] for found in map(number, cells) if found]
+
+
+def float_or_nan(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
+
+
+def fractions(cells: Sequence[str]) -> NDArray[np.float64]:
+    """Read many at once, as models write millions. NaN for all but a number between 0 and 1."""
+    try:
+        read = np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        read = np.fromiter(map(float_or_nan, cells), np.float64, len(cells))
+    return np.where((read > 0) & (read < 1), read, np.nan)
+
+
+def opposite(probability: Any) -> Any:
+    """Of a number or an array. It is rounded, so that the opposite of 0.7 is 0.3."""
+    return ((1 - probability) * 1e15 + 0.5) // 1 / 1e15
 
 
 def has_fractions(column: Column) -> bool:
@@ -75,6 +102,7 @@ def _fraction(percent: float) -> float:
 class Probabilities:
     def __init__(self, table: Table, columns: Sequence[Column]) -> None:
         self._table, self._columns = table, columns
+        self.fractions = functools.cache(lambda column: fractions(column.cells))
         for column in columns:
             if "odds" in column.key and not (table.hints.scale or has_fractions(column)):
                 raise table.error(
@@ -89,7 +117,7 @@ class Probabilities:
             if signed or value < 1:
                 raise RowError("bad odds", f"{quoted(text)} is not decimal odds, such as 2.5")
             return 1 / value
-        percent = signed or (value != 0 and self._in_percent)
+        percent = signed or (value != 0 and self.in_percent)
         if not 0 <= value <= (100 if percent else 1):
             limit = "100%" if percent else "1"
             raise RowError("a bad probability", f"{quoted(text)} is not from 0 to {limit}")
@@ -128,12 +156,12 @@ class Probabilities:
         return tuple([inverse / total for inverse in inverses])
 
     @functools.cached_property
-    def _in_percent(self) -> bool:
+    def in_percent(self) -> bool:
         table = self._table
         if table.hints.scale:
             return table.hints.scale == "percent"
         small = large = one = signed = None
-        for text in _distinct(self._columns):
+        for text in self._telling_cells():
             match number(text):
                 case (_, True):
                     signed = signed or text
@@ -156,6 +184,16 @@ class Probabilities:
             )
         return False
 
+    def _telling_cells(self) -> Iterator[str]:
+        """Each text once, but of the plain fractions, which all tell the same, only the first."""
+        for column in self._columns:
+            cells: Iterable[str] = column.cells
+            if column.varied and column.cells:
+                wanted = np.isnan(self.fractions(column))
+                wanted[wanted.argmin()] = True
+                cells = itertools.compress(cells, wanted.tolist())
+            yield from dict.fromkeys(cells)
+
     def _example(self, text: str) -> str:
         return self._table.example(text, self._columns)
 
@@ -166,8 +204,3 @@ def _required(text: str) -> tuple[float, bool]:
     if text in BLANKS:
         raise RowError("no probability", f"the probability is {quoted(text) if text else 'empty'}")
     raise RowError("a bad probability", f"the probability {quoted(text)} is not a number")
-
-
-def _distinct(columns: Sequence[Column]) -> Iterator[str]:
-    for column in columns:
-        yield from dict.fromkeys(column.cells)

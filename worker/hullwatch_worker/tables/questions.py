@@ -49,8 +49,11 @@ def annuls(text: str) -> bool:
 
 def is_yes_or_no(column: Column) -> bool:
     """Whether the column holds yes and no, in any spelling, and nothing else that is an answer."""
-    answers = {cell.casefold() for cell in set(column.cells)} - _UNRESOLVED - _ANNULLED
-    return bool(answers) and answers <= _AS_YES_NO.keys()
+    for cells in column.sample(), column.cells:  # the sample nearly always settles it
+        answers = {cell.casefold() for cell in set(cells)} - _UNRESOLVED - _ANNULLED
+        if not answers <= _AS_YES_NO.keys():
+            return False
+    return bool(answers)
 
 
 class Fact(NamedTuple):

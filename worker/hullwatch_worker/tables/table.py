@@ -49,10 +49,15 @@ class Column:
     def key(self) -> str:
         return roles.key(self.name)
 
+    @property
+    def varied(self) -> bool:
+        """Whether its cells seldom repeat, like times."""
+        return len(self._tidied) >= _MANY_TEXTS
+
     def extend(self, cells: Sequence[str]) -> None:
-        if len(self._tidied) < _MANY_TEXTS:
+        if not self.varied:
             self.cells += map(self._tidied.__getitem__, cells)
-        else:  # they seldom repeat, like times
+        else:
             self.cells += map(str.strip if "".join(cells).isascii() else tidy, cells)
 
     def sample(self) -> list[str]:

@@ -15,8 +15,8 @@ from hullwatch.numeric import library
 from hullwatch.numeric.levels import LEVELS, MASSES, MIDDLE, SCORES
 from hullwatch.records import Aggregate
 from hullwatch_worker.tables import numbers
+from hullwatch_worker.tables.entries import TableForecast
 from hullwatch_worker.tables.hubs.config import Choices, Config, OutputType, Values
-from hullwatch_worker.tables.layouts import TableForecast
 from hullwatch_worker.tables.questions import TableQuestion
 
 Pool = Literal["consensus", "average", "median"]

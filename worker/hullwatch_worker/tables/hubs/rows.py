@@ -100,7 +100,7 @@ class Folding:
         try:
             values = [math.nan] * len(texts) if self._has_commas else [*map(float, texts)]
         except ValueError:
-            values = [*map(_float_or_nan, texts)]
+            values = [*map(numbers.float_or_nan, texts)]
         if not math.isfinite(sum(values)):
             for i, value in enumerate(values):
                 if not math.isfinite(value):
@@ -154,13 +154,6 @@ def _read_ids(known: list[str], packed: bytes) -> tuple[float, ...]:
         if not numbers.number(text):
             raise RowError("a bad output_type_id", f"{quoted(text)} is not a number")
     return tuple(numbers.values(texts))
-
-
-def _float_or_nan(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan
 
 
 def _estimate(kind: str, at: tuple[float, ...], values: list[float]) -> NumericEstimate:

@@ -9,8 +9,10 @@ import functools
 import re
 from collections import Counter, defaultdict
 
+import numpy as np
+
 from hullwatch.events import quoted
-from hullwatch_worker.tables import roles
+from hullwatch_worker.tables import numbers, roles
 from hullwatch_worker.tables.amounts import Amount, Amounts, amount, has_amounts, is_no_chance
 from hullwatch_worker.tables.dates import looks_like_a_time
 from hullwatch_worker.tables.numeric import columns
@@ -146,16 +148,20 @@ def _kinds(
 def _counts(table: Table, column: Column, *, guessed: bool) -> dict[str, Counter[_Cell]]:
     """How many cells of each sort each question has."""
     amounts, asked = Amounts(table, [column]), table.cells("question")
-    classes = {cell: _classify(cell, amounts) for cell in {*column.cells}}
+    cells = column.cells
+    if column.varied:  # to spare time, one fraction stands for all
+        others = np.isnan(numbers.fractions(cells)).tolist()
+        cells = [cell if other else "0.5" for cell, other in zip(cells, others, strict=True)]
+    classes = {cell: _classify(cell, amounts) for cell in {*cells}}
     counts = defaultdict[str, Counter[_Cell]](Counter)
-    pairs = Counter(zip(asked, map(classes.__getitem__, column.cells), strict=True))
+    pairs = Counter(zip(asked, map(classes.__getitem__, cells), strict=True))
     for (name, cell), count in pairs.items():
         counts[name][cell] = count
-    slips = sum(cells[_Cell.NO_CHANCE] for cells in counts.values())
+    slips = sum(own[_Cell.NO_CHANCE] for own in counts.values())
     if not guessed and slips <= max(1, len(asked) / 20) and 2 * slips < len(asked):
-        for cells in counts.values():  # a few slips of the hand among probabilities
-            if cells[_Cell.NO_CHANCE] == 1:
-                cells[_Cell.NO_CHANCE], cells[_Cell.OTHER] = 0, cells[_Cell.OTHER] + 1
+        for own in counts.values():  # a few slips of the hand among probabilities
+            if own[_Cell.NO_CHANCE] == 1:
+                own[_Cell.NO_CHANCE], own[_Cell.OTHER] = 0, own[_Cell.OTHER] + 1
     return counts
 
 
