@@ -8,14 +8,18 @@ from hullwatch.crowds.models import (
     interpreted_forecast,
     mixed_crowd,
 )
+from hullwatch.crowds.numeric import NumericCrowd, numeric_crowd, numeric_lines
 from hullwatch.crowds.scripts import event_lines
 
 __all__ = [
     "Crowd",
+    "NumericCrowd",
     "event_lines",
     "generated_best",
     "generated_crowd",
     "interpreted_crowd",
     "interpreted_forecast",
     "mixed_crowd",
+    "numeric_crowd",
+    "numeric_lines",
 ]

@@ -124,7 +124,7 @@ def generated_crowd(
     >>> generated_crowd(questions=10).best.shape
     (10, 2)
     """
-    _check_size(questions, forecasters, outcomes)
+    check_size(questions, forecasters, outcomes)
     random = seeded(seed)
     if outcomes == 2:
         best = _yes_and_no(random.random(questions))
@@ -154,7 +154,7 @@ def mixed_crowd(
     >>> mixed_crowd(questions=10, interpreted=0.8).happened.shape
     (10,)
     """
-    _check_size(questions, forecasters, outcomes)
+    check_size(questions, forecasters, outcomes)
     _check_bits(bits, outcomes)
     check_count("visible", visible, 1, bits)
     check_count("sees", sees, 1, visible)
@@ -279,7 +279,7 @@ def _check_bits(bits: int, outcomes: int) -> None:
         raise ValueError(f"bits must be odd, so that there is always a majority, not {bits}")
 
 
-def _check_size(questions: int, forecasters: int, outcomes: int) -> None:
+def check_size(questions: int, forecasters: int, outcomes: int = 2) -> None:
     check_count("outcomes", outcomes, min(MOST_BITS), max(MOST_BITS))
     check_count("questions", questions, 1, MOST_FORECASTS)
     check_count("forecasters", forecasters, 1, MOST_FORECASTS)

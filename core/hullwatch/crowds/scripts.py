@@ -24,7 +24,7 @@ LONGEST_LIFE = 21  # days
 _CHUNK = 16_384
 _NUMBER_BYTES = DECIMALS + 6
 _encode = msgspec.json.Encoder().encode_lines
-_PLACES = (
+PLACES = (
     "Alder Bay", "Brackenford", "Cinder Hill", "Dunmarsh", "Eastmere", "Foxholt", "Gullhaven",
     "Highfen", "Ironreach", "Juniper Falls", "Kelpwick", "Larkmoor", "Millstrand", "Northgarth",
 )  # fmt: skip
@@ -76,20 +76,12 @@ def event_lines(
     >>> len(lines), lines[-1][:17]
     (14, b'{"type":"resolve"')
     """
-    check_count("days", days, 1, 3650)
-    end = end if end.tzinfo else end.replace(tzinfo=UTC)
-    if not datetime(1980, 1, 1, tzinfo=UTC) <= end <= datetime.now(UTC):
-        raise ValueError(f"end must be between 1980 and now, not {end:%Y-%m-%d %H:%M}")
     random = seeded(seed, stream=1)
     questions, forecasters, width = crowd.forecasts.shape
     templates = [template for template in _TEMPLATES if len(template[2]) == width]
-    last, day = int(end.timestamp()), DAY // SECOND  # times here are whole seconds
-    longest = min(days, LONGEST_LIFE) * day
-    life = np.asarray(random.integers(longest // 4, longest, questions))
-    opened = np.sort(np.asarray(random.integers(last - days * day, last - life)))
-    closes = np.minimum(opened + life, last)
+    opened, closes = schedule(questions, days, end, random)
     titles = np.asarray(random.integers(len(templates), size=questions))
-    places = np.asarray(random.integers(len(_PLACES), size=questions))
+    places = np.asarray(random.integers(len(PLACES), size=questions))
     # A by-date question that comes true does so before its deadline.
     by_date = np.array([kind == "by_date" for kind, _, _ in templates])[titles]
     early = by_date & (crowd.happened < width - 1)
@@ -104,7 +96,7 @@ def event_lines(
         closes_at = as_datetime(int(closes[question]) * SECOND)
         return Script(
             question_id=f"q{question + 1}",
-            title=title.format(_PLACES[places[question]], f"{closes_at.day} {closes_at:%B %Y}"),
+            title=title.format(PLACES[places[question]], f"{closes_at.day} {closes_at:%B %Y}"),
             outcomes=outcomes,
             kind=kind,
             opened_at=as_datetime(int(opened[question]) * SECOND),
@@ -117,6 +109,21 @@ def event_lines(
         )
 
     return script_lines([script(question) for question in range(questions)])
+
+
+def schedule(
+    questions: int, days: int, end: datetime, random: np.random.Generator
+) -> tuple[Integers, Integers]:
+    """When each question opens and closes, in Unix seconds."""
+    check_count("days", days, 1, 3650)
+    end = end if end.tzinfo else end.replace(tzinfo=UTC)
+    if not datetime(1980, 1, 1, tzinfo=UTC) <= end <= datetime.now(UTC):
+        raise ValueError(f"end must be between 1980 and now, not {end:%Y-%m-%d %H:%M}")
+    last, day = int(end.timestamp()), DAY // SECOND
+    longest = min(days, LONGEST_LIFE) * day
+    life = np.asarray(random.integers(longest // 4, longest, questions))
+    opened = np.sort(np.asarray(random.integers(last - days * day, last - life)))
+    return opened, np.minimum(opened + life, last)
 
 
 def script_lines(scripts: Sequence[Script]) -> Iterator[bytes]:
