@@ -34,6 +34,19 @@ TOURNAMENT = [
     event("erase", 5, forecaster_id=3, question_id="cup"),
     event("tick", 10),
 ]
+NUMBERS = [
+    event("question", question_id="beds", numeric={"min": 0, "unit": "beds"}, thresholds=[500.0]),
+    event("question", question_id="beds", numeric={"max": 9000}),
+    forecast(0, 0, "beds", quantiles={"0.05": 310.0, "0.5": 420.0, "0.95": 640.0}),
+    forecast(1, 0, "beds", quantiles={"0.25": 350.0, "0.75": 450.0}),
+    forecast(2, 0, "beds", cdf={"x": [400.0, 500.0], "p": [0.25, 0.75]}),
+    forecast(3, 1, "beds", bins={"edges": [None, 400.0, 460.0, None], "p": [0.25, 0.5, 0.25]}),
+    forecast(4, 1, "beds", samples=[300.0, 410.0, 600.0]),
+    forecast(5, 1, "beds", value=420.0, group="bots"),
+    event("forecaster", 2, forecaster_id=5, factor=0.0),
+    event("forecaster", 2, forecaster_id=5, factor=None),
+    event("resolve", 3, question_id="beds", value=455.0),
+]
 
 
 def as_log(path, events):

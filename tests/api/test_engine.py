@@ -4,12 +4,13 @@ import contextlib
 import pickle
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import hullwatch as hw
-from tests.api.events import CROWD, DAY, START, TOURNAMENT, event, forecast
+from tests.api.events import CROWD, DAY, NUMBERS, START, TOURNAMENT, event, forecast
 
 
 def test_one_at_a_time_or_all_at_once_it_ends_as_a_replay_does():
@@ -136,3 +137,30 @@ def test_an_empty_result_still_has_its_columns(table):
 def test_records_can_be_sent_to_another_process():
     history = hw.replay(TOURNAMENT).history("cup")
     assert pickle.loads(pickle.dumps(history)).to_polars().equals(history.to_polars())
+
+
+def test_scores_and_the_leaderboard_are_tables(table):
+    result = hw.replay(TOURNAMENT)
+    scores = table(result.scores("rain")).sort("forecaster_id")
+    assert scores["brier"].to_list() == pytest.approx([0.32, 0.32, 0.18, 0.08, 0.08])
+    board = table(result.leaderboard("sky")).select("forecaster_id", "rank")
+    assert board.rows() == [("3", 1), ("4", 1), ("2", 3), ("0", 4), ("1", 4)]
+    assert result.forecaster(2).ranking == result.leaderboard()[2]
+    assert (result.forecaster("nobody"), result.leaderboard("sea")) == (None, [])
+
+
+def test_a_numeric_question_has_a_row_for_each_level(table):
+    rules = hw.Rules(pools=("median",), publish_groups=("bots",))
+    result = hw.replay(TOURNAMENT, NUMBERS, rules=rules)
+    beds = result.aggregate("beds")
+    frame = table(result.aggregates).filter(question_id="beds")
+    assert frame["level"].to_list() == beds.numeric.levels
+    for column in "average", "median", "consensus", "low":
+        assert frame[column].to_list() == getattr(beds.numeric, column)
+    assert frame["by_group.bots.median"].to_list() == [420] * 23
+    assert frame.select("outcome", "unit", "value").unique().rows() == [(None, "beds", 455)]
+    assert table(result.history("beds"))["median"].to_list()[-23:] == beds.numeric.median
+    standing = table(result.standing("beds")).filter(level=0.5)
+    assert np.sort(standing["quantile"]) == pytest.approx([400, 410, 420, 420, 430, 450])
+    thresholds = table(result.thresholds()).select("question_id", "at", "average")
+    assert thresholds.rows() == [("beds", 500, beds.numeric.thresholds[0].average)]

@@ -15,7 +15,7 @@ import hullwatch as hw
 from hullwatch.api import feeding, sources
 from hullwatch.engine import Engine
 from hullwatch.ingest.logs import read_log
-from tests.api.events import CROWD, START, TOURNAMENT, as_log, event, forecast, outcome_of
+from tests.api.events import CROWD, NUMBERS, START, TOURNAMENT, as_log, event, forecast, outcome_of
 
 
 def in_polars(events):
@@ -59,10 +59,12 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_in_gives_what_the_log_does(way, tmp_path, monkeypatch):
-    expected = hw.replay(as_log(tmp_path / "log", TOURNAMENT), every="event")
+    expected = hw.replay(as_log(tmp_path / "log", TOURNAMENT + NUMBERS), every="event")
     assert (len(expected.dead_letters), expected.counts["forecast", "stale"]) == (1, 1)
     monkeypatch.setattr(sources, "_FIRST_ROWS", 3)
-    assert outcome_of(hw.replay(WAYS[way](TOURNAMENT), every="event")) == outcome_of(expected)
+    assert outcome_of(hw.replay(WAYS[way](TOURNAMENT + NUMBERS), every="event")) == outcome_of(
+        expected
+    )
 
 
 WHEN = datetime(2023, 3, 26, 1, 30, 0, 250_000, UTC)
@@ -137,6 +139,9 @@ def test_only_none_clears_a_field():
     for blank, title in (None, None), (np.nan, "Kept"), (pd.NaT, "Kept"):
         result = hw.replay([declared | {"title": "Kept"}, declared | {"title": blank}])
         assert result.aggregates[0].title == title
+    bounded, free = (event("question", question_id="q", numeric={"max": x}) for x in (9, None))
+    assert hw.replay([bounded, free]).aggregates[0].numeric.max is None
+    assert hw.replay(in_polars([bounded, free])).aggregates[0].numeric.max == 9
 
 
 def test_a_frame_without_the_columns_of_events_is_told_so():
@@ -170,3 +175,12 @@ def test_a_chunk_that_is_split_still_has_the_next_read_ahead(monkeypatch):
         feeding.applied(Engine(), [chunk._replace(read_ahead=lambda: calls.append(START))])
     )
     assert (len(parts), len(calls)) == (5, 1)
+
+
+def test_under_the_strict_rule_another_column_is_an_unknown_field():
+    events = [TOURNAMENT[0], CROWD[0], CROWD[1] | {"wieght": 2.0}]
+    rules = hw.Rules(strict=True)
+    expected = outcome_of(hw.replay(events, rules=rules))
+    assert [(line, "wieght" in detail) for line, _, detail in expected[2]] == [(3, True)]
+    for source in pd.DataFrame(events), in_polars(events), pd.DataFrame(events).to_dict("records"):
+        assert outcome_of(hw.replay(source, rules=rules)) == expected

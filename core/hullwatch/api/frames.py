@@ -1,5 +1,8 @@
 """A DataFrame's rows as JSON events, made a column at a time."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,10 +11,10 @@ import numpy as np
 from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
 from hullwatch.api.values import ENCODER, ERRORS, FLAGS, NAMES, NULLS, encoded, tidied
-from hullwatch.events import TYPES, quoted
+from hullwatch.events import RECEIVED_FIELD, TYPES, quoted
 from hullwatch.ingest.objects import members, objects, time_values
 
-FIELDS = {"type"}.union(*(struct.__struct_fields__ for struct in TYPES.values()))
+FIELDS = {"type", RECEIVED_FIELD}.union(*(struct.__struct_fields__ for struct in TYPES.values()))
 Frame = nw.DataFrame[Any]
 
 
@@ -39,7 +42,8 @@ def as_frame(source: object, *, strict: bool) -> Frame | None:
 
 def as_texts(frame: Frame) -> Spans:
     """One for each row. An empty cell is a field left out."""
-    columns = {name: _column(frame.get_column(name)) for name in frame.columns}
+    with _collector_paused():
+        columns = {name: _column(frame.get_column(name)) for name in frame.columns}
     nulls = []
     for kind, fields in NULLS.items() if "type" in columns else ():
         if fields[0] in columns:
@@ -65,8 +69,8 @@ def _column(series: nw.Series[Any]) -> tuple[Integers, Spans]:
             series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return rows, members(name, time_values(series.to_numpy().astype("M8[us]").view(np.int64)))
     values = series.to_list()
-    if not _is_tidy(series):
-        values = [tidied(name, value) for value in values]
+    if not _is_tidy(series, values):
+        values = [_filled(name, v) if type(v) is dict else tidied(name, v) for v in values]
         if any(value is None for value in values):  # such as NaN in polars, which is not null
             rows = rows[[value is not None for value in values]]
             values = [value for value in values if value is not None]
@@ -76,10 +80,25 @@ def _column(series: nw.Series[Any]) -> tuple[Integers, Spans]:
         return rows, members(name, b"".join([encoded(value) + b"\n" for value in values]))
 
 
-def _is_tidy(series: nw.Series[Any]) -> bool:
-    dtype = series.dtype
-    if dtype.is_float():
+def _filled(name: str, struct: dict[str, Any]) -> dict[str, Any] | None:
+    """A column of structs gives each row every row's keys. Only `numeric` says something empty."""
+    filled = {key: value for key, value in struct.items() if value is not None}
+    return filled if filled or name == "numeric" else None
+
+
+def _is_tidy(series: nw.Series[Any], values: list[Any]) -> bool:
+    if series.dtype.is_float():
         return series.name not in (*NAMES, *FLAGS) and bool(series.is_finite().all())
-    # Narwhals takes a pandas column of objects for text if its first values are.
-    is_text = dtype == nw.String and getattr(series.to_native(), "dtype", None) != np.dtype(object)
-    return is_text or dtype.is_integer() or dtype in (nw.Boolean, nw.List, nw.Array)
+    return set(map(type, values)) <= {str, int, bool, list, np.ndarray}
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Cells' lists make no cycles, yet so many would have it walk the caller's whole heap."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

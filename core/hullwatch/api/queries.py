@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-import msgspec
+from msgspec.structs import asdict
 
 from hullwatch import engine
 from hullwatch.api.results import Records
@@ -48,7 +48,7 @@ class Queries:
     def thresholds(self) -> Records[QuestionThreshold]:
         """The thresholds of the numeric questions among the aggregates."""
         rows = (
-            QuestionThreshold(*msgspec.structs.astuple(threshold), one.question_id, one.version)
+            QuestionThreshold(**asdict(threshold), question_id=one.question_id, version=one.version)
             for one in self._aggregates()
             for threshold in (one.numeric.thresholds if one.numeric else ())
         )

@@ -26,8 +26,12 @@ _INFINITE = msgspec.Raw(b"1e999")  # which is refused, where msgspec would write
 
 def _simplified(value: Any) -> Any:
     """For what msgspec does not know."""
-    if type(value) is np.ndarray or isinstance(value, np.number | np.bool_):
-        return float(value) if isinstance(value, np.floating) else value.tolist()
+    if type(value) is np.ndarray:
+        return value.tolist()
+    if isinstance(value, float | np.floating):
+        return float(value)
+    if isinstance(value, int):
+        return int(value)
     if type(value).__name__ in ("NAType", "NaTType"):  # pandas's, which may not be installed
         return None
     if isinstance(value, np.datetime64):
@@ -38,8 +42,6 @@ def _simplified(value: Any) -> Any:
         return dict(value)
     if isinstance(value, range):
         return list(value)
-    if isinstance(value, int | float):  # a subclass
-        return float(value) if isinstance(value, float) else int(value)
     return value.tolist() if hasattr(value, "tolist") else _unusable(value)
 
 
@@ -62,7 +64,7 @@ def encoded(value: object) -> bytes:
 def tidied(field: str, value: Any) -> Any:
     """Undo what tables do to a field's value. Any kind of missing value becomes None."""
     kind = type(value)
-    if kind is str or kind is int or kind is list or value is None:
+    if kind is str or kind is int or kind is list or kind is dict or value is None:
         return value
     if kind is float:
         if not math.isfinite(value):
@@ -70,8 +72,6 @@ def tidied(field: str, value: Any) -> Any:
         if field in NAMES and value.is_integer() and abs(value) < _EXACT:
             return int(value)
         return bool(value) if field in FLAGS and value in (0, 1) else value
-    if kind is dict:  # a column of structs gives each row every row's keys
-        return {key: one for key, one in value.items() if one is not None}
     if kind is date:
         return datetime.combine(value, time())
     if kind is Decimal:
