@@ -2,7 +2,9 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 import msgspec
@@ -11,34 +13,27 @@ import numpy as np
 from hullwatch._native.arrays import Floats
 from hullwatch.engine import Engine
 from hullwatch.learning.consensus import FEWEST
-from hullwatch.records import Aggregate, Alert, AlertKind
+from hullwatch.pools import median, trimmed
+from hullwatch.records import THRESHOLD_SIDES, Aggregate, Alert, AlertKind, NumericScores
+from hullwatch.replays import Renaming
 from hullwatch.rules import Rules
 from hullwatch.scoring import brier
-from hullwatch.times import DAY, NEVER, microseconds
+from hullwatch.times import NEVER, since_epoch
 
 CLIP = 0.01  # keeps one certain forecast from deciding a pool of logarithms
-TRIMMED = 0.1  # from each end
 
 
 def geometric(crowd: Floats, power: float = 1) -> Floats:
-    """The geometric mean of the forecasts, one a row, raised to a power."""
+    """The geometric mean of the clipped forecasts, one a row, raised to a power."""
     logs = power * np.log(crowd.clip(CLIP, 1 - CLIP)).mean(axis=0)
-    return _normalised(np.exp(logs - logs.max()))
+    shares = np.exp(logs - logs.max())
+    return np.asarray(shares / shares.sum())
 
 
 def neyman(crowd: Floats) -> Floats:
     """The geometric mean, extremised by Neyman and Roughgarden's factor for the crowd's size."""
     n = len(crowd)
     return geometric(crowd, n * (math.sqrt(3 * n * n - 3 * n + 1) - 2) / (n * n - n - 1))
-
-
-def median(crowd: Floats) -> Floats:
-    return _normalised(np.median(crowd, axis=0))
-
-
-def trimmed(crowd: Floats) -> Floats:
-    cut = int(TRIMMED * len(crowd))
-    return _normalised(np.sort(crowd, axis=0)[cut : len(crowd) - cut].mean(axis=0))
 
 
 FIXED_POOLS: dict[str, Callable[[Floats], Floats]] = {
@@ -59,8 +54,19 @@ class Evaluation(NamedTuple):
     whole_life: float | None  # the consensus's gain by daily scores; those above are by the final
 
 
+class NumericEvaluation(NamedTuple):
+    """Gains are the share of the median's scaled WIS that a pool saves."""
+
+    questions: int
+    scaled_wis: float  # the median's
+    gains: dict[str, float]
+    error: float
+    whole_life: float | None
+    covered: dict[str, tuple[float, float]]  # how often a pool's 50% and 90% intervals held
+
+
 class AlertEvaluation(NamedTuple):
-    """Of one kind, by the first alert of each resolved question."""
+    """Of one kind, by the first alert of each resolved question, or of each of its thresholds."""
 
     questions: int
     share: float  # of the resolved questions that had a crowd
@@ -70,15 +76,49 @@ class AlertEvaluation(NamedTuple):
     lead_days: float  # the median time from the alert to the resolution
 
 
+class Renamings:
+    """Follows outcomes from an earlier version of their question to its last."""
+
+    def __init__(self) -> None:
+        self._by_question = defaultdict[str, list[Renaming]](list)
+
+    def add(self, renamings: Iterable[Renaming]) -> None:
+        for renaming in renamings:
+            self._by_question[f"{renaming.event.question_id}"].append(renaming)
+
+    def last_names(
+        self, question_id: str, version: int, names: Sequence[str], outcomes: Sequence[str]
+    ) -> Sequence[str]:
+        """Which of the last `outcomes` each of a version's names has become."""
+        for since, event in self._by_question.get(question_id, ()):
+            if since > version:
+                heirs = [f"{(event.removes or {}).get(name, name)}" for name in names]
+                names = [f"{(event.renames or {}).get(name, name)}" for name in heirs]
+        were_numbered = not set(names) <= set(outcomes) and len(names) <= len(outcomes)
+        return outcomes[: len(names)] if were_numbered else names
+
+    def updated(self, alert: Alert, final: Aggregate) -> Alert:
+        """Under its question's last names, of which two that were merged have the same."""
+        if final.numeric or (
+            alert.outcomes == final.outcomes and alert.question_id not in self._by_question
+        ):
+            return alert
+        names = self.last_names(alert.question_id, alert.version, alert.outcomes, final.outcomes)
+        outcome = names[alert.outcomes.index(alert.outcome)]
+        return msgspec.structs.replace(alert, outcomes=tuple(names), outcome=outcome)
+
+
 def whole_log(rules: Rules) -> Rules:
-    """The rules for studying a log, at whose end every question has to be there still."""
-    return msgspec.structs.replace(rules, retire_after=None)
+    """The rules for studying a log: every question stays to its end, and nothing is published."""
+    unused = {"publish_scores": False, "publish_groups": (), "pools": ()}
+    return msgspec.structs.replace(rules, retire_after=None, **unused)
 
 
 def cutoff(final: Aggregate) -> int:
     """The time after which forecasts do not count."""
-    deadlines = (time for time in (final.closes_at, final.resolved_at) if time)
-    return min((microseconds(time, "ts") for time in deadlines), default=NEVER)
+    closed, resolved = final.closes_at, final.resolved_at
+    first = min(closed, resolved) if closed and resolved else closed or resolved
+    return since_epoch(first) if first else NEVER
 
 
 def evaluate(engine: Engine, finals: Iterable[Aggregate]) -> Evaluation | None:
@@ -94,36 +134,80 @@ def evaluate(engine: Engine, finals: Iterable[Aggregate]) -> Evaluation | None:
             rows.append(brier(pooled, final.outcomes.index(final.outcome)))
             daily_average += final.scores.average.daily.brier
             daily_consensus += final.scores.consensus.daily.brier
-    scores = np.array(rows)
-    if not rows or not (total := scores[:, 0].sum()):
+    if not (found := _savings(np.array(rows))):
         return None
-    saved = scores[:, :1] - scores[:, 1:]
-    gains = saved.sum(axis=0) / total
-    error = np.sqrt(((saved[:, 0] - gains[0] * scores[:, 0]) ** 2).sum()) / total
-    named = dict(zip(["Consensus", "Vote", *FIXED_POOLS], gains.tolist(), strict=True))
+    loss, gains, error = found
+    named = dict(zip(["Consensus", "Vote", *FIXED_POOLS], gains, strict=True))
     whole_life = 1 - daily_consensus / daily_average if daily_average else None
-    return Evaluation(len(rows), float(total) / len(rows), named, float(error), whole_life)
+    return Evaluation(len(rows), loss, named, error, whole_life)
+
+
+def evaluate_numeric(finals: Iterable[Aggregate]) -> NumericEvaluation | None:
+    """The same for numeric questions."""
+    found = [s for f in finals if f.forecasters >= FEWEST and (s := numeric_scores(f))]
+    scores = [(one.median, one.consensus, one.average) for one in found]
+    if not (final := _savings(np.array([[s.scaled_wis for s in row] for row in scores]))):
+        return None
+    loss, gains, error = final
+    daily = _savings(np.array([[s.daily_scaled_wis for s in row] for row in scores]))
+    covered = np.mean([[(s.covered["50"], s.covered["90"]) for s in row] for row in scores], axis=0)
+    return NumericEvaluation(
+        questions=len(found),
+        scaled_wis=loss,
+        gains=dict(zip(["Consensus", "Average"], gains, strict=True)),
+        error=error,
+        whole_life=daily[1][0] if daily else None,
+        covered={"Consensus": tuple(covered[1].tolist()), "Median": tuple(covered[0].tolist())},
+    )
+
+
+def numeric_scores(final: Aggregate) -> NumericScores | None:
+    """If it has any that compare with other questions', which a crowd at one point has not."""
+    scores = final.numeric.scores if final.numeric else None
+    return scores if scores and scores.median.scaled_wis is not None else None
+
+
+def has_thresholds(final: Aggregate) -> bool:
+    return bool(final.numeric and final.numeric.thresholds)
+
+
+def _savings(losses: Floats) -> tuple[float, list[float], float] | None:
+    """The first column's mean, the share of it that each other saves, and the second's error."""
+    if not len(losses) or not (total := losses[:, 0].sum()):
+        return None
+    saved = losses[:, :1] - losses[:, 1:]
+    gains = saved.sum(axis=0) / total
+    error = np.sqrt(((saved[:, 0] - gains[0] * losses[:, 0]) ** 2).sum()) / total
+    return float(total) / len(losses), gains.tolist(), float(error)
 
 
 def first_alerts(alerts: Sequence[Alert], finals: Iterable[Aggregate]) -> list[Alert]:
-    """Each of these questions' first of each kind, unless it came after the cutoff.
+    """Each of these questions' first of each kind and threshold, unless it came after the cutoff.
 
     A backdated resolution can show that an alert was raised with hindsight.
     """
-    cutoffs = {final.question_id: cutoff(final) for final in finals}
-    opened = [a for a in alerts if a.state == "opened" and a.question_id in cutoffs]
-    firsts = {(alert.question_id, alert.kind): alert for alert in reversed(opened)}
-    return [a for a in firsts.values() if microseconds(a.ts, "ts") <= cutoffs[a.question_id]]
+    by_id = {final.question_id: final for final in finals}
+    opened = [a for a in alerts if a.state == "opened" and a.question_id in by_id]
+    firsts = {(a.question_id, a.kind, a.threshold): a for a in reversed(opened)}
+    return [a for a in firsts.values() if since_epoch(a.ts) <= cutoff(by_id[a.question_id])]
+
+
+def came_true(alert: Alert, final: Aggregate) -> bool:
+    """Of an alert on a resolved question."""
+    if final.numeric and final.numeric.value is not None and alert.threshold is not None:
+        return (final.numeric.value > alert.threshold) == (alert.outcome == THRESHOLD_SIDES[0])
+    return alert.outcome == final.outcome
 
 
 def average_said(alert: Alert) -> float:
     """The chance that the average gave an alert's outcome as it opened."""
     assert alert.average  # only a closing can lack its numbers
-    return alert.average[alert.outcomes.index(alert.outcome)]
+    pairs = zip(alert.outcomes, alert.average, strict=True)
+    return sum([chance for name, chance in pairs if name == alert.outcome])
 
 
 def lead_days(alert: Alert, final: Aggregate) -> float:
-    return (microseconds(final.resolved_at or final.ts, "ts") - microseconds(alert.ts, "ts")) / DAY
+    return ((final.resolved_at or final.ts) - alert.ts) / timedelta(days=1)
 
 
 def evaluate_alerts(
@@ -141,24 +225,19 @@ def evaluate_alerts(
     resolved = {
         final.question_id: final
         for final in finals
-        if final.outcome is not None and not final.embargoed and had_a_crowd(final)
+        if final.status == "resolved" and not final.embargoed and had_a_crowd(final)
     }
     firsts, found = first_alerts(alerts, resolved.values()), {}
     for kind in rules.alert_kinds:
         if pairs := [(a, resolved[a.question_id]) for a in firsts if a.kind == kind]:
-            right = np.array([alert.outcome == final.outcome for alert, final in pairs])
+            right = np.array([came_true(*pair) for pair in pairs])
             surprise = right - np.array([average_said(alert) for alert, _ in pairs])
             found[kind] = AlertEvaluation(
                 questions=len(pairs),
-                share=len(pairs) / len(resolved),
+                share=len({alert.question_id for alert, _ in pairs}) / len(resolved),
                 right=float(right.mean()),
                 lift=float(surprise.mean()),
                 error=float(surprise.std()) / math.sqrt(max(len(pairs) - 1, 1)),
                 lead_days=statistics.median(lead_days(*pair) for pair in pairs),
             )
     return found
-
-
-def _normalised(shares: Floats) -> Floats:
-    """A median or trimmed mean can be 0 for every outcome, which then says nothing."""
-    return shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))

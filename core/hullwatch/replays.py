@@ -1,10 +1,10 @@
 """Run the engine over events that have already happened, with no servers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from hullwatch.api.feeding import applied, checked
 from hullwatch.api.queries import Queries
@@ -12,11 +12,19 @@ from hullwatch.api.results import DeadLetter as DeadLetter
 from hullwatch.api.results import Records, dead_letters
 from hullwatch.api.sources import IMPORT_IT, Reader, Source
 from hullwatch.api.values import When, microseconds
-from hullwatch.engine import Engine, Every, Result
+from hullwatch.engine import Engine, Every, Result, Verdicts
+from hullwatch.events import Question
 from hullwatch.ingest.logs import Chunk
 from hullwatch.records import Aggregate, Alert
 from hullwatch.rules import Rules
 from hullwatch.times import NO_TIME
+
+
+class Renaming(NamedTuple):
+    """A question event that renamed or removed outcomes."""
+
+    version: int  # its question's, afterwards
+    event: Question
 
 
 class Part(NamedTuple):
@@ -26,6 +34,7 @@ class Part(NamedTuple):
     alerts: list[Alert]
     dead_letters: list[DeadLetter]
     counts: Counter[tuple[str, Result]]  # of events, by type and result
+    renamings: Sequence[Renaming] = ()
 
 
 @dataclass
@@ -71,9 +80,20 @@ def replay_chunks(
         engine.take_retired()
         latest = max(latest, chunk.batch.latest_time())
         _, aggregates, alerts = engine.take_news(latest=False)
-        yield Part(aggregates, alerts, dead_letters(chunk, verdicts), verdicts.counts)
+        dead = dead_letters(chunk, verdicts)
+        yield Part(aggregates, alerts, dead, verdicts.counts, _renamings(chunk, verdicts))
     engine.tick(latest if until is None else until)
     _, aggregates, alerts = engine.take_news(latest=False)
     yield Part(aggregates, alerts, [], Counter())
     for aggregates in engine.last_aggregates():
         yield Part(aggregates, [], [], Counter())
+
+
+def _renamings(chunk: Chunk, verdicts: Verdicts) -> list[Renaming]:
+    return [
+        Renaming(verdicts.versions.item(i), event)
+        for i, event in sorted(chunk.batch.others.items())
+        if isinstance(event, Question)
+        and (event.renames or event.removes)
+        and get_args(Result)[verdicts.results[i]] == "accepted"
+    ]

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from hullwatch.crowds import event_lines, mixed_crowd
+from hullwatch.crowds import event_lines, mixed_crowd, numeric_crowd, numeric_lines
 from tests.browsers import chromium_only
 from tests.report.logs import report_on
 
@@ -49,7 +49,8 @@ CHART_TEXT = """([source, width]) => {
 @pytest.fixture(scope="module")
 def address(tmp_path_factory):
     """A report with every table and figure, and awkward names."""
-    log = b"\n".join(event_lines(mixed_crowd(50, 8, outcomes=3)))
+    lines = *event_lines(mixed_crowd(50, 8, outcomes=3)), *numeric_lines(numeric_crowd(25, 8))
+    log = b"\n".join(lines).replace(b'"title"', b'"tags":["%s"],"title"' % (b"W" * 200))
     for old, new in (NAMES | LONG_IDS).items():
         log = log.replace(f'"{old}"'.encode(), f'"{new}"'.encode())
     path = tmp_path_factory.mktemp("report") / "report.html"
@@ -59,7 +60,7 @@ def address(tmp_path_factory):
 
 def test_nothing_is_hidden_or_cut_at_any_width(page, address):
     page.goto(address)
-    assert page.locator("table").count() == 9
+    assert page.locator("table").count() == 13
     for width in 320, 390, 720, 1280:
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(MISFITS) == []

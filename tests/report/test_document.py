@@ -73,7 +73,7 @@ def test_the_json_has_what_was_learned():
     assert (warnings["right"]["value"], warnings["average_said"]) == pytest.approx((0.75, 0.65))
     bins = [(b["said"], b["happened"]["value"]) for b in data["calibration"]["average"]]
     assert np.ravel(bins) == pytest.approx([0.35, 0.25, 0.65, 0.75])
-    scores = {row["forecaster_id"]: row["score"] for row in data["leaderboard"]}
+    scores = {row["forecaster_id"]: row["difference"] for row in data["leaderboard"]}
     assert scores["person-4"] == pytest.approx(0)  # as far above 0.75 as the average was below
     assert scores["person-0"] == pytest.approx(2 * (0.1**2 - 0.15**2))
 

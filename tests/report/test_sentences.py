@@ -71,7 +71,7 @@ def test_ranks_are_numbered_by_merit_and_equals_share_one():
     ("runner_up", "lead"), [(0.5, "clearly ahead of everyone"), (0.94, "could be luck")]
 )
 def test_the_winners_lead_is_called_clear_only_when_it_is(runner_up, lead):
-    found = leaderboard.section(pair_of(questions("q", 25, [0.4, 0.5, runner_up, 0.95], "yes")))
+    found = leaderboard.section(pair_of(questions("q", 60, [0.4, 0.5, runner_up, 0.95], "yes")))
     assert short(found) == "person-3 ranks first of 4."
     assert "they clearly beat" in found.answer.reason
     assert lead in found.answer.reason
@@ -116,7 +116,7 @@ def test_questions_with_small_crowds_are_not_said_not_to_exist():
     small = questions("small", 11, [0.3, 0.6, 0.8], "yes") + crowd("three", 0, [0.2, 0.3, 0.5])
     pair = pair_of(small + questions("open", 2, SPLIT, None))
     assert "11 questions resolved, but to count here" in scores.section(pair).answer.reason
-    assert "the 11 resolved questions with at least 3" in words(leaderboard.section(pair))
+    assert "the days when they had at least 3" in words(leaderboard.section(pair))
     shape = words(geometry.section(pair))
     assert "the 2 questions that ended a day with at least 5 forecasters" in shape
     assert "too small a crowd: 1 question with more" in shape

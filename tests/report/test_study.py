@@ -125,11 +125,11 @@ def test_the_count_of_escapes_follows_delta():
 def test_the_days_and_crowds_are_those_that_the_engine_scored(events):
     study = Study(run(events, **NO_BOTS))
     crowds = study.standing(range(len(study.runs)))
-    for row, (_, _, numbers) in enumerate(study.runs):
-        assert average(crowds[row]) == pytest.approx(numbers.average)
+    for row in range(len(study.runs)):
+        assert average(crowds[row]) == pytest.approx(study.runs.vector("average", row))
     for question in study.ranking:
         rows, final = np.flatnonzero(study.question == question), study.finals[question]
-        daily = brier([study.runs[row].numbers.vote for row in rows], study.outcome[question])
+        daily = brier(study.runs.stacked("vote", rows), study.outcome[question])
         assert study.span[rows].sum() == final.scores.days
         assert np.average(daily, weights=study.span[rows]) == pytest.approx(
             final.scores.vote.daily.brier
@@ -146,7 +146,7 @@ def test_someone_whom_a_rollback_removes_is_in_neither_the_crowd_nor_the_twin():
     days = [100, 10]  # the second is stale, and the first is rolled back
     rolled_back = [e for day in days for e in crowd("q", day / 1000, 0.9, first=1)]
     log = run([*crowd("q", 0, 0.3), *rolled_back, *resolve("q", 0.05, "0")], min_crowd=1)
-    assert log.courses[0].final.forecasters == 1
+    assert log.finals[0].forecasters == 1
     assert Study(log).standing([0])[0].tolist() == [[0.3, 0.7]]
     assert Study(replayed_twin(log, 0)).forecasters.tolist() == [1]
 
@@ -164,7 +164,7 @@ def test_random_streams_get_the_engines_crowds_and_a_twin(name, seed):
     assert len(study.standing(range(len(study.runs)))) == len(study.runs)
     log = run(log_lines(seed, SHAPES[name]), min_crowd=1)
     for study in Study(log), Study(replayed_twin(log, 0)):
-        last = [row for row, one in enumerate(study.runs) if one.numbers in study.finals]
+        last = np.flatnonzero(study.runs.is_final).tolist()
         assert list(study.standing(last)) == last
 
 

@@ -18,7 +18,7 @@ PLAIN = [*crowd("q", 0, 0.6, 0.7, 0.8), *crowd("q", 2, 0.1, 0.9, first=3), *reso
 def crowds_by_day(events, **rules):
     study = Study(run(events, min_crowd=1, **rules))
     found = study.standing(range(len(study.runs)))
-    return [(run.span, sorted(found[row][:, 0])) for row, run in enumerate(study.runs)]
+    return [(span, sorted(found[row][:, 0])) for row, span in enumerate(study.span)]
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,8 @@ def test_random_timed_streams_get_the_engines_crowds_and_a_twin(name, seed):
 def test_the_twin_has_those_whose_forecasts_expired_and_they_stay():
     events = [*crowd("q", 0, 0.2, 0.3, expires_at=at(1)), *crowd("q", 3, 0.4, first=2)]
     log = run([*events, *crowd("q", 6, 0.5, first=2), *resolve("q", 7, "0")], expire_after="2d")
-    assert log.courses[0].final.forecasters == 1
-    assert replayed_twin(log, 0).courses[0].final.forecasters == 3
+    assert log.finals[0].forecasters == 1
+    assert replayed_twin(log, 0).finals[0].forecasters == 3
 
 
 @pytest.mark.parametrize("rule", [{"close_at_crowd": 3}, {"close_after": "1d"}])
@@ -67,7 +67,7 @@ def test_a_closing_rule_closes_the_twin_with_its_log(rule):
 
 def test_retirement_is_ignored():
     events = PLAIN + crowd("later", 50, 0.5)
-    assert run(events, retire_after="1d").courses == run(events).courses
+    assert run(events, retire_after="1d").finals == run(events).finals
 
 
 def test_a_revealed_question_counts_in_full():

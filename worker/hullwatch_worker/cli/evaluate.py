@@ -11,13 +11,14 @@ def evaluate(
     margin: options.Margin = None,
     config: options.Config = None,
 ) -> None:
-    """Score the pools and the alerts against the average, on each log from a cold start.
+    """Score the pools and the alerts, on each log from a cold start.
 
-    Prints two Markdown tables. A pool's gain is the share of the average's Brier score that it
-    saves at the last moment; "Whole life" is the consensus's over all of a question's days.
-    An alert's lift is how many points more often it came true than the average then said, by the
-    first of its kind on each resolved question. Its share is of those that had a crowd.
-    Spreadsheets are read together, as one log.
+    Prints Markdown tables. A pool's gain is the share of the average's Brier score that it saves
+    at the last moment, or on numeric questions, of the median's scaled WIS. "Whole life" is the
+    consensus's gain over all of a question's days, and "covers" is how often the 50% and 90%
+    intervals held. An alert's lift is how many points more often it came true than the average
+    then said, by the first of its kind on each resolved question or threshold. Its share is of the
+    questions that had a crowd. Spreadsheets are read together, as one log.
     """
     from hullwatch_worker.commands.evaluating import tables
     from hullwatch_worker.commands.logfiles import Logs

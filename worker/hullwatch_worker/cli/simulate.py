@@ -10,7 +10,7 @@ from typer import Argument, Option
 from hullwatch_worker.cli import options
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 
-Model = Literal["interpreted", "generated", "mixed"]
+Model = Literal["interpreted", "generated", "mixed", "numeric"]
 
 
 def simulate(
@@ -48,7 +48,7 @@ def simulate(
     """Write the event log of a model crowd.
 
     Interpreted members each see a few of the bits that decide a question. Generated members hold
-    noisy copies of the true chance. A mixed crowd has both.
+    noisy copies of the true chance. A mixed crowd has both. A numeric crowd gives quantiles.
     """
     from hullwatch_worker.common.outputs import Output, check_distinct
 
@@ -85,7 +85,8 @@ def _model_lines(
     draw = getattr(crowds, f"{model}_crowd")
     for name in sorted(shape.keys() - inspect.signature(draw).parameters.keys()):
         raise UsageError(f"--{name} does not apply to the {model} crowd")
-    return crowds.event_lines(draw(seed=seed, **shape), seed=seed, **timing)
+    lines = crowds.numeric_lines if model == "numeric" else crowds.event_lines
+    return lines(draw(seed=seed, **shape), seed=seed, **timing)
 
 
 def _twin_lines(
@@ -99,6 +100,6 @@ def _twin_lines(
     for name in sorted(flags.keys() - {"noise"}):
         raise UsageError(f"--{name} does not apply with --like: the log decides it")
     real = read(Logs([log]), settings.load(config))
-    if not any(run.numbers.average for course in real.courses for run in course.runs):
-        raise HullwatchError(f"{log} has no forecasts to make a twin of")
+    if not (real.runs.forecasters >= max(real.rules.withhold_below, 1)).any():
+        raise HullwatchError(f"{log} has no forecasts of outcomes to make a twin of")
     return twin_lines(real, seed=seed, **flags)

@@ -7,7 +7,17 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hullwatch.engine import Engine
-from hullwatch.evaluation import AlertEvaluation, evaluate, evaluate_alerts, whole_log
+from hullwatch.evaluation import (
+    AlertEvaluation,
+    Evaluation,
+    NumericEvaluation,
+    Renamings,
+    evaluate,
+    evaluate_alerts,
+    evaluate_numeric,
+    has_thresholds,
+    whole_log,
+)
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
 from hullwatch.records import Aggregate, Alert
 from hullwatch.replays import replay_chunks
@@ -25,59 +35,81 @@ SUMMARIES: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-class Scored(NamedTuple):
-    pools: Row
+class PoolRow(NamedTuple):
+    cells: Row
     gains: dict[str, float | None]
+
+
+class Scored(NamedTuple):
+    categorical: PoolRow | None
+    numeric: PoolRow | None
     alerts: list[Row]
 
 
 def tables(crowds: Sequence[Logs], rules: Rules) -> str:
-    """One of pools and, if a resolved question had an alert, one of alerts."""
+    """Of the pools on each kind of question, and of the alerts: each only if it has a row."""
     scored = [found for logs in crowds if (found := _score(logs, rules))]
     if not scored:
         raise HullwatchError("there is nothing to score")
-    rows = [one.pools for one in scored]
-    for name, summarise in SUMMARIES.items() if len(scored) > 1 else ():
-        rows.append({"Log": name})
-        for column in scored[0].gains:
-            if gains := [gain for one in scored if (gain := one.gains[column]) is not None]:
-                rows[-1][column] = _gain(summarise(gains))
+    categorical = _summarised([one.categorical for one in scored if one.categorical])
+    numeric = _summarised([one.numeric for one in scored if one.numeric])
     alerts = [row for one in scored for row in one.alerts]
-    return "\n\n".join(map(_markdown, filter(None, [rows, alerts])))
+    return "\n\n".join(map(_markdown, filter(None, [categorical, numeric, alerts])))
+
+
+def _summarised(logs: list[PoolRow]) -> list[Row]:
+    rows = [one.cells for one in logs]
+    for name, summarise in SUMMARIES.items() if len(logs) > 1 else ():
+        rows.append({"Log": name})
+        for column in logs[0].gains:
+            if gains := [gain for one in logs if (gain := one.gains[column]) is not None]:
+                rows[-1][column] = _gain(summarise(gains))
+    return rows
 
 
 def _score(logs: Logs, rules: Rules) -> Scored | None:
-    path, engine = logs.paths[0], Engine(whole_log(rules))
-    finals: list[Aggregate] = []
+    path, engine, renamings = logs.paths[0], Engine(whole_log(rules)), Renamings()
+    finals: dict[str, Aggregate] = {}
     opened: list[Alert] = []
     with contextlib.closing(logs.chunks("Replaying")) as chunks:
         for part in replay_chunks(engine, chunks):
             logs.refuse(part.dead_letters)
-            finals += part.aggregates
+            renamings.add(part.renamings)
+            finals.update({f.question_id: f for f in part.aggregates if not f.embargoed})
             opened += [alert for alert in part.alerts if alert.state == "opened"]
     logs.report()
-    if not (found := evaluate(engine, finals)):
+    name = safe(path.name.removesuffix(".gz").removesuffix(".jsonl")).replace("|", "\\|")
+    categorical = numeric = None
+    if found := evaluate(engine, finals.values()):
+        regime: Row = {"Regime": engine.regime().verdict}
+        categorical = _pool_row(name, found, {"Brier": f"{found.brier:.3f}"}, regime)
+    if numbers := evaluate_numeric(finals.values()):
+        covered = {
+            f"{pool} covers": f"{percent(half)}, {percent(most)}"
+            for pool, (half, most) in numbers.covered.items()
+        }
+        numeric = _pool_row(name, numbers, {"Scaled WIS": f"{numbers.scaled_wis:.3f}"}, covered)
+    if not (categorical or numeric):
         needs = "a resolved question with three forecasters, on which the average is not perfect"
         say(f"leaving out {path}: scoring needs {needs}, under no embargo")
         return None
-    name = safe(path.name.removesuffix(".gz").removesuffix(".jsonl")).replace("|", "\\|")
+
+    opened = [renamings.updated(a, f) for a in opened if (f := finals.get(a.question_id))]
+    levels = Counter((a.threshold is not None, a.kind, a.level) for a in opened)
+    alerts = []
+    for at_threshold, suffix in (False, ""), (True, " at a threshold"):
+        alike = [f for f in finals.values() if has_thresholds(f) == bool(f.numeric) == at_threshold]
+        for kind, one in evaluate_alerts(engine, alike, opened, rules).items():
+            counts = levels[at_threshold, kind, "warning"], levels[at_threshold, kind, "routine"]
+            alerts.append({"Log": name, "Alert": kind + suffix} | _alert_row(one, *counts))
+    return Scored(categorical, numeric, alerts)
+
+
+def _pool_row(name: str, found: Evaluation | NumericEvaluation, first: Row, last: Row) -> PoolRow:
     gains = {"Consensus": found.gains["Consensus"], "Whole life": found.whole_life, **found.gains}
-    pools = {
-        "Log": name,
-        "Questions": f"{found.questions:,}",
-        "Brier": f"{found.brier:.3f}",
-        **{column: "" if gain is None else _gain(gain) for column, gain in gains.items()},
-        "Regime": engine.regime().verdict,
-    }
-    pools["Consensus"] += _error(found.error, found.questions)
-    hidden = {final.question_id for final in finals if final.embargoed}
-    levels = Counter((a.kind, a.level) for a in opened if a.question_id not in hidden)
-    alerts = [
-        {"Log": name, "Alert": kind}
-        | _alert_row(one, levels[kind, "warning"], levels[kind, "routine"])
-        for kind, one in evaluate_alerts(engine, finals, opened, rules).items()
-    ]
-    return Scored(pools, gains, alerts)
+    shown = {column: "" if gain is None else _gain(gain) for column, gain in gains.items()}
+    shown["Consensus"] += _error(found.error, found.questions)
+    return PoolRow({"Log": name, "Questions": f"{found.questions:,}"} | first | shown | last, gains)
 
 
 def _alert_row(found: AlertEvaluation, warnings: int, routine: int) -> Row:

@@ -81,7 +81,7 @@ class Answer:
 class Section:
     name: str  # its key in the JSON, and its anchor in the page
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence[Block]  # with none, it is left off the page
     data: Any
     covers: str = ""  # the questions that all of it is about
     answer: Answer | None = None
@@ -102,6 +102,10 @@ def decimal(number: float) -> str:
 
 def signed(number: float) -> str:
     return f"{number:+z.3f}".replace("-", "−")
+
+
+def gain(share: float) -> str:
+    return f"{share:+z.1%}".replace("-", "−")
 
 
 def cell(estimate: Estimate, show: Callable[[float], str] = fine_percent) -> Cell:

@@ -7,19 +7,24 @@ regime come from the engine, which learns from smaller crowds too.
 from hullwatch.learning.consensus import FEWEST
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report.replayed import Replayed
-from hullwatch_worker.report.study import Study
+from hullwatch_worker.report.study import NumericStudy, Study
 
 
 def unless_embargoed(log: Replayed) -> str:
     return " outside an embargo" if log.embargoed else ""
 
 
-def crowd(study: Study) -> str:
+def crowd(study: Study | NumericStudy) -> str:
     return f"at least {counted(study.log.rules.alert_crowd, 'forecaster')}"
 
 
+def _with_outcomes(log: Replayed) -> str:
+    return " with outcomes" if log.numeric else ""
+
+
 def with_crowd(study: Study, count: int, noun: str = "question") -> str:
-    return f"the {counted(count, noun)} that ended a day with {crowd(study)}"
+    questions = counted(count, noun) + _with_outcomes(study.log)
+    return f"the {questions} that ended a day with {crowd(study)}"
 
 
 def all_counted(study: Study) -> str:
@@ -31,13 +36,19 @@ def scored(study: Study) -> str:
 
 
 def learned(study: Study) -> str:
-    questions = counted(study.log.learned.regime.questions, "resolved question")
-    return f"the {questions} with {_crowd_to_learn(study)}"
+    questions = counted(study.log.regime.questions, "resolved question")
+    return (
+        f"the {questions} with {'outcomes and ' * bool(study.log.numeric)}{_crowd_to_learn(study)}"
+    )
+
+
+def ranked(study: Study) -> str:
+    return f"the resolved questions, on the days when they had {_crowd_to_learn(study)}"
 
 
 def none_counted(study: Study) -> str:
     return (
-        f"No question{unless_embargoed(study.log)} ended a day with {crowd(study)}. "
+        f"No {_question(study.log)} ended a day with {crowd(study)}. "
         "A lower --min-crowd counts smaller crowds."
     )
 
@@ -45,6 +56,14 @@ def none_counted(study: Study) -> str:
 def none_scored(study: Study) -> str:
     needs = f"a day that ended with {crowd(study)} (see --min-crowd), and forecasts at the close"
     return _none_has(study, needs)
+
+
+def none_ranked(study: Study) -> str:
+    log = study.log
+    if not (resolved := log.resolved + log.resolved_numeric):
+        return f"No question{unless_embargoed(log)} has resolved."
+    needs = f"a day with {_crowd_to_learn(study)} before its result came"
+    return f"{counted(resolved, 'question')} resolved, but to count here one needs {needs}."
 
 
 def none_learned(study: Study) -> str:
@@ -57,5 +76,10 @@ def _crowd_to_learn(study: Study) -> str:
 
 def _none_has(study: Study, needs: str) -> str:
     if not (resolved := study.log.resolved):
-        return f"No question{unless_embargoed(study.log)} has resolved."
-    return f"{counted(resolved, 'question')} resolved, but to count here one needs {needs}."
+        return f"No {_question(study.log)} has resolved."
+    questions = counted(resolved, "question") + _with_outcomes(study.log)
+    return f"{questions} resolved, but to count here one needs {needs}."
+
+
+def _question(log: Replayed) -> str:
+    return f"question{_with_outcomes(log)}{unless_embargoed(log)}"

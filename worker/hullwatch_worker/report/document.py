@@ -1,7 +1,7 @@
 """The whole report, as one page and as JSON."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata, resources
 from pathlib import Path
 
@@ -23,18 +23,18 @@ from hullwatch_worker.report.sections import (
     kinds,
     leaderboard,
     life,
+    numeric,
     overview,
     regime,
     scores,
+    tags,
 )
-from hullwatch_worker.report.study import Pair, Study
+from hullwatch_worker.report.study import NumericStudy, Pair, Study
 from hullwatch_worker.report.twin import replayed_twin
 
-SECTIONS: list[Callable[[Pair], Section]] = [
-    leaderboard.section,
-    scores.section,
-    alerts.section,
-    calibration.section,
+ON_OUTCOMES: list[Callable[[Pair], Section]] = [scores.section, alerts.section, calibration.section]
+ON_NUMBERS: list[Callable[[NumericStudy], Section]] = [numeric.section, alerts.thresholds_section]
+ON_THE_PAPER: list[Callable[[Pair], Section]] = [
     overview.section,
     regime.section,
     gaps.section,
@@ -50,6 +50,7 @@ class About(msgspec.Struct):
     name: str
     questions: int
     embargoed_questions: int  # of those; nothing else here counts them but `forecasts`
+    numeric_questions: int  # of the rest
     counted_questions: int
     resolved_questions: int  # of those counted
     all_resolved_questions: int
@@ -80,7 +81,10 @@ class Report:
             f"hullwatch {about.version}, settings {about.settings}, twin’s seed {about.seed}."
         )
         page = environment.from_string(source).render(
-            about=about, scope=_scope(about), sections=self.sections, colophon=colophon
+            about=about,
+            scope=_scope(about),
+            sections=[s for s in self.sections if s.blocks],
+            colophon=colophon,
         )
         return page.encode()
 
@@ -105,13 +109,15 @@ def write_report(logs: Logs, rules: Rules, seed: int, page: Path, json: Path | N
 
 def analyse(log: Replayed, *, name: str, refused_lines: int = 0, seed: int = 0) -> Report:
     pair = Pair(Study(log), Study(replayed_twin(log, seed)))
+    numbers = NumericStudy(log)
     about = About(
         name=safe(name),
-        questions=len(log.courses) + log.embargoed,
+        questions=len(log.engine),
         embargoed_questions=log.embargoed,
-        counted_questions=len(pair.real.finals),
-        resolved_questions=int((pair.real.outcome >= 0).sum()),
-        all_resolved_questions=log.resolved,
+        numeric_questions=len(log.numeric),
+        counted_questions=len(pair.real.finals) + len(numbers.finals),
+        resolved_questions=sum(f.status == "resolved" for f in pair.real.finals + numbers.finals),
+        all_resolved_questions=log.resolved + log.resolved_numeric,
         forecasts=log.forecasts,
         refused_lines=refused_lines,
         min_crowd=log.rules.alert_crowd,
@@ -119,7 +125,20 @@ def analyse(log: Replayed, *, name: str, refused_lines: int = 0, seed: int = 0) 
         seed=seed,
         version=metadata.version("hullwatch"),
     )
-    return Report(about, [section(pair) for section in SECTIONS])
+    has_outcomes = bool(log.finals or not log.numeric)
+    sections = [
+        leaderboard.section(pair),
+        *(_shown_if(has_outcomes, section(pair)) for section in ON_OUTCOMES),
+        *(_shown_if(bool(log.numeric), section(numbers)) for section in ON_NUMBERS),
+        tags.section(pair),
+        *(_shown_if(has_outcomes, section(pair)) for section in ON_THE_PAPER),
+    ]
+    return Report(about, sections)
+
+
+def _shown_if(applies: bool, section: Section) -> Section:
+    """The JSON has every key, whatever the log."""
+    return section if applies else replace(section, blocks=[])
 
 
 def _scope(about: About) -> str:
@@ -127,11 +146,18 @@ def _scope(about: About) -> str:
         f"{counted(about.forecasts, 'forecast')} on {counted(about.questions, 'question')}, "
         f"{about.all_resolved_questions:,} resolved."
     ]
+    if about.numeric_questions == about.questions > 0:
+        sentences.append("All are numeric.")
+    elif about.numeric_questions:
+        sentences.append(
+            f"Numeric: {about.numeric_questions:,}. Those count in the leaderboard, under their "
+            "tags and in their own two sections; the other sections are of the rest."
+        )
     if hidden := about.embargoed_questions:
         sentences.append(f"Left out: {counted(hidden, 'question')} still under embargo.")
     if left_out := about.questions - hidden - about.counted_questions:
         sentences.append(
-            f"Most sections leave out {counted(left_out, 'question')} that never ended a day with "
+            f"Most sections leave out {counted(left_out, 'question')} with fewer than "
             f"{counted(about.min_crowd, 'forecaster')} (see --min-crowd)."
         )
     if about.refused_lines:

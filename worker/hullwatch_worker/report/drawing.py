@@ -71,3 +71,20 @@ def plot_shares(
     axes.set_ylim(0, min(max(axes.get_ylim()[1], 0.1), 1))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def plot_calibration(
+    axes: Axes, said: ArrayLike, happened: Sequence[Estimate], colour: str, *, whiskers: bool = True
+) -> None:
+    value, low, high = np.array([(e.value, e.low, e.high) for e in happened], dtype=float).T
+    if whiskers:
+        axes.vlines(said, low, high, color=colour, alpha=0.45, linewidth=1.1)
+    size = 4 if len(happened) <= 10 else 3
+    axes.plot(said, value, "o-", color=colour, linewidth=1.6, markersize=size, clip_on=False)
+
+
+def frame_calibration(axes: Axes, xlabel: str, ylabel: str) -> None:
+    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--", zorder=1)
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=xlabel, ylabel=ylabel)
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))

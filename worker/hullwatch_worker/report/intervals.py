@@ -52,6 +52,15 @@ class Sample:
     batch: Integers  # the same for questions that resolved on the same day
     weight: Floats
 
+    @classmethod
+    def of_questions(cls, last_days: Integers) -> "Sample":
+        """One row a question."""
+        batch = np.unique(last_days, return_inverse=True)[1]
+        return cls(np.arange(len(batch)), batch, np.ones(len(batch)))
+
+    def select(self, rows: Integers) -> "Sample":
+        return Sample(self.question[rows], self.batch[rows], self.weight[rows])
+
     def where(self, keep: Flags | Floats) -> "Sample":
         """Just the marked rows, or that fraction of each."""
         return Sample(self.question, self.batch, self.weight * keep)
@@ -75,6 +84,14 @@ class Sample:
         ]
         return self._widest(value, [(max(value - r, least), min(value + r, most)) for r in reaches])
 
+    def saving(self, losses: Floats, base: Floats) -> Estimate:
+        """The share of the summed `base` that `losses` saves, with the delta method's interval."""
+        if not (total := self.total(base)):
+            return Estimate()
+        saved = 1 - self.total(losses) / total
+        influence = ((1 - saved) * base - losses) * self.total() / total
+        return self.mean(saved + influence, (-math.inf, 1))
+
     def share(self, values: ArrayLike) -> Estimate:
         """The weighted mean of values from 0 to 1, with Korn and Graubard's interval.
 
@@ -83,6 +100,8 @@ class Sample:
         """
         if not self.weight.any():
             return Estimate()
+        if len(rows := np.flatnonzero(self.weight)) < len(self.weight):  # only for speed
+            return self.select(rows).share(np.asarray(values)[rows])
         value = min(self.total(values) / self.total(), 1.0)
         intervals = []
         for variance, sizes in self._variances(values, value, 2):

@@ -3,86 +3,71 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from hullwatch._native.arrays import Flags
-from hullwatch.engine import Engine
-from hullwatch.evaluation import cutoff, whole_log
+from hullwatch._native.arrays import Flags, Integers
+from hullwatch._native.spans import Spans
+from hullwatch.engine import ColumnReader, Engine
+from hullwatch.evaluation import Renamings, whole_log
 from hullwatch.ingest.batches import Batch
 from hullwatch.ingest.logs import Chunk
-from hullwatch.records import (
-    ALERT_KINDS,
-    Aggregate,
-    Alert,
-    AlertKind,
-    Day,
-    Ranking,
-    Regime,
-    TrackRecord,
-)
-from hullwatch.replays import Replay, replay_chunks
+from hullwatch.records import Aggregate, Alert, Regime
+from hullwatch.replays import Part, replay_chunks
 from hullwatch.rules import Rules
-from hullwatch.times import DAY, EPOCH, microseconds
+from hullwatch.times import DAY, since_epoch
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.kafka.bulk import prepare_for_bulk
 from hullwatch_worker.report.journal import Journal
+from hullwatch_worker.report.runs import Runs, read_runs
 
 
-class Run(NamedTuple):
-    """A day with events, and the quiet days after it."""
-
-    day: int
-    span: int
-    numbers: Day | Aggregate
-
-
-@dataclass(frozen=True)
-class Course:
-    """One question from start to end."""
-
-    final: Aggregate
-    history: list[Day]
-    last_day: int  # in days since 1970: that of its resolution, or else of its last change
-
-    @cached_property
-    def runs(self) -> list[Run]:
-        """The days that the engine scores: from the cutoff's day on, the final numbers stand."""
-        if not self.history:
-            return []
-        days = [day_number(day.day) for day in self.history]
-        settled = min(days[-1], cutoff(self.final) // DAY, self.last_day)
-        sealed = [
-            Run(day, min(following, settled) - day, numbers)
-            for numbers, day, following in zip(self.history, days, days[1:], strict=False)
-            if day < settled
-        ]
-        return [*sealed, Run(settled, self.last_day - settled + 1, self.final)]
-
-
-@dataclass(frozen=True)
-class Learned:
-    regime: Regime
-    track_records: dict[AlertKind, TrackRecord]
-    leaderboard: list[Ranking]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Replayed:
+    """Of a question that is under embargo at the log's end, nothing is kept."""
+
     rules: Rules
-    courses: list[Course]
-    embargoed: int  # questions still so at the log's end, of which nothing else is kept
-    alerts: list[Alert]
-    learned: Learned
-    forecasts: int  # that the engine accepted
+    engine: Engine
+    reader: ColumnReader
     journal: Journal
+    finals: list[Aggregate]  # of the questions with outcomes, by id
+    last_days: Integers  # theirs
+    numeric: list[Aggregate]
+    openings: list[Alert]  # under their questions' last names
+    renamings: Renamings
+    forecasts: int  # that the engine accepted
+
+    @property
+    def embargoed(self) -> int:
+        return len(self.engine) - len(self.finals) - len(self.numeric)
 
     @property
     def resolved(self) -> int:
-        return sum(course.final.status == "resolved" for course in self.courses)
+        """Of the questions with outcomes."""
+        return sum(final.status == "resolved" for final in self.finals)
+
+    @property
+    def resolved_numeric(self) -> int:
+        return sum(final.status == "resolved" for final in self.numeric)
+
+    @cached_property
+    def regime(self) -> Regime:
+        return self.engine.regime()
+
+    @cached_property
+    def ids(self) -> Spans:
+        """Of the `finals`."""
+        return Spans.of([final.question_id.encode() for final in self.finals])
+
+    @cached_property
+    def numbers(self) -> Integers:
+        """The engine's for the `finals`."""
+        return self.reader.question_numbers(self.ids)
+
+    @cached_property
+    def runs(self) -> Runs:
+        return read_runs(self.reader, self.numbers, self.finals, self.last_days)
 
 
 def read(logs: Logs, rules: Rules) -> Replayed:
@@ -95,11 +80,12 @@ def read(logs: Logs, rules: Rules) -> Replayed:
 
 
 def replayed(
-    chunks: Iterable[Chunk], rules: Rules, watch: Callable[[Replay], None] = lambda part: None
+    chunks: Iterable[Chunk], rules: Rules, watch: Callable[[Part], None] = lambda part: None
 ) -> Replayed:
     """Run the engine over a log. `watch` sees what comes of each chunk."""
     rules = whole_log(rules)
     engine = Engine(rules)
+    reader = engine.column_reader()
     batches: list[Batch] = []
     refused: list[Flags] = []
     line_numbers = np.empty(0, np.int64)  # of the chunk in hand, which may come out in parts
@@ -112,31 +98,31 @@ def replayed(
             line_numbers = chunk.line_numbers
             yield chunk
 
-    finals, alerts, forecasts = {}, [], 0
+    latest, openings, renamings, forecasts = {}, [], Renamings(), 0
     for part in replay_chunks(engine, noted()):
         watch(part)
+        renamings.add(part.renamings)
         if part.dead_letters:
             refused[-1] |= np.isin(line_numbers, [dead.line_number for dead in part.dead_letters])
         forecasts += part.counts["forecast", "accepted"]
-        finals.update({final.question_id: final for final in part.aggregates})
-        alerts += part.alerts
-    shown = {name: f for name, f in sorted(finals.items()) if name in engine and not f.embargoed}
-    records = {kind: engine.track_record(kind) for kind in ALERT_KINDS}
+        latest.update({final.question_id: final for final in part.aggregates})
+        openings += [alert for alert in part.alerts if alert.state == "opened"]
+    shown = {name: f for name, f in sorted(latest.items()) if name in engine and not f.embargoed}
+    finals = [final for final in shown.values() if not final.numeric]
     return Replayed(
         rules=rules,
-        courses=[Course(f, engine.history(name), _last_day(f)) for name, f in shown.items()],
-        embargoed=len(engine) - len(shown),
-        alerts=[alert for alert in alerts if alert.question_id in shown],
-        learned=Learned(engine.regime(), records, engine.leaderboard()),
+        engine=engine,
+        reader=reader,
+        journal=Journal(batches, refused, rules, engine, reader),
+        finals=finals,
+        last_days=last_days(finals),
+        numeric=[final for final in shown.values() if final.numeric],
+        openings=[renamings.updated(a, f) for a in openings if (f := shown.get(a.question_id))],
+        renamings=renamings,
         forecasts=forecasts,
-        journal=Journal(batches, refused, rules),
     )
 
 
-def day_number(day: date) -> int:
-    """Days since 1970."""
-    return day.toordinal() - EPOCH.toordinal()
-
-
-def _last_day(final: Aggregate) -> int:
-    return microseconds(final.resolved_at or final.ts, "ts") // DAY
+def last_days(finals: list[Aggregate]) -> Integers:
+    """Days since 1970: of each question's resolution, or else of its last change."""
+    return np.array([since_epoch(f.resolved_at or f.ts) for f in finals], np.int64) // DAY

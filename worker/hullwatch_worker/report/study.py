@@ -1,20 +1,25 @@
 """A replayed log as columns: one row a question, and one a run of days with the same crowd."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from hullwatch._native.arrays import Flags, Floats, Integers
 from hullwatch.events import TOLERANCE
 from hullwatch.pools import favourites
-from hullwatch.records import StandingForecast
+from hullwatch.records import PoolScores, Score, Scores, StandingForecast
 from hullwatch.times import NEVER
 from hullwatch_worker.report.intervals import Estimate, Sample
 from hullwatch_worker.report.journal import QuestionDay
-from hullwatch_worker.report.replayed import Course, Replayed, Run
+from hullwatch_worker.report.replayed import Replayed, last_days
+
+# Whatever the engine scores is reported.
+POOLS = [field.name for field in msgspec.structs.fields(Scores) if field.type is PoolScores]
 
 
 class Study:
@@ -25,47 +30,35 @@ class Study:
 
     def __init__(self, log: Replayed) -> None:
         self.log = log
-        self.courses: list[Course] = []
-        self.runs: list[Run] = []
-        sizes, first_days = [], []
-        for course in log.courses:
-            runs = [run for run in course.runs if run.numbers.forecasters]
-            if counted := [run for run in runs if run.numbers.forecasters >= log.rules.alert_crowd]:
-                self.courses.append(course)
-                self.runs += counted
-                sizes.append(len(counted))
-                first_days.append(runs[0].day)
+        begun = log.runs.select(log.runs.forecasters > 0)
+        self.runs = runs = begun.select(begun.forecasters >= log.rules.alert_crowd)
+        self.places, self.question = np.unique(runs.question, return_inverse=True)
 
         # By question.
-        self.finals = finals = [course.final for course in self.courses]
+        self.finals = finals = [log.finals[place] for place in self.places.tolist()]
+        self.position = {final.question_id: at for at, final in enumerate(finals)}
         self.width = np.array([len(final.outcomes) for final in finals], np.int64)
         self.outcome = np.array(
             [-1 if f.outcome is None else f.outcomes.index(f.outcome) for f in finals], np.int64
         )
-        self.first_day = np.array(first_days, np.int64)
-        last_day = np.array([course.last_day for course in self.courses], np.int64)
+        self.first_day = begun.day[np.searchsorted(begun.question, self.places)]
+        last_day = log.last_days[self.places]
         self.life = last_day - self.first_day + 1
-        batch = np.unique(last_day, return_inverse=True)[1]
-        self.questions = Sample(np.arange(len(finals)), batch, np.ones(len(finals)))
-        names = {final.question_id for final in finals}
-        self.alerts = [a for a in log.alerts if a.state == "opened" and a.question_id in names]
+        self.questions = Sample.of_questions(last_day)
+        self.alerts = [alert for alert in log.openings if alert.question_id in self.position]
         self.escape_alerts = [alert for alert in self.alerts if alert.kind == "escape"]
 
         # By run.
-        numbers = [run.numbers for run in self.runs]
-        hulls = [number.hull for number in numbers if number.hull]
-        self.question = np.repeat(np.arange(len(finals)), np.array(sizes, np.int64))
-        self.day = np.array([run.day for run in self.runs], np.int64)
-        self.span = np.array([run.span for run in self.runs], np.float64)
-        self.forecasters = np.array([number.forecasters for number in numbers], np.int64)
-        self.entropy_gap = np.array([number.entropy_gap for number in numbers], np.float64)
-        self.disagree = np.array([number.disagree for number in numbers], np.bool_)
-        self.distance = np.array([hull.distance for hull in hulls], np.float64)
+        self.day, self.span = runs.day, runs.span.astype(np.float64)
+        self.forecasters, self.distance = runs.forecasters, runs.distance
+        self.entropy_gap, self.disagree = runs.entropy_gap, runs.disagree
         self.escaped = self.distance > 0
         self.beyond_margin = self.distance > log.rules.margin + TOLERANCE
-        self.saturated = np.array([min(hull.high) > 1 - TOLERANCE for hull in hulls], np.bool_)
+        self.saturated = np.zeros(len(runs), np.bool_)
+        for rows in runs.by_width():
+            self.saturated[rows] = runs.stacked("high", rows).min(axis=1) > 1 - TOLERANCE
         self.resolved = self.outcome[self.question] >= 0
-        self.days = Sample(self.question, batch[self.question], self.span)
+        self.days = Sample(self.question, self.questions.batch[self.question], self.span)
         self.vote_right, self.average_right, self.average_said = self._judge()
 
     @cached_property
@@ -100,10 +93,14 @@ class Study:
 
     def scores(self, pool: str, when: str, score: str) -> Floats:
         """One of the engine's scores for each question, and NaN where there is none."""
-        found = [
-            f.scores and getattr(getattr(getattr(f.scores, pool), when), score) for f in self.finals
-        ]
-        return np.array(found, np.float64)
+        return self._scores[f"{pool}.{when}.{score}"]
+
+    @cached_property
+    def _scores(self) -> dict[str, Floats]:
+        parts = product(POOLS, PoolScores.__struct_fields__, Score.__struct_fields__)
+        read = attrgetter(*(names := list(map(".".join, parts))))
+        rows = [read(f.scores) if f.scores else [None] * len(names) for f in self.finals]
+        return dict(zip(names, np.array(rows, float).reshape(-1, len(names)).T, strict=True))
 
     def gain(
         self, pool: str, when: str, over: str = "average", chosen: Flags | bool = True
@@ -115,41 +112,63 @@ class Study:
     def standing(self, rows: Sequence[int]) -> dict[int, Floats]:
         """The forecasts of these runs, where they still have the size and hull on record.
 
-        They do not once a member has been erased.
+        They do not once a member has been erased, or an outcome removed.
         """
         wanted = {row: self._question_day(row) for row in rows}
-        versions = {day: self.runs[row].numbers.version for row, day in wanted.items()}
+        versions = {day: self.runs.version.item(row) for row, day in wanted.items()}
         found, crowds = self.log.journal.crowds(versions), {}
         for row, question_day in wanted.items():
-            numbers, standing = self.runs[row].numbers, found[question_day]
-            if numbers.hull and len(standing) == numbers.forecasters:
-                crowd = _as_array(standing, self.finals[self.question[row]].outcomes)
-                recorded = np.array([numbers.hull.low, numbers.hull.high])
+            if len(found[question_day]) == self.forecasters[row]:
+                crowd = self._as_array(row, found[question_day])
+                recorded = np.array([self.runs.vector(end, row) for end in ("low", "high")])
                 if np.abs([crowd.min(axis=0), crowd.max(axis=0)] - recorded).max() < TOLERANCE:
                     crowds[row] = crowd
         return crowds
 
+    def _as_array(self, row: int, standing: list[StandingForecast]) -> Floats:
+        """Under a question's last outcomes, which may since have been named, moved or changed."""
+        final, version = self.finals[self.question[row]], self.runs.version.item(row)
+        then, outcomes = list(standing[0].probabilities), final.outcomes
+        names = self.log.renamings.last_names(final.question_id, version, then, outcomes)
+        given = np.array([list(one.probabilities.values()) for one in standing])
+        return np.asarray(given @ (np.array(names, object)[:, None] == np.array(outcomes, object)))
+
     def _question_day(self, row: int) -> QuestionDay:
-        final, run = self.finals[self.question[row]], self.runs[row]
-        return final.question_id, NEVER if run.numbers is final else run.day
+        question_id = self.finals[self.question[row]].question_id
+        return question_id, NEVER if self.runs.is_final[row] else self.day.item(row)
 
     def _judge(self) -> Floats:
         """Did the vote's favourite happen? The average's? What did the average give the first?
 
         Favourites that tie share the credit, as if one were picked at random.
         """
-        by_width = defaultdict(list)
-        for row, run in enumerate(self.runs):
-            by_width[len(run.numbers.vote or ())].append(row)
         judged = np.zeros((3, len(self.runs)))
-        for width, rows in by_width.items():
-            pools = np.array([(n.vote, n.average) for n in (self.runs[r].numbers for r in rows)])
+        for rows in self.runs.by_width():
+            pools = np.stack(
+                [self.runs.stacked(name, rows) for name in ("vote", "average")], axis=1
+            )
             picks = favourites(pools).astype(np.float64)
             picks /= picks.sum(axis=2, keepdims=True)
-            happened = self.outcome[self.question[rows], None, None] == np.arange(width)
+            happened = self.outcome[self.question[rows], None, None] == np.arange(pools.shape[2])
             judged[:2, rows] = (picks * happened).sum(axis=2).T
             judged[2, rows] = (picks[:, 0] * pools[:, 1]).sum(axis=1)
         return judged
+
+
+class NumericStudy:
+    """The numeric questions that ended with a crowd large enough for an alert, or that had one."""
+
+    def __init__(self, log: Replayed) -> None:
+        self.log = log
+        self.alerts = [alert for alert in log.openings if alert.threshold is not None]
+        alerted = {alert.question_id for alert in self.alerts}
+        self.finals = [
+            final
+            for final in log.numeric
+            if final.forecasters >= log.rules.alert_crowd or final.question_id in alerted
+        ]
+        self.position = {final.question_id: at for at, final in enumerate(self.finals)}
+        self.questions = Sample.of_questions(last_days(self.finals))
 
 
 class Pair(NamedTuple):
@@ -160,13 +179,3 @@ class Pair(NamedTuple):
 
 
 SIDES = "This log", "Generated twin"
-
-
-def _as_array(standing: list[StandingForecast], outcomes: Sequence[str]) -> Floats:
-    """Under a question's last outcomes, which may since have been named, moved or added to."""
-    given = np.array([list(one.probabilities.values()) for one in standing])
-    names = standing[0].probabilities
-    named = names.keys() <= set(outcomes)
-    crowd = np.zeros((len(standing), len(outcomes)))
-    crowd[:, [outcomes.index(name) if named else at for at, name in enumerate(names)]] = given
-    return crowd

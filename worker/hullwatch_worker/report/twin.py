@@ -1,106 +1,114 @@
-"""The generated twin of a replayed log."""
+"""The generated twin of a replayed log's questions with outcomes."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import msgspec
 import numpy as np
 
+from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.spans import Spans
 from hullwatch.crowds.models import MOST_NOISE
-from hullwatch.crowds.scripts import Script, script_lines
+from hullwatch.crowds.scripts import Script, script_lines, script_texts
 from hullwatch.crowds.twin import Original, generated_twin
 from hullwatch.evaluation import cutoff
 from hullwatch.ingest.batches import decode
-from hullwatch.ingest.logs import Chunk
-from hullwatch.records import Aggregate
-from hullwatch.times import as_datetime, since_epoch
-from hullwatch_worker.report.journal import untimed
-from hullwatch_worker.report.replayed import Course, Replayed, day_number, replayed
-
-_CHUNK_LINES = 8192
+from hullwatch.ingest.logs import Chunk, reading_ahead
+from hullwatch.times import as_datetime
+from hullwatch_worker.report.journal import paired, untimed
+from hullwatch_worker.report.replayed import Replayed, replayed
+from hullwatch_worker.report.runs import Runs
 
 
 def twin_lines(real: Replayed, *, noise: float = MOST_NOISE, seed: int = 0) -> Iterator[bytes]:
     """The twin's event log. Its forecasters are numbered, not named."""
-    return script_lines(generated_twin(list(_originals(real)), noise=noise, seed=seed))
+    return script_lines(generated_twin(_originals(real), noise=noise, seed=seed))
 
 
 def replayed_twin(real: Replayed, seed: int) -> Replayed:
     """The twin, over the same days. It has the same rules, but its closing times are declared."""
-    lines = twin_lines(real, seed=seed)
-    chunks = (
-        Chunk(decode(some), np.arange(len(some)))
-        for some in iter(lambda: list(islice(lines, _CHUNK_LINES)), [])
-    )
+    texts = script_texts(generated_twin(_originals(real), seed=seed))
+    chunks = (Chunk(decode(some), np.arange(len(some))) for some in texts)
     # The excluded are already gone, and the twin's ids are not those that the factors name.
     weights = msgspec.structs.replace(real.rules.weights, groups={}, forecasters={})
-    twin = replayed(chunks, msgspec.structs.replace(untimed(real.rules), weights=weights))
-    last_days = {course.final.question_id: course.last_day for course in real.courses}
-    courses = [replace(one, last_day=last_days[one.final.question_id]) for one in twin.courses]
-    return replace(twin, courses=courses)
+    escapes = tuple(
+        kind for kind in real.rules.alert_kinds if kind == "escape"
+    )  # all that is shown
+    rules = msgspec.structs.replace(untimed(real.rules), weights=weights, alert_kinds=escapes)
+    twin = replayed(reading_ahead(chunks), rules)
+    places = {final.question_id: place for place, final in enumerate(real.finals)}
+    return replace(twin, last_days=real.last_days[[places[f.question_id] for f in twin.finals]])
 
 
-def _originals(real: Replayed) -> Iterator[Original]:
+def _originals(real: Replayed) -> list[Original]:
     """Each question's timing, and the mean and variance of its crowd on an average day."""
-    journal = real.journal
-    variances = defaultdict[str, dict[int, float | None]](dict)
-    for one in journal.daily():
-        if one.day:
-            variances[one.question_id][day_number(one.day)] = _variance(one)
-    engine = journal.without_leaving()
-    numbers: dict[str, int] = {}
-    for course in real.courses:
-        final, name = course.final, course.final.question_id
-        runs = [run for run in course.runs if run.numbers.average]
-        if not (runs and name in engine and (crowd := engine.standing(name))):
-            continue
-        firsts = journal.first_times[name]
-        arrivals = [
-            (min(firsts[one.forecaster_id], since_epoch(one.ts)), one.forecaster_id)
-            for one in crowd
-        ]
-        end = cutoff(final)
-        members = [
-            (numbers.setdefault(who, len(numbers)), ts) for ts, who in sorted(arrivals) if ts <= end
-        ]
-        if not members:
-            continue
-        forecasters, times = np.array(sorted(members), np.int64).T
-        spans = np.array([run.span for run in runs])
-        mean = spans @ np.array([run.numbers.average for run in runs]) / spans.sum()
+    runs = real.runs.select(real.runs.forecasters >= max(real.rules.withhold_below, 1))
+    means, variances = _means(runs), _variances(runs, len(real.finals))
+    question, forecasters, times = _members(real, runs)
+    bounds = np.searchsorted(question, np.arange(len(real.finals) + 1)).tolist()
+    originals = []
+    for place in np.unique(question).tolist():
+        final, mean, own = real.finals[place], means[place], slice(*bounds[place : place + 2])
         script = Script(
-            question_id=name,
+            question_id=final.question_id,
             title=final.title,
             outcomes=final.outcomes,
             ordered=final.ordered,
             kind=final.kind,
-            opened_at=as_datetime(int(times.min())),
+            opened_at=as_datetime(int(times[own].min())),
             closes_at=final.closes_at,
             resolved_at=final.resolved_at,
             outcome=final.outcome,
-            forecasters=forecasters,
-            times=times,
-            forecasts=np.tile(mean, (len(times), 1)),
+            forecasters=forecasters[own],
+            times=times[own],
+            forecasts=mean,  # until they are drawn
         )
-        yield Original(script, mean.clip(0, 1), _mean_variance(course, variances[name]))
+        originals.append(Original(script, mean, variances[place]))
+    return originals
 
 
-def _mean_variance(course: Course, daily: dict[int, float | None]) -> float:
-    final, total, days = course.final, 0.0, 0
-    variance = None
-    for day, span, numbers in course.runs:
-        # A day on which nothing happened but the end of an embargo has the variance of the last.
-        variance = _variance(final) if numbers is final else daily.get(day, variance)
-        if variance is not None:
-            total, days = total + span * variance, days + span
-    return total / max(days, 1)
+def _members(real: Replayed, runs: Runs) -> tuple[Integers, Integers, Integers]:
+    """By question: its place, each member's number in the twin, and when they first answered."""
+    reader, arrivals = real.journal.without_leaving(), real.journal.arrivals()
+    numbers = reader.question_numbers(real.ids)
+    places = np.intersect1d(runs.question, np.flatnonzero(numbers >= 0))
+    asked, forecaster, standing_at = reader.standing(numbers[places])
+    question, ids = places[asked], reader.forecaster_ids
+    own_numbers = real.reader.forecaster_numbers(Spans.of([name.encode() for name in ids]))
+    pairs = paired(real.numbers[question], own_numbers[forecaster])
+    found = np.searchsorted(arrivals.pairs, pairs).clip(max=len(arrivals.pairs) - 1)
+    times = np.minimum(arrivals.ts[found], standing_at)
+    cutoffs = np.array([cutoff(final) for final in real.finals], np.int64)
+    kept = (arrivals.pairs[found] == pairs) & (times <= cutoffs[question])
+    question, forecaster, times = question[kept], forecaster[kept], times[kept]
+
+    # They are numbered by their first question, then by when they answered it, and then by id.
+    first_question = np.full(len(ids), len(real.finals))
+    np.minimum.at(first_question, forecaster, question)
+    debuts = np.flatnonzero(first_question[forecaster] == question)
+    names = [ids[number] for number in forecaster[debuts].tolist()]
+    keys = list(zip(question[debuts].tolist(), times[debuts].tolist(), names, strict=True))
+    renumbered = np.zeros(len(ids), np.int64)
+    ranked = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
+    renumbered[forecaster[debuts[ranked]]] = np.arange(len(ranked))
+    order = np.argsort(paired(question, renumbered[forecaster]))
+    return question[order], renumbered[forecaster[order]], times[order]
 
 
-def _variance(question: Aggregate) -> float | None:
+def _means(runs: Runs) -> dict[int, Floats]:
+    means: dict[int, Floats] = {}
+    for rows in runs.by_width():
+        places, firsts = np.unique(runs.question[rows], return_index=True)
+        spans = runs.span[rows, None]
+        sums = np.add.reduceat(spans * runs.stacked("average", rows), firsts)
+        pooled = (sums / np.add.reduceat(spans, firsts)).clip(0, 1)
+        means.update(zip(places.tolist(), pooled, strict=True))
+    return means
+
+
+def _variances(runs: Runs, questions: int) -> list[float]:
     """The sample variance, summed over the outcomes. A lone forecaster has none."""
-    size = question.forecasters
-    if not question.spread or size < 2:
-        return None
-    return sum(spread**2 for spread in question.spread) * size / (size - 1)
+    runs = runs.select(runs.forecasters > 1)
+    unbiased = runs.variance * runs.forecasters / (runs.forecasters - 1)
+    days = np.bincount(runs.question, runs.span, questions).clip(1)
+    return list(np.bincount(runs.question, runs.span * unbiased, questions) / days)

@@ -1,19 +1,20 @@
 """All of an engine's days and crowds as columns, for a study that wants millions of them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.arrays import Flags, Floats, Integers
 from hullwatch._native.printing import DECIMALS
 from hullwatch._native.spans import Spans
 from hullwatch._native.structs import Structs
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import figures
-from hullwatch.engine.publish.rendering import Renderer
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.layout import DAY_SCALARS, DAY_VECTORS, MAX_DAYS, Snapshot
 from hullwatch.learning.skill import MARK_BITS
+
+_SCALARS = sum(figure.shape != figures.VECTOR for figure in figures.FIGURES)
 
 
 class SealedDays(NamedTuple):
@@ -34,7 +35,8 @@ class Standing(NamedTuple):
 
 def ranges(starts: Integers, lengths: Integers) -> Integers:
     """start, start + 1 and so on, for each start and length in turn."""
-    return np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
+    offsets = (starts - lengths.cumsum() + lengths).repeat(lengths)
+    return np.asarray(np.arange(len(offsets)) + offsets)
 
 
 class ColumnReader:
@@ -43,7 +45,8 @@ class ColumnReader:
     def __init__(self, context: Context) -> None:
         self._context = context
         context.memory.control.snapshot_days = True
-        context.renderer = self._keeper = _VarianceKeeper(context)
+        context.sift = self._keep_variances
+        self._keys, self._variances = [np.empty(0, np.int64)], [np.empty(0)]
 
     def question_numbers(self, ids: Spans) -> Integers:
         """-1 for an id that the engine does not have."""
@@ -73,7 +76,7 @@ class ColumnReader:
             name: state.numbers[rows + i].round(figures.BY_NAME[name].decimals)
             for i, name in enumerate(DAY_SCALARS)
         }
-        scalars["variance"] = self._keeper.variances(number, day)
+        scalars["variance"] = self._variances_of(number, day)
         places, strides = ranges(rows + len(DAY_SCALARS), widths), widths.repeat(widths)
         vectors = {
             name: state.numbers[places + i * strides].round(DECIMALS)
@@ -89,35 +92,27 @@ class ColumnReader:
         forecaster = state.rows["forecaster"][rows].astype(np.int64)
         return Standing(question, forecaster, state.rows["ts"][rows])
 
+    def _keep_variances(self, snapshots: Structs[Snapshot], measured: Floats) -> Flags:
+        """A sealed day does not store its spread, so take that from the day's last snapshot.
 
-class _VarianceKeeper(Renderer):
-    """A sealed day does not store its spread, so this takes that from the day's last snapshot."""
-
-    def __init__(self, context: Context) -> None:
-        super().__init__(context.rules)
-        self._memory = context.memory
-        self._keys, self._variances = [np.empty(0, np.int64)], [np.empty(0)]
-
-    def prepare(self, snapshots: Structs[Snapshot], measured: Floats, *rest: Any) -> Any:
-        is_day = snapshots["record"] == layout.DAY_END
-        days = np.flatnonzero(is_day & ~self._memory.questions["numeric"][snapshots["question"]])
-        number = snapshots["question"][days]
-        widths = self._memory.questions["width"][number]
+        Return which are still to be rendered.
+        """
+        others: Flags = snapshots["record"] != layout.DAY_END
+        days = np.flatnonzero(~others & (snapshots["numeric"] == 0))
+        number, widths = snapshots["question"][days], snapshots["width"][days]
         first = snapshots["figures_at"][days] + _SCALARS + figures.position("spread") * widths
         spreads = measured[ranges(first, widths)].round(figures.BY_NAME["spread"].decimals)
         self._keys.append(_key(number, snapshots["day"][days]))
-        self._variances.append(np.bincount(np.arange(len(days)).repeat(widths), spreads**2))
-        return super().prepare(snapshots[~is_day], measured, *rest)
+        variances = np.bincount(np.arange(len(days)).repeat(widths), spreads**2)
+        self._variances.append(variances.astype(np.float64))
+        return others
 
-    def variances(self, number: Integers, day: Integers) -> Floats:
+    def _variances_of(self, number: Integers, day: Integers) -> Floats:
         keys = np.concatenate(self._keys)
         order = np.argsort(keys, kind="stable")
         # The last, as an erased question can come back and seal the same day again.
         found = np.searchsorted(keys[order], _key(number, day), side="right") - 1
         return np.asarray(np.concatenate(self._variances)[order[found]])
-
-
-_SCALARS = sum(figure.shape != figures.VECTOR for figure in figures.FIGURES)
 
 
 def _key(number: Integers, day: Integers) -> Integers:

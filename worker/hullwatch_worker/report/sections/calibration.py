@@ -5,11 +5,10 @@ from itertools import chain
 import msgspec
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import Absent, Figure, Panel, Section
-from hullwatch_worker.report.drawing import MUTED, REAL, chart
+from hullwatch_worker.report.drawing import REAL, chart, frame_calibration, plot_calibration
 from hullwatch_worker.report.intervals import Estimate, Sample
 from hullwatch_worker.report.study import Pair, Study
 
@@ -56,11 +55,5 @@ def section(pair: Pair) -> Section:
 
 
 def _draw(axes: Axes, bins: list[Bin]) -> None:
-    figures = [(b.said, b.happened.value, b.happened.low, b.happened.high) for b in bins]
-    said, happened, low, high = np.array(figures, dtype=float).T
-    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.8, linestyle="--")
-    axes.vlines(said, low, high, color=REAL, alpha=0.45, linewidth=1.1)
-    axes.plot(said, happened, "o-", color=REAL, linewidth=1.6, markersize=4, clip_on=False)
-    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Probability given", ylabel="Share that happened")
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    plot_calibration(axes, [one.said for one in bins], [one.happened for one in bins], REAL)
+    frame_calibration(axes, "Probability given", "Share that happened")

@@ -30,6 +30,7 @@ from hullwatch_worker.report.study import SIDES, Pair, Study
 TITLE = "The shape of the hull"
 DELTAS = [0.25, 0.5, 1.0, 2.0, 4.0]
 MOST_TESTED = 3000  # crowds a side; each takes a least-squares fit for each δ
+MOST_FORECASTS = 50_000  # in those
 MOST_CANDIDATES = 60
 LONGEST_TITLE = 140
 
@@ -46,7 +47,7 @@ def escapes(study: Study, crowds: dict[int, Floats]) -> Escapes:
     found = dict.fromkeys(DELTAS, 0.0)
     for row, crowd in crowds.items():
         if not study.saturated[row]:
-            vote = np.array(study.runs[row].numbers.vote)
+            vote = study.runs.vector("vote", row)
             for delta in DELTAS:
                 found[delta] += study.span[row] * (not in_delta_hull(vote, crowd, delta))
     days = study.days.total(study.width[study.question] > 2)
@@ -64,7 +65,7 @@ def section(pair: Pair) -> Section:
             "Each of these has two outcomes. Its hull is then just the range from the lowest "
             "forecast to the highest, the same in each of the paper’s δ-geometries."
         )
-        if wider := sum(len(course.final.outcomes) > 2 for course in pair.real.log.courses):
+        if wider := sum(len(final.outcomes) > 2 for final in pair.real.log.finals):
             why += f" Left out for too small a crowd: {counted(wider, 'question')} with more."
         return Section("geometry", TITLE, [Absent(why)], data, coverage.all_counted(pair.real))
     blocks: list[Block] = [
@@ -82,8 +83,9 @@ def section(pair: Pair) -> Section:
 
 def _crowds(study: Study) -> dict[int, Floats]:
     """The forecasts of runs with three outcomes or more: all, or a fixed random sample."""
-    rows = np.flatnonzero(study.width[study.question] > 2)
-    return study.standing(np.random.default_rng(0).permutation(rows)[:MOST_TESTED].tolist())
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(study.runs.width > 2))
+    affordable = int(np.searchsorted(study.forecasters[rows].cumsum(), MOST_FORECASTS, "right"))
+    return study.standing(rows[: min(max(affordable, 1), MOST_TESTED)].tolist())
 
 
 def _table(data: dict[str, Escapes]) -> Table:
@@ -160,8 +162,8 @@ def _panels(pair: Pair, row: int, draw: Callable[[Axes, Study, int, Floats], Non
     """A run of the log, and the same question on the same day in the twin."""
     real, twin = pair
     question_id = real.finals[real.question[row]].question_id
-    same = np.array([final.question_id == question_id for final in twin.finals], np.bool_)
-    twins = np.flatnonzero(same[twin.question] & (twin.day <= real.day[row]))[-1:].tolist()
+    same = twin.question == twin.position.get(question_id, -1)
+    twins = np.flatnonzero(same & (twin.day <= real.day[row]))[-1:].tolist()
     panels = []
     for side, study, at in zip(SIDES, pair, [row, *twins], strict=False):
         if (crowd := study.standing([at]).get(at)) is not None:
@@ -173,8 +175,8 @@ def _panels(pair: Pair, row: int, draw: Callable[[Axes, Study, int, Floats], Non
 
 
 def _draw_crowd(axes: Axes, study: Study, row: int, crowd: Floats) -> None:
-    numbers = study.runs[row].numbers
-    simplex.draw_crowd(axes, crowd, np.array(numbers.average), np.array(numbers.vote))
+    average, vote = (study.runs.vector(pool, row) for pool in ("average", "vote"))
+    simplex.draw_crowd(axes, crowd, average, vote)
 
 
 def _draw_deltas(axes: Axes, study: Study, row: int, crowd: Floats) -> None:

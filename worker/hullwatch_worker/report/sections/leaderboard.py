@@ -1,6 +1,7 @@
 """Who beat the crowd."""
 
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
+from hullwatch.learning.ranking import DOUBT
 from hullwatch.records import Ranking
 from hullwatch_worker.common.terminal import counted, safe
 from hullwatch_worker.common.wording import percent
@@ -26,39 +27,39 @@ MOST_NAMED = 3  # in a sentence
 
 
 def section(pair: Pair) -> Section:
-    rankings = pair.real.log.learned.leaderboard
+    rankings = pair.real.log.engine.leaderboard()
     if not rankings:
-        why = coverage.none_learned(pair.real)
+        why = coverage.none_ranked(pair.real)
         answer = Answer(QUESTION, "Nobody can be ranked.", why)
         return Section("leaderboard", TITLE, [Absent(why)], rankings, answer=answer)
-    ranks = _ranks(rankings)
     rows = [
         [
-            Cell(f"{rank:,}"),
+            Cell(f"{one.rank:,}"),
             Cell(safe(one.forecaster_id), _health(one)),
-            Cell(f"{one.questions:,}"),
+            Cell(f"{one.questions:,}", percent(one.coverage)),
             Cell(signed(one.score), f"{signed(one.low)} to {signed(one.high)}"),
         ]
-        for rank, one in zip(ranks, rankings[:SHOWN], strict=False)
+        for one in rankings[:SHOWN]
     ]
     note = (
-        "A score is the final average’s Brier score less the forecaster’s, on the questions that "
-        "they answered: above zero, they beat the average. The order is by the low end of the "
-        "interval under it, which keeps a lucky few answers from the top, and then by score. "
-        "Those who answer late have an advantage."
+        "Each forecaster is scored on every day that their forecast stood, against the crowd’s "
+        "plain mean on that day: above zero, they beat it. The days that they missed count as a "
+        f"typical forecaster’s, as do {DOUBT:.0f} imagined questions, so a short or late record "
+        "stays near the middle. Under each count of questions is the share of those questions’ "
+        "days covered."
     )
     if judged := [one for one in rankings if one.questions >= FEWEST_FOR_VERDICT]:
         above, below = sum(one.low > 0 for one in judged), sum(one.high < 0 for one in judged)
         note += (
             f" Of the {len(judged):,} who answered at least {FEWEST_FOR_VERDICT} questions, "
-            f"{above:,} did clearly better than the average and {below:,} clearly worse."
+            f"{above:,} did clearly better than the crowd and {below:,} clearly worse."
         )
     if len(rankings) > SHOWN:
         note += f" These are the first {SHOWN} of {len(rankings):,}; the JSON has them all."
     table = Table(["Rank", "Forecaster", "Questions", "Score"], rows, ranked=True)
     blocks: list[Block] = [Text(note), table, Text(_health_note(rankings))]
-    covers = coverage.learned(pair.real)
-    return Section("leaderboard", TITLE, blocks, rankings, covers, _answer(rankings, ranks))
+    covers = coverage.ranked(pair.real)
+    return Section("leaderboard", TITLE, blocks, rankings, covers, _answer(rankings))
 
 
 def _health(one: Ranking) -> str:
@@ -91,21 +92,15 @@ def _named(rankings: list[Ranking]) -> str:
     return listed(names)
 
 
-def _ranks(rankings: list[Ranking]) -> list[int]:
-    """Those whom only their ids set apart share a rank."""
-    firsts: dict[tuple[float, float], int] = {}
-    return [firsts.setdefault((one.low, one.score), at) for at, one in enumerate(rankings, 1)]
-
-
-def _answer(rankings: list[Ranking], ranks: list[int]) -> Answer:
-    leader, tied = rankings[0], ranks.count(1)
+def _answer(rankings: list[Ranking]) -> Answer:
+    leader, tied = rankings[0], sum(one.rank == 1 for one in rankings)
     who = f"{_named(rankings[:tied])} {'rank' if tied > 1 else 'ranks'}"
     reason = f"That is on {counted(leader.questions, 'resolved question')}"
     if leader.questions < FEWEST_FOR_VERDICT:
         reason += ", too few to tell skill from luck."
     else:
         against = "clearly beat" if leader.low > 0 else "did not clearly beat"
-        reason += f", where they {against} the crowd’s average."
+        reason += f", where they {against} the crowd."
         if rest := rankings[tied:]:
             reason += (
                 " They are clearly ahead of everyone else, unless many questions shared one cause."

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from hullwatch._native.arrays import Flags, Floats
-from hullwatch.times import microseconds
+from hullwatch.times import since_epoch
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.common.wording import fine_percent
 from hullwatch_worker.report import coverage
@@ -55,21 +55,18 @@ class Openings(msgspec.Struct):
 
 
 def openings(study: Study) -> Openings:
-    places = {final.question_id: place for place, final in enumerate(study.finals)}
-    alerts, questions, stages = study.escape_alerts, [], []
-    for alert in alerts:
-        course = study.courses[places[alert.question_id]]
-        end = microseconds(course.final.resolved_at or course.final.ts, "ts")
-        start = min(study.log.journal.first_times[alert.question_id].values(), default=end)
-        if start < end:
-            questions.append(places[alert.question_id])
-            stages.append(min(max((microseconds(alert.ts, "ts") - start) / (end - start), 0), 1))
-    question = np.array(questions, np.int64)
-    sample = Sample(question, study.questions.batch[question], np.ones(len(question)))
+    alerts = study.escape_alerts
+    question = np.array([study.position[alert.question_id] for alert in alerts], np.int64)
+    opened = np.array([since_epoch(alert.ts) for alert in alerts], np.int64)
+    end = np.array([since_epoch(f.resolved_at or f.ts) for f in study.finals], np.int64)[question]
+    start = study.log.journal.first_forecasts(study.log.numbers[study.places[question]])
+    lived = start < end
+    stages = ((opened - start)[lived] / (end - start)[lived]).clip(0, 1)
+    sample = Sample(question[lived], study.questions.batch[question[lived]], np.ones(len(stages)))
     return Openings(
         len(alerts),
-        sample.share(np.array(stages) < 0.1),
-        float(np.median(stages)) if stages else None,
+        sample.share(stages < 0.1),
+        float(np.median(stages)) if len(stages) else None,
         float(np.median([alert.forecasters for alert in alerts])) if alerts else None,
     )
 

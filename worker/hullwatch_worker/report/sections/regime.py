@@ -29,7 +29,7 @@ SIGNATURES = {
 
 
 def section(pair: Pair) -> Section:
-    regimes = [study.log.learned.regime for study in pair]
+    regimes = [study.log.regime for study in pair]
     real, twin = regimes
     if not real.questions:
         return Section("regime", TITLE, [Absent(coverage.none_learned(pair.real))], real)

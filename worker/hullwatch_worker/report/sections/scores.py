@@ -4,7 +4,6 @@ import msgspec
 import numpy as np
 
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
-from hullwatch.records import PoolScores, Scores
 from hullwatch_worker.common.terminal import counted
 from hullwatch_worker.report import coverage
 from hullwatch_worker.report.blocks import (
@@ -21,10 +20,8 @@ from hullwatch_worker.report.blocks import (
     signed,
 )
 from hullwatch_worker.report.intervals import Estimate
-from hullwatch_worker.report.study import Pair, Study
+from hullwatch_worker.report.study import POOLS, Pair, Study
 
-# Whatever the engine scores is reported.
-POOLS = [field.name for field in msgspec.structs.fields(Scores) if field.type is PoolScores]
 QUESTION = "Which pool should you use?"
 WHEN = {"daily": "Over each question’s days", "final": "At the end"}
 
