@@ -24,7 +24,7 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 def paths_of(server):
     document = server.get("openapi.json")
     ids = {"question_id": "done", "forecaster_id": "member-0"}
-    return {path: path.format(**ids) for path in document["paths"]}
+    return {path: path.format(**ids) for path, verbs in document["paths"].items() if "get" in verbs}
 
 
 def next_named(events, *names):

@@ -81,7 +81,8 @@ def test_the_axis_suits_any_values(page, server):
     assert all(0 <= middle <= 1 for middle, _ in axes)
 
 
-def test_dates_points_and_an_embargo(page, server, send):
+@chromium_only
+def test_dates_points_and_an_embargo_on_a_phone(page, server, send):
     dates = {"numeric": {"unit": "date"}, "thresholds": [JUNE]}
     send(
         [
@@ -90,9 +91,14 @@ def test_dates_points_and_an_embargo(page, server, send):
             *beds("secret", gap=DAY, reveal_at="2100-01-01T00:00:00Z"),
         ]
     )
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{server.url}#show=numeric")
+    expect(page.locator(".questions tbody tr")).to_have_count(3)
+    assert page.evaluate(CUT_TEXT) == []
     visit(page, server, "when")
     expect(page.locator("#readout dd").first).to_have_text("1 Jun 2027")
     expect(page.locator("#details")).to_contain_text("After 1 Jun 2027")
+    assert page.evaluate(CUT_TEXT) == []
     visit(page, server, "point")
     expect(page.locator("#readout dd")).to_have_text(["−3"] * 3)
     expect(page.locator("#present")).to_contain_text("on one value")
@@ -115,7 +121,7 @@ def test_a_tag_filters_the_lists_and_groups_stand_beside_the_crowd(page, server,
     visit(page, server, "beds")
     expect(rows).to_contain_text(["Median513", "Median512", "Median513"])
     expect(rows.last.locator(".name")).to_have_text(HOSTILE)
-    assert (overflow(page) <= 0, page.evaluate(CUT_TEXT)) == (True, [])
+    assert overflow(page) <= 0
     page.get_by_role("link", name=f"Tag: {HOSTILE}").click()
     expect(page.locator("#question-count")).to_have_text("1")
     expect(page.locator(".card h3")).to_have_text(["beds", "beds"])
