@@ -20,6 +20,7 @@ from hullwatch.times import NO_TIME
 from hullwatch_worker.kafka.position import POSITION
 from hullwatch_worker.service.redis_copy import Copy
 from tests.faults.forks import ForkedWorker
+from tests.numeric.streams import with_numbers
 from tests.stack import Stack, wait_until
 from tests.streams import Shape, stream
 
@@ -40,15 +41,19 @@ HURRIED = {
 STEADY = {"service.transport.SESSION_SECONDS": 6.0}  # for a test that counts what one worker did
 COMPACTING = STEADY | {"service.committer.IDLE_COMMIT_INTERVAL": 0.4}  # segments close at once
 ENDLESS_BACKFILL = {"service.backfill.QUIET_SECONDS": 1e6}
-EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004, timed=0.1)
+EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004, timed=0.1, factors=0.02)
 BACKDATING = 200_000_000  # seconds, so that no episode runs into the future
 
 
 def endless_lines(seed):
-    """Every kind of event but a forecaster's erasure everywhere, whose order is not defined."""
+    """Every kind of event but those for all questions, whose order is not defined."""
     for episode in itertools.count():
-        for event, now in stream(f"{seed} {episode}", EPISODE):
+        events, moments = zip(*stream(f"{seed} {episode}", EPISODE), strict=True)
+        events = with_numbers(events, f"{seed} {episode}", share=0.25)
+        for number, (event, now) in enumerate(zip(events, moments, strict=True)):
             if "question_id" in event:
+                if number % 3 == 0:  # so every check holds receipts to exactly once too
+                    event["event_id"] = f"{episode}-{number}"
                 event["question_id"] += f"-{episode}"
                 event["ts"] = event.get("ts", now) - BACKDATING
                 for deadline in "closes_at", "reveal_at", "expires_at":

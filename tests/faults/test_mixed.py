@@ -21,6 +21,7 @@ LONG_COUNT = 1000
 
 
 def play_round(rig, incidents, played):
+    rig.env["HULLWATCH_PUBLISH_SCORES"] = "true"
     rig.feed(1500)  # so that even the first fault has some state to harm
     scene = Scene(rig)
     rig.wait_drained()
