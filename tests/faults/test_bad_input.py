@@ -97,7 +97,7 @@ def send_batches(rig, batches):
     async def send():
         async with Client(Settings(kafka=rig.kafka.address)) as client:
             for batch in batches:
-                request = ProduceRequest(None, 1, 30_000, [(where.topic, [(0, batch)])])
+                request = ProduceRequest(None, 1, 30_000, [(where.topic, [(0, [batch])])])
                 check((await client.ask_leader(where, request))[1], where)
 
     where = TopicPartition(rig.topic("events"), 0)

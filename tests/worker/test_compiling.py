@@ -19,6 +19,7 @@ for name, module in list(sys.modules.items()):
 """
 # Their other kernels are the library's, or are called only by compiled code.
 MATHEMATICS = {f"hullwatch.{name}" for name in ("checks", "pools", "hull", "scoring", "weights")}
+MATHEMATICS |= {"hullwatch.numeric.library", "hullwatch.numeric.ranks"}
 
 
 def test_compiling_ahead_reaches_every_kernel():

@@ -46,16 +46,19 @@ def compile_ahead() -> None:
     """Load all that a worker runs, compiling it if need be."""
     prepare_for_bulk(needs="hullwatch.")
     call_every_kernel()
+    numba_hooks.before_compiling = lambda kernel: None  # whatever is left is quicker by itself
 
 
 def call_every_kernel() -> None:
     from hullwatch._native.spans import Spans
     from hullwatch.engine import warm_up
+    from hullwatch.numeric.pools import workspace_size
     from hullwatch_worker.kafka.outgoing import BatchOrigin, OutgoingRecords, pack
     from hullwatch_worker.kafka.records import Body, parse
     from hullwatch_worker.kafka.routing import partitions_of
 
     warm_up()
+    workspace_size(1)
     partitions_of(Spans.of([b""]), 1)
     Spans.of([b""]).joined()
     list(pack(OutgoingRecords.of_items({b"": b""}), lambda: 1, BatchOrigin(0, 0, False, 0), 0))

@@ -12,7 +12,7 @@ from aiokafka.protocol.fetch import FetchRequest
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
-from hullwatch_worker.kafka import batches
+from hullwatch_worker.kafka import batches, beat
 from hullwatch_worker.kafka.allowance import Allowance
 from hullwatch_worker.kafka.brokers import REQUEST_SECONDS, SMALLEST_BATCH
 from hullwatch_worker.kafka.client import EARLIEST, LATEST, READ_COMMITTED, READ_UNCOMMITTED, Client
@@ -22,6 +22,7 @@ from hullwatch_worker.kafka.records import Body, MalformedError, Records, parse
 FETCH_BYTES = 1 << 20
 FETCH_WAIT_MS = 5000  # the broker answers as soon as there is a record
 POLL_SECONDS = 0.5  # between fetches, when there are too few connections for each to wait
+QUIET_BEATS = 3  # with no records, after which a paced reader waits at the broker again
 LONGEST_THROTTLE = 600  # seconds in which a quota lets not one batch through
 MOST_RECORDS = 10_000  # in one read, however small or well compressed they are
 MOST_BYTES = 8 << 20  # unpacked at once, and one batch more
@@ -54,6 +55,8 @@ class Reader(Client):
         self._fetch_bytes = Allowance(size, min(size, SMALLEST_BATCH), size, REQUEST_SECONDS)
         self._name = f"{partition.topic}, partition {partition.partition}"
         self._readings: Iterator[Reading] = iter(())
+        self.isolation = READ_COMMITTED  # of what it fetches, unless it is paced
+        self.is_paced, self._beats_left = False, 0  # see `beat`
         self._ahead: asyncio.Task[Any] | None = None
         self.answer_due: float | None = None  # by the monotonic clock, while a fetch is out
         self.high_watermark = 0  # the end, counting open transactions, as last heard
@@ -90,16 +93,20 @@ class Reader(Client):
                 end, aborted, data = await fetch
             except OffsetOutOfRangeError:
                 return await self._lost()
+            self._beats_left = max(self._beats_left - 1, 0)
             if found := batches.split(data, self._name):
                 start, self._position = self._position, found[-1].next_offset
                 kept = batches.committed(found, aborted)
                 self._readings = _readings(kept, start, self._position, end)
+                self._beats_left = QUIET_BEATS * (self.is_paced and self._position >= end)
                 if self._position < end:  # let the broker work while we do
                     self._ahead = asyncio.create_task(self._fetch(self._position))
                     await asyncio.sleep(0)
         return reading
 
     async def _fetch(self, position: int) -> _Fetched:
+        if self._beats_left:
+            await beat.next_beat()
         give_up_at = time.monotonic() + LONGEST_THROTTLE
         while True:
             self.answer_due = time.monotonic() + FETCH_WAIT_MS / 1000
@@ -114,17 +121,15 @@ class Reader(Client):
 
     async def _fetch_once(self, position: int) -> _Fetched | None:
         """None if it was throttled: a broker then leaves out the whole answer."""
-        (topic, number), size = self.partition, self._fetch_bytes.size
-        leader, began = await self.leader(self.partition), time.monotonic()
-        with self.brokers.long_poll() as may_wait:
-            wanted = [(topic, [(number, position, size)])]
-            request = FetchRequest(FETCH_WAIT_MS * may_wait, 1, size, READ_COMMITTED, wanted)
-            reply = await self.brokers.ask(leader, request, self._answer_is_coming)
+        size, began = self._fetch_bytes.size, time.monotonic()
+        reply, pause = await self._ask_for(position, size)
         check(getattr(reply, "error_code", 0), self._name)
         if not reply.topics:
             self._fetch_bytes.halve()
             return None
-        _, code, self.high_watermark, end, *rest = reply.topics[0][1][0]
+        topic, number = self.partition
+        [ours] = (found for found in dict(reply.topics)[topic] if found[0] == number)
+        _, code, self.high_watermark, end, *rest = ours
         check(code, self._name)
         if end >= self.high_watermark:
             self._blocked = None
@@ -134,9 +139,20 @@ class Reader(Client):
         self.brokers.record_bytes["received"] += len(data)
         if 2 * len(data) >= size:  # or the time was spent waiting for records
             self._fetch_bytes.observe(len(data), time.monotonic() - began)
-        if not (data or may_wait):
-            await asyncio.sleep(POLL_SECONDS)
+        if pause and not data:
+            await asyncio.sleep(pause)
         return end, next((part for part in rest if isinstance(part, list)), []), data
+
+    async def _ask_for(self, position: int, size: int) -> tuple[Any, float]:
+        """The reply, and how long to pause if it has no records."""
+        where, note = self.partition, self._answer_is_coming
+        leader = await self.leader(where)
+        if self._beats_left:
+            return await beat.fetch_together(self.brokers, leader, where, position, size, note), 0
+        with self.brokers.long_poll() as may_wait:
+            wanted = [(where.topic, [(where.partition, position, size)])]
+            request = FetchRequest(FETCH_WAIT_MS * may_wait, 1, size, self.isolation, wanted)
+            return await self.brokers.ask(leader, request, note), 0 if may_wait else POLL_SECONDS
 
     def _answer_is_coming(self) -> None:
         self.answer_due = time.monotonic() + FETCH_WAIT_MS / 1000

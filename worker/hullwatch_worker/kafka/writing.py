@@ -59,7 +59,7 @@ class Writer(Transactions):
 
         The partitions in `also_mark` get the transaction's marker even with no records.
         """
-        packed = {where: self._pack(where, parts) for where, parts in records.items()}
+        packed = {where: self._pack(where, parts) for where, parts in records.items() if parts}
         firsts = ((where, next(batches, None), batches) for where, batches in packed.items())
         unsent = {where: (first, rest) for where, first, rest in firsts if first}
         if also_mark:  # a marker for a partition that is not yet up holds up the others for 30 s

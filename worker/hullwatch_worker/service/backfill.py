@@ -1,5 +1,7 @@
 """Tell when old events are being sent, so that no tick closes a question ahead of its history."""
 
+import numpy as np
+
 from hullwatch import times
 from hullwatch._native.arrays import Integers
 from hullwatch.ingest.batches import Batch
@@ -19,8 +21,8 @@ def after_batch(backfill: Backfill | None, batch: Batch, sent: Integers) -> Back
     began prolong it, so a producer that is always late holds no deadline back for good.
     """
     now = times.now()
-    late = batch.times < sent.clip(max=now // 1000) * 1000 - int(LATE_SECONDS * times.SECOND)
-    if not late.any():
+    late = batch.times < np.minimum(sent, now // 1000) * 1000 - int(LATE_SECONDS * times.SECOND)
+    if not np.count_nonzero(late):
         return backfill
     history = batch.times[late & (batch.times != times.NO_TIME) & (batch.types != _RESOLVE)]
     if not len(history):

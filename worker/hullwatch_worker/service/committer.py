@@ -10,6 +10,7 @@ from aiokafka import TopicPartition
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.tasks import wait_for
 from hullwatch_worker.kafka.allowance import Allowance
+from hullwatch_worker.kafka.beat import next_beat
 from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.topics import REBUILD
 from hullwatch_worker.kafka.writing import Writer
@@ -29,9 +30,6 @@ MOST_UNCOMMITTED = 500_000  # events
 # more versions of the same aggregates.
 SMALLEST_COMMIT, FIRST_COMMIT, LARGEST_COMMIT = 64 << 10, 2 << 20, 64 << 20
 COMMIT_SECONDS = 60.0
-# While events flow, all of a worker's partitions read on the same beat. That caps the commits a
-# second, and lets their batches reach the agent together.
-BEAT = 0.008  # seconds
 LONGEST_OPEN = 1.0  # for a transaction that was opened ahead, and got no input
 IDLE_COMMIT_INTERVAL = 3600.0
 
@@ -79,18 +77,12 @@ class Committer:
             await self.commit()
             if _progress(self.position) != _progress(before):
                 self._health.succeeded()
+            if not self._urgent.is_set():
+                self._may_read.set()
             if flowing and not self._uncommitted.is_set():
-                # The rest also lets the markers be written, before which no transaction can open.
-                await asyncio.sleep(BEAT - asyncio.get_running_loop().time() % BEAT)
-                self._allow_reading()
-                await asyncio.sleep(0)  # so that the fetch goes first
+                await next_beat()  # Kafka opens no transaction until the last has its markers
                 await writer.open(shard.usual_outputs)
             self._health.work_done(more_due=self._uncommitted.is_set())
-            self._allow_reading()
-
-    def _allow_reading(self) -> None:
-        if not self._urgent.is_set():
-            self._may_read.set()
 
     def stop(self) -> None:
         self._stopping = True

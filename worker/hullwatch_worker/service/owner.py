@@ -167,6 +167,7 @@ class PartitionOwner:
             readers = []
             for topic, position in self._positions(shard.position).items():
                 reader = Reader(settings, TopicPartition(topic, self.partition), position)
+                reader.is_paced = True
                 readers.append(await stack.enter_async_context(reader))
                 self._ends[topic] = await reader.end()
             for client in writer, *readers:
