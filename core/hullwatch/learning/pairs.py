@@ -74,8 +74,8 @@ class PairSums:
 
     def take_changed(self) -> list[int]:
         """The blocks that have changed since the last call."""
-        changed = np.flatnonzero(self._changed)
-        self._changed[changed] = False
+        if len(changed := self._changed.nonzero()[0]):
+            self._changed[changed] = False
         return changed.tolist()
 
     def hold(self, blocks: int) -> None:

@@ -60,6 +60,7 @@ class Renderer:
     def __init__(self, rules: Rules) -> None:
         self.fewest_shown = max(rules.withhold_below, 1)
         self._settings = rules.fingerprint
+        self._plain_endings = Spans.of([msgspec.json.encode(self._settings)])
         self._names = packed([rules.pools, rules.publish_groups])
         self._groups_bytes = rules.group_text_bytes
 
@@ -75,8 +76,10 @@ class Renderer:
         alerts = is_alert.nonzero()[0]
         described = pack([descriptions[number] for number in snapshots["question"].tolist()])
         endings, chosen = self._endings(snapshots, alerts)
-        escaping = snapshots[snapshots["escapes"].nonzero()[0]][["question", "escapes"]].tolist()
-        more_ids = sum(n * len(descriptions[number].question_id) for number, n in escaping)
+        more_ids = sum(
+            snapshots[i].escapes * len(descriptions[snapshots[i].question].question_id)
+            for i in snapshots["escapes"].nonzero()[0].tolist()
+        )
 
         def render() -> Rendered:
             # An id is written twice, and so is the outcome that a record is about.
@@ -106,13 +109,13 @@ class Renderer:
 
     def _endings(self, snapshots: Structs[Snapshot], alerts: Integers) -> tuple[Spans, Integers]:
         """JSON that many share, and which is whose: the settings, or an alert's track record."""
-        endings: list[object] = [self._settings]
         chosen = np.zeros(len(snapshots), np.int64)
-        if len(alerts):
-            sums = snapshots["track_record"][alerts]
-            fresh = np.append(True, (sums[1:] != sums[:-1]).any(axis=1))
-            endings += [track_record(*record) for record in sums[fresh].tolist()]
-            chosen[alerts] = fresh.cumsum()
+        if not len(alerts):
+            return self._plain_endings, chosen
+        sums = snapshots["track_record"][alerts]
+        fresh = np.append(True, (sums[1:] != sums[:-1]).any(axis=1))
+        endings = [self._settings, *(track_record(*record) for record in sums[fresh].tolist())]
+        chosen[alerts] = fresh.cumsum()
         return Spans.of(list(map(msgspec.json.encode, endings))), chosen
 
 

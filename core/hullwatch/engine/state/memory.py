@@ -154,7 +154,8 @@ class Memory:
     def take_flagged(self, flag: str) -> Integers:
         """The questions that have one of the TOUCHED_FLAGS set, which the caller is to clear."""
         touched = self._touched[layout.TOUCHED_FLAGS.index(flag), : self._held]
-        numbers = touched.nonzero()[0]
+        if not len(numbers := touched.nonzero()[0]):
+            return numbers
         touched[numbers] = False
         return numbers.compress(self.questions[flag][numbers])
 

@@ -43,13 +43,16 @@ def tidy(context: Context) -> None:
 
 def _worth_cleaning(memory: Memory) -> Integers:
     """The emptiest pages, until few enough rows are dead. Others may yet empty by themselves."""
-    used, live = (memory.pages[field][: memory.control.pages] for field in ("used", "live"))
-    sparse = np.flatnonzero(2 * live < used)
-    if len(sparse := sparse.compress(sparse != memory.control.tail)):
-        sparse, dead = sparse.take(live[sparse].argsort()), used - live
-        excess = dead.sum() - live.sum() // LIVE_TO_DEAD
-        sparse = sparse.compress(dead[sparse].cumsum() - dead[sparse] < excess)
-    return sparse
+    table = memory.pages[: memory.control.pages]
+    used, live = table["used"], table["live"]
+    kept = int(live.sum())
+    if (excess := int(used.sum()) - kept - kept // LIVE_TO_DEAD) <= 0:
+        return np.empty(0, np.int64)
+    sparse = (2 * live < used).nonzero()[0]
+    sparse = sparse.compress(sparse != memory.control.tail)
+    sparse = sparse.take(live[sparse].argsort())
+    dead = used[sparse] - live[sparse]
+    return sparse.compress(dead.cumsum() - dead < excess)
 
 
 @kernel

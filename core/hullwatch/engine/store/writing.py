@@ -65,7 +65,7 @@ class StateWriter:
         self._prepare()
         dirty = context.memory.pages["dirty"]
         due = _Due(
-            np.flatnonzero(dirty[: context.memory.control.pages])[::-1].tolist(),
+            dirty[: context.memory.control.pages].nonzero()[0][::-1].tolist(),
             context.questions.unsaved,
             context.forecasters.unsaved,
             {kind: hashed.unsaved for kind, hashed in self._hashed().items()},
@@ -78,7 +78,8 @@ class StateWriter:
                 size += len(records[name])
             if size >= most_bytes:
                 break
-        dirty[due.pages] = True
+        if due.pages:
+            dirty[due.pages] = True
         return records
 
     def _prepare(self) -> None:
