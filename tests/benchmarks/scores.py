@@ -9,9 +9,8 @@ from hullwatch.learning.board import Board
 from hullwatch.rules import Rules
 from tests.benchmarks.lifecycle import FORECAST, RESOLVE
 from tests.benchmarks.tables import heading, row
-from tests.streams import START
 
-DAY = 86_400
+START, DAY = 10**9, 86_400
 
 
 def resolved(questions, crowd, days, rules=None):
