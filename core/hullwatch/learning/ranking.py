@@ -73,7 +73,8 @@ class Tables(NamedTuple):
 
 
 def _fixed(*columns: Any) -> Integers:
-    return np.rint(np.column_stack(np.broadcast_arrays(*columns)) * ONE).astype(np.int64)
+    terms: Floats = np.column_stack(np.broadcast_arrays(*columns))
+    return np.rint(terms * ONE).astype(np.int64)
 
 
 def _score_terms(columns: Floats, numeric: NDArray[np.bool_]) -> Integers:

@@ -239,7 +239,7 @@ def _score_crowd(
         changes[first] += 1
         changes[stop] -= 1
         for j in range(width if first < stop and outcome.scale else 0):
-            term = whole(_term(state, question, outcome, spans[i, _ROW], j) / _UNIT)
+            term = np.int64(_term(state, question, outcome, spans[i, _ROW], j) / _UNIT)
             changes[first + 1 + j] += term
             changes[stop + 1 + j] -= term
 

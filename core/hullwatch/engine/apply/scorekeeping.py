@@ -5,6 +5,7 @@ question that may have changed is just flagged `unscored`.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 import msgspec
 import numpy as np
@@ -178,8 +179,9 @@ def _score(context: Context, numbers: Integers) -> Iterator[list[tuple[str, Scor
         ids, ends = list(map(names.__getitem__, some.forecasters.tolist())), some.ends.tolist()
         kept = some.figures.clip(max=np.finfo(np.float32).max).astype(np.float32)
         ended = (questions[field][some.numbers].tolist() for field in ("resolved_at", "outcome"))
-        values, found = _values(context, some.numbers).tolist(), []
-        columns = some.numbers.tolist(), [0, *ends[:-1]], ends, *ended, values
+        values = context.memory.state.blocks[questions["watch_at"][some.numbers] + layout.VALUE]
+        found = []
+        columns = some.numbers.tolist(), [0, *ends[:-1]], ends, *ended, values.tolist()
         for number, first, stop, ts, outcome, value in zip(*columns, strict=True):
             if first < stop:
                 text = context.questions.descriptions[number]
@@ -190,11 +192,6 @@ def _score(context: Context, numbers: Integers) -> Iterator[list[tuple[str, Scor
                     (text.question_id, Scored(resolution, answers), some.figures[first:stop])
                 )
         yield found
-
-
-def _values(context: Context, numbers: Integers) -> Floats:
-    """What they resolved to, where they are numeric."""
-    return context.memory.state.blocks[context.memory.questions["watch_at"][numbers] + layout.VALUE]
 
 
 def _same(old: Scored, new: Scored) -> bool:
@@ -215,10 +212,19 @@ def _records(question_id: str, scored: Scored, figures: Floats) -> Iterator[Fore
     else:
         losses = loss, findings.rounded(columns[ranking.LOG_SCORE]), nothing, nothing
     difference = np.where(columns[ranking.COMPARED] > 0, columns[ranking.DIFFERENCE], np.nan)
-    resolved_at, days = as_datetime(ts), columns[ranking.DAYS].astype(np.int64).tolist()
-    own = days, findings.rounded(columns[ranking.COVERAGE]), findings.rounded(difference), *losses
-    for name, *scores in zip(answers.ids, *own, strict=True):
-        yield ForecasterScore(question_id, name, resolved_at, *scores, outcome, value, answers.tags)
+    return map(
+        ForecasterScore,
+        repeat(question_id),
+        answers.ids,
+        repeat(as_datetime(ts)),
+        columns[ranking.DAYS].astype(np.int64).tolist(),
+        findings.rounded(columns[ranking.COVERAGE]),
+        findings.rounded(difference),
+        *losses,
+        repeat(outcome),
+        repeat(value),
+        repeat(answers.tags),
+    )
 
 
 def _resolved(context: Context) -> Integers:
