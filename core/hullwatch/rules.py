@@ -54,18 +54,20 @@ class Rules(msgspec.Struct, frozen=True, kw_only=True):
     late_after: Duration | None = None
 
     def __post_init__(self) -> None:
+        if not isinstance(self.weights, Weights):
+            raise ValueError("weights must be a hullwatch.Weights(...)")
         self.durations()
         if not 0.001 <= self.move <= 1:
             raise ValueError(f"move must be from 0.001 to 1, not {self.move}")
         if not set(self.alert_kinds) <= set(ALERT_KINDS):
             raise ValueError(f"alert_kinds must be a list of some of {', '.join(ALERT_KINDS)}")
-        for pool in self.pools:
-            if pool not in POOLS and not _FUNCTION.fullmatch(pool):
-                choices = f'{", ".join(POOLS)} or "package.module:function"'
-                raise ValueError(f"pools must each be {choices}, not {pool!r}")
         for name, names in ("pools", self.pools), ("publish_groups", self.publish_groups):
             if isinstance(names, str) or len(set(names) - {""}) < len(names):
                 raise ValueError(f"{name} must be a list of different names")
+        for pool in self.pools:
+            if pool not in POOLS and not _FUNCTION.fullmatch(f"{pool}"):
+                choices = f'{", ".join(POOLS)} or "package.module:function"'
+                raise ValueError(f"pools must each be {choices}, not {pool!r}")
         if len(self.pools) > MAX_POOLS or self._group_lists > MAX_GROUP_LISTS:
             raise ValueError(
                 f"there may be up to {MAX_POOLS} pools, and (publish_groups + 1) × (pools + 4) may "
