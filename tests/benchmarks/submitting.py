@@ -60,7 +60,8 @@ def main():
         worker = stack.worker().wait_ready()
         with WritingServer(stack) as server:
             uvloop.run(load(server.wait_ready().port, 1000, SECONDS))  # for the broker's compiler
-            processes = [psutil.Process(p.pid) for p in (server, worker, *stack.kafka.processes)]
+            children = server, worker, *stack.kafka.processes.values()
+            processes = [psutil.Process(child.pid) for child in children]
             for rate in RATES:
                 before = list(map(used, processes))
                 latencies, elapsed = uvloop.run(load(server.port, rate, SECONDS))
