@@ -22,6 +22,7 @@ SEQUENCES = 2**31
 NO_PRODUCER = -1  # in place of an id, an epoch and a sequence number
 _PREFIX, _CHECKED = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
 _HEADER_BYTES = _PREFIX.size + _CHECKED.size
+_NOTHING = np.frombuffer(b"", np.uint8)
 _ITEMS_AT_ONCE = 128
 _MOST_FRAMING = 24  # of one record
 _MAGIC, _TRANSACTIONAL = 2, 0x10
@@ -70,15 +71,14 @@ def pack(
     pieces: list[Bytes] = []
     room, count = limit() - _HEADER_BYTES, 0
     for keys, values, headers in parts:
-        headers = headers or Spans(b"", none := np.zeros(len(keys), np.int64), none)
-        sizes = keys.lengths + values.lengths + headers.lengths + _MOST_FRAMING
-        ends, first = sizes.cumsum(), 0
+        extras = headers.parts if headers else (_NOTHING, none := np.zeros(len(keys), int), none)
+        ends, first = (keys.lengths + values.lengths + extras[2] + _MOST_FRAMING).cumsum(), 0
         while first < len(ends):
-            before = ends[first] - sizes[first]
+            before = ends.item(first - 1) if first else 0
             stop = max(int(ends.searchsorted(before + room, "right")), first + (not count))
             if stop > first:
-                out = np.empty(ends[stop - 1] - before, np.uint8)
-                size = _write(keys.parts, values.parts, headers.parts, first, stop, count, out)
+                out = np.empty(ends.item(stop - 1) - before, np.uint8)
+                size = _write(keys.parts, values.parts, extras, first, stop, count, out)
                 pieces.append(out[:size])
                 room, count, first = room - size, count + stop - first, stop
             else:
@@ -103,7 +103,8 @@ def _batch(pieces: list[Bytes], count: int, origin: BatchOrigin, sequence: int) 
 
 def _nullable(strings: Sequence[bytes | None]) -> Spans:
     spans = Spans.of([string or b"" for string in strings])
-    spans.lengths[[i for i, string in enumerate(strings) if string is None]] = NULL
+    if None in strings:
+        spans.lengths[[i for i, string in enumerate(strings) if string is None]] = NULL
     return spans
 
 

@@ -83,7 +83,7 @@ def give_times(
     timeless = batch.times == times.NO_TIME
     stamps = np.where(timeless, received, batch.times)
     batch.times[:] = stamps
-    for i in np.flatnonzero(timeless & has_headers).tolist():
+    for i in (timeless & has_headers).nonzero()[0].tolist():
         try:
             if (time := carried(i)) is not None:
                 batch.times[i] = stamps[i] = time

@@ -82,7 +82,7 @@ def destinations(batch: Batch, records: Records, partition: int, homes: int) -> 
     for i in batch.for_everyone():
         if EVERYWHERE_HEADER not in dict(records[i].headers):
             found[i] = EVERYWHERE
-    return found if (found != HERE).any() else None
+    return found if np.count_nonzero(found != HERE) else None
 
 
 def wrap(partition: int, records: Records, times: Integers) -> Iterator[bytes]:

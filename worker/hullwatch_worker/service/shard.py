@@ -37,6 +37,7 @@ from hullwatch_worker.service.sources import Entered, Forwarded, Source, receipt
 
 LARGEST_YIELD = 64 << 20  # bytes that one batch may give, if each event opened and closed an alert
 MANY_RARE_EVENTS, MANY_VISITS = 8, 1_000_000  # see _may_be_slow
+FEW_EVENTS = 8  # which are applied without working out what they may give
 TIDY_EVERY = 20_000  # events
 log = logging.getLogger("hullwatch")
 
@@ -46,6 +47,11 @@ _slow_batches = ThreadPoolExecutor(thread_name_prefix="slow-batch")
 
 def fingerprint(record: Record) -> int:
     return zlib.crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
+
+
+@functools.lru_cache(1)  # a sender gives a run of events the same
+def _carried(raw_headers: bytes) -> int | None:
+    return carried_time(parse_headers(raw_headers))
 
 
 @dataclass
@@ -243,6 +249,8 @@ class Shard:
 
     def _decode_some(self, values: Spans) -> Batch:
         """The first of these events, as many as cannot give far more than a commit should hold."""
+        if len(values) <= min(self._batch_events, FEW_EVENTS):
+            return decode(values)
         batch = decode(values.select(slice(self._batch_events)))
         if self._slow:
             self.finish_batch()
@@ -260,9 +268,8 @@ class Shard:
         batch = self._decode_some(records.values)
         records = records.select(slice(taken := len(batch)))
         headers = records.raw_headers
-        carried = functools.cache(lambda raw: carried_time(parse_headers(raw)))
         stamps = give_times(
-            batch, records.timestamps, headers.lengths > 1, lambda i: carried(headers[i])
+            batch, records.timestamps, headers.lengths > 1, lambda i: _carried(headers[i])
         )
         last = records[-1]
         self.position.last_event = last.offset, fingerprint(last)
@@ -273,7 +280,7 @@ class Shard:
             self._forward(batch, records, homes)
             staying = np.flatnonzero(homes < 0)
             batch, records, stamps = batch.select(staying), records.select(staying), stamps[staying]
-        self._note_backfill(batch, records.timestamps.clip(min=self.caught_up_at // 1000))
+        self._note_backfill(batch, np.maximum(records.timestamps, self.caught_up_at // 1000))
         self._apply(batch, Entered(batch, records, stamps, self._here(self._topics.events)))
         return taken
 
