@@ -25,11 +25,25 @@ from hullwatch_worker.local import free_port
 from tests.platforms.posting import WRITE_TOKEN, WritingServer, forecast
 from tests.stack import wait_until
 
+WEB_APP = """
+import os, sys
+from hullwatch_worker import Client
 
-def test_it_imports_nothing_heavy():
-    heavy = "{'numpy', 'numba', 'aiokafka', 'faust', 'redis'} & sys.modules.keys()"
-    script = f"import sys; from hullwatch_worker import Client; assert not {heavy}"
-    subprocess.run([sys.executable, "-c", script], check=True)
+client = Client(sys.argv[1], timeout=90)
+client.alerts()
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+client.alerts()
+assert not {"numpy", "numba", "aiokafka", "faust", "redis"} & sys.modules.keys()
+if not child:
+    os._exit(0)
+"""
+
+
+def test_it_imports_nothing_heavy_outlives_a_fork_and_need_not_be_closed(site):
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", WEB_APP, site.server.url]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
 
 
 @pytest.mark.parametrize("name", ["a/b ?#%25é+&", ".."])

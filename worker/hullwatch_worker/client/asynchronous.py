@@ -58,6 +58,11 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    @property
+    def is_open(self) -> bool:
+        """Whether it has been used since it was last closed."""
+        return self._connection.session is not None
+
     async def close(self) -> None:
         await self._connection.close()
 

@@ -6,6 +6,7 @@ import functools
 import itertools
 import os
 import threading
+import weakref
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Concatenate, Literal, ParamSpec, Self, TypeVar
 
@@ -16,12 +17,14 @@ from hullwatch_worker.client.updates import Update
 T = TypeVar("T")
 P = ParamSpec("P")
 
+THREAD = "hullwatch-client"
+
 
 @functools.cache
 def _loop_of(process: int) -> asyncio.AbstractEventLoop:
     """One for all of a process's clients. A forked process lacks its parent's thread."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="hullwatch-client", daemon=True).start()
+    threading.Thread(target=loop.run_forever, name=THREAD, daemon=True).start()
     return loop
 
 
@@ -39,6 +42,14 @@ def _run(work: Awaitable[T]) -> T:
         return future.result()
     finally:
         future.cancel()  # after Ctrl-C
+
+
+def _close_forgotten(clients: dict[int, AsyncClient]) -> None:
+    """A program may keep its client to the end, and aiohttp would complain of that."""
+    if (client := clients.get(os.getpid())) and client.is_open:
+        closing = asyncio.run_coroutine_threadsafe(client.close(), _loop_of(os.getpid()))
+        if threading.current_thread().name != THREAD:  # where a collection may happen too
+            closing.result()
 
 
 def _blocking(
@@ -66,6 +77,7 @@ class Client:
             AsyncClient, url, token=token, write_token=write_token, timeout=timeout
         )
         self._clients = {os.getpid(): self._make()}
+        weakref.finalize(self, _close_forgotten, self._clients)
 
     def __enter__(self) -> Self:
         return self

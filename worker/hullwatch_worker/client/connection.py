@@ -26,10 +26,10 @@ class Connection:
         self._url, self.timeout = URL(url), timeout
         if self._url.scheme not in ("http", "https") or not self._url.host or self._url.user:
             raise ValueError("url must be the http:// or https:// address of `hullwatch serve`")
-        self._session: aiohttp.ClientSession | None = None  # it can be made only on a running loop
+        self.session: aiohttp.ClientSession | None = None  # it can be made only on a running loop
 
     async def close(self) -> None:
-        session, self._session = self._session, None
+        session, self.session = self.session, None
         if session:
             await session.close()
 
@@ -53,13 +53,13 @@ class Connection:
         headers: Mapping[str, str] | None = None,
     ) -> aiohttp.ClientResponse:
         """One attempt."""
-        self._session = self._session or aiohttp.ClientSession(
+        self.session = self.session or aiohttp.ClientSession(
             timeout=aiohttp.ClientTimeout(sock_connect=SILENCE_SECONDS, sock_read=SILENCE_SECONDS)
         )
         given = {"Authorization": f"Bearer {token}"} if token else {}
         if body is not None:
             given["Content-Type"] = "application/json"
-        response = await self._session.request(
+        response = await self.session.request(
             "GET" if body is None else "POST",
             self._url / "api" / path,
             params={name: value for name, value in query.items() if value is not None},
