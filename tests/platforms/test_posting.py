@@ -93,11 +93,18 @@ def test_a_202_outlives_its_server_and_every_server_knows_a_retry(stack):
     with WritingServer(stack) as one, WritingServer(stack) as other:
         worker.wait_ready()
         assert worker.stop() == 0
+        blocker = stack.producer(transactional_id=stack.namespace, transaction_timeout_ms=600_000)
+        blocker.init_transactions(60)
+        blocker.begin_transaction()  # which hides all that follows from a committed reader
+        for where in stack.partitions("events"):
+            blocker.produce(where.topic, b"{}", partition=where.partition)
+        assert blocker.flush(60) == 0
         pending = {"event_id": "early", "result": "pending"}
         assert one.wait_ready().post(early, wait=0.01) == (202, pending)
         assert one.post([ban, late], wait=0)[0] == 202
         one.kill()
         assert other.wait_ready().post([early, ban], wait=0)[0] == 202
+        blocker.abort_transaction(60)
         stack.worker()
         answer = other.post(early)
     assert (answer[0], answer[1]["version"]) == (200, 1)

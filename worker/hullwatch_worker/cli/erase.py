@@ -34,4 +34,4 @@ def erase(
     topic = administering.store(settings.load(config, kafka=kafka, namespace=namespace), chunk)
     what = " on ".join(f"{noun} {name!r}" for noun, name in named.items())
     print(safe(f"Sent the erasure of {what} to {topic}"))
-    say("the events, alerts and dead-letters topics keep their own records until those are deleted")
+    say("events, alerts, receipts and dead letters stay on their topics until Kafka deletes them")

@@ -102,6 +102,24 @@ async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
     return {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics()}
 
 
+async def wait_for_topics(
+    settings: Settings, names: Collection[str], on_missing: Callable[[], None] = lambda: None
+) -> dict[str, int]:
+    """Return every topic's partition count, once a worker has made these."""
+    warned = False
+    async with administering(settings) as admin:
+        while True:
+            counts = await partition_counts(admin)
+            if not (missing := [name for name in names if not counts.get(name)]):
+                return counts
+            if not warned:
+                warning = "waiting for %s: no worker has made it, or we may not see it"
+                log.warning(warning, missing[0])
+                on_missing()
+            warned = True
+            await asyncio.sleep(0.5)
+
+
 async def _metadata(admin: AIOKafkaAdminClient, names: Iterable[str]) -> Any:
     """The admin client's own calls either list every topic or let the broker create these."""
     request = MetadataRequest(list(names), allow_auto_topic_creation=False)

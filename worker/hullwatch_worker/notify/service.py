@@ -90,22 +90,14 @@ def _probes(
 
 async def _wait_for_topics(settings: Settings) -> bool:
     """Return whether the alerts topic is newer than this process, and so holds only news."""
-    alerts, missing = topics.Topics.of(settings.namespace).alerts, False
+    alerts, missing = topics.Topics.of(settings.namespace).alerts, asyncio.Event()
 
     async def attempt() -> None:
-        nonlocal missing
-        async with topics.administering(settings) as admin:
-            while alerts not in await topics.partition_counts(admin):
-                if not missing:
-                    missing = True
-                    log.warning(
-                        "waiting for %s: no worker has made it, or we may not see it", alerts
-                    )
-                await asyncio.sleep(1)
+        await topics.wait_for_topics(settings, [alerts], missing.set)
         await ensure_compacted(settings, journal_topic(settings.namespace))
 
     await outlasting(attempt)
-    return missing
+    return missing.is_set()
 
 
 async def _start_producer(settings: Settings) -> AIOKafkaProducer:

@@ -24,7 +24,7 @@ class Origin(NamedTuple):
 
 def dead_letter(origin: Origin, reason: str, detail: str, limit: int) -> Outgoing:
     """Key and value are untouched, unless only compression got them into the events topic."""
-    theirs = for_dead_letter(parse_headers(origin.headers))
+    theirs = for_dead_letter(parse_headers(origin.headers)) if origin.headers else []
     key, value = origin.key, origin.value
     room = limit - HEADROOM - sum(len(name.encode()) for name, _ in theirs) - len(origin.headers)
     headers = [

@@ -23,7 +23,7 @@ from hullwatch.records import Receipt
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import wait_for
 from hullwatch_worker.kafka import lookups
-from hullwatch_worker.kafka.client import EARLIEST, Client
+from hullwatch_worker.kafka.client import EARLIEST, READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.connections import outlasting
 from hullwatch_worker.kafka.errors import KAFKA_ERRORS, KAFKA_REFUSALS, describe
 from hullwatch_worker.kafka.outgoing import Outgoing
@@ -35,7 +35,7 @@ from hullwatch_worker.kafka.producing import (
 )
 from hullwatch_worker.kafka.reading import Reader
 from hullwatch_worker.kafka.routing import ANSWERING_PARTITION, partitions_of, time_header
-from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
+from hullwatch_worker.kafka.topics import Topics, wait_for_topics
 from hullwatch_worker.web.guard import RequestError
 from hullwatch_worker.web.receipts import (
     DIGEST_HEADER,
@@ -113,7 +113,7 @@ class Publisher:
                 await asyncio.sleep(1)
 
     async def _load(self) -> list[ReceiptFeed]:
-        await self._wait_for_topics()
+        await wait_for_topics(self._settings, [self._topics.receipts])
         self.state, settings = "loading", self._settings
         self._inlet = inlet = await lookups.find_inlet(settings, create=False)
         self.largest_event = min(MAX_EVENT_BYTES, inlet.limit - MOST_FRAMING)
@@ -132,17 +132,6 @@ class Publisher:
             await self._catch_up(self._read_to)
         partitions_of(decode([b"{}"]).question_ids, 1)  # or the first request would load kernels
         return feeds
-
-    async def _wait_for_topics(self) -> None:
-        warned = False
-        async with administering(self._settings) as admin:
-            while not (await partition_counts(admin)).get(topic := self._topics.receipts):
-                if not warned:
-                    log.warning(
-                        "waiting for %s: no worker has made it, or we may not see it", topic
-                    )
-                warned = True
-                await asyncio.sleep(0.5)
 
     async def _serve(self) -> None:
         """Requests that come while some are being stored make up the next round."""
@@ -240,10 +229,11 @@ class Publisher:
     async def _catch_up(self, partitions: Iterable[int]) -> None:
         """Learn of all that other processes have stored there by now."""
         wanted = [TopicPartition(self._inlet.topic, number) for number in partitions]
-        for where, end in (await self._client.offsets(wanted)).items():
+        for where, end in (await self._client.offsets(wanted, isolation=READ_UNCOMMITTED)).items():
             if (position := self._read_to[where.partition]) >= end:
                 continue
             async with Reader(self._settings, where, position) as reader:
+                reader.isolation = READ_UNCOMMITTED  # or an open transaction would hide them
                 while position < end:
                     records, position, *_ = await reader.read()
                     known = records.select((records.timestamps >= self._known_since).nonzero()[0])
