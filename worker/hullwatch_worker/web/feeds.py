@@ -22,7 +22,7 @@ from hullwatch_worker.kafka.outgoing import RETIRED_HEADER
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Reader, Reading
 from hullwatch_worker.kafka.records import Record
-from hullwatch_worker.kafka.topics import Topics, administering, partition_counts
+from hullwatch_worker.kafka.topics import Topics, administering, partition_counts, wait_for_topics
 from hullwatch_worker.web.backlog import Backlog
 from hullwatch_worker.web.shapes import State
 from hullwatch_worker.web.view import View
@@ -67,7 +67,7 @@ class Feeds:
 
     async def run(self) -> None:
         """For ever. The view is not to be shown until it has caught up: it may hold the erased."""
-        counts = await outlasting(self._wait_for_topics)
+        counts = await outlasting(lambda: wait_for_topics(self.settings, self._takers))
         self._phase = "loading"
         async with Follower(self.settings) as self.learning, asyncio.TaskGroup() as tasks:
             # The questions first: then alerts whose questions have gone are known as they come.
@@ -128,20 +128,6 @@ class Feeds:
             log.warning("cannot tell if the workers keep up: allow Describe on %s", hidden[0])
         self.sees_input = not hidden
         return [where for topic in topics for where in _partitions(counts, topic)]
-
-    async def _wait_for_topics(self) -> dict[str, int]:
-        warned = False
-        async with administering(self.settings) as admin:
-            while True:
-                counts = await partition_counts(admin)
-                if not (missing := [topic for topic in self._takers if not counts.get(topic)]):
-                    return counts
-                if not warned:
-                    log.warning(
-                        "waiting for %s: no worker has made it, or we may not see it", missing[0]
-                    )
-                warned = True
-                await asyncio.sleep(0.5)
 
 
 class Feed:
