@@ -242,3 +242,21 @@ def test_the_example_replays_with_nothing_refused(hullwatch):
     result = hullwatch(f"replay {EXAMPLE} --aggregates crowd.csv")
     assert (result.status, "could not" in result.err, "refused" in result.err) == (0, False, False)
     assert "resolved" in Path("crowd.csv").read_text("utf-8")
+
+
+def test_a_sheet_of_one_question_may_end_with_its_answer_and_average(imported):
+    result = imported("Name,Weight of the ox (kg)\nana,540\nbo,610\nAverage,575\nActual,598\n")
+    assert result.field("forecaster_id") == ["ana", "bo"]
+    assert result.field("numeric", "question") == [{"unit": "kg"}]
+    assert result.field("value", "resolve") == [598]
+
+
+def test_ranges_and_prizes_beside_probabilities_are_nobodys_forecast(hullwatch, saved):
+    texts = {
+        "all/a.csv": sheet("p", "q,ana,0.2"),
+        "all/questions.csv": "question,title,low,high,result\nq,Rain?,120,480,1\n",
+        "all/prizes.csv": "name,prize\nana,500\n",
+    }
+    saved(texts)
+    result = hullwatch("import all")
+    assert (result.chances(), result.resolutions()) == ({"q": {"ana": 0.2}}, {"q": "yes"})

@@ -45,6 +45,12 @@ class Sorter:
             return
         # Beside a sheet with a row a forecast, a workbook's wide ones are its scores and summaries.
         summary = optional and table.sheet.title and self._any_long
+        if (
+            preset is PLAIN
+            and self._any_long
+            and (summary or _is_described(table) or "guess" in table.columns)
+        ):
+            assign_roles(table, preset.of_forecasts)  # so its low and high are nobody's forecast
         if preset is PLAIN and not summary and self._as_forecasts(table):
             return
         failure = missing(table, *preset.needs)
@@ -61,8 +67,9 @@ class Sorter:
         if "question" not in table.columns:
             ids, named = _id_column(table), "forecaster" in table.columns
             of_questions = described or (ids and self._any_long)  # so a "name" is a question's
-            if named and not ids and _has_one_amount(table):
+            if named and not ids and not self._any_long and _has_one_amount(table):
                 name = table.sheet.title or files.stem(table.sheet.file)
+                wide.skip_summaries(table, table.columns["forecaster"])
                 table.give("question", Column("the table's name", [name] * len(table.rows)))
                 return True
             if _is_a_form(table) or (named and not of_questions):

@@ -131,13 +131,14 @@ class Layout:
 
     def _admitted(self, asked: list[TableQuestion], estimates: list[Estimate]) -> list[Estimate]:
         """With outcomes as their questions spell them. A question takes in those that are new."""
+        nothing = NO_ESTIMATE[0]
         typed = [names for names, _ in estimates]
         if len(kinds := {*typed} - {()}) == 1:  # as usual, and then no pairs need be made
             (only,) = kinds
-            spelt = self.grouping.each(asked, lambda question: question.admit(only), ())
+            spelt = self.grouping.each(asked, lambda question: question.admit(only), nothing)
         else:
             pairs = [*zip(asked, typed, strict=True)]
-            spelt = self.grouping.each(pairs, lambda pair: pair[0].admit(pair[1]), ())
+            spelt = self.grouping.each(pairs, lambda pair: pair[0].admit(pair[1]), nothing)
         if spelt == typed:
             return estimates
         return [(names, numbers) for names, (_, numbers) in zip(spelt, estimates, strict=True)]

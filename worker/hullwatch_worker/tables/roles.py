@@ -56,6 +56,9 @@ OF_QUESTIONS: Names = {
 }
 OF_QUANTITIES = ("unit", "min", "max", "thresholds", "scale")
 FACTS = [*(role for role in OF_QUESTIONS if role != "question"), *OF_QUANTITIES]
+# In place of a forecaster's name: what happened, and what sums up the other rows.
+ANSWER_ROWS = {*OF_QUESTIONS["resolution"].split(), "answers", "answerkey", "results", "truevalue"}
+SUMMARY_ROW = re.compile(r"(?i)(?:total|sum|mean|median|average|avg|brier)(?: score)?:?")
 THE_FILE = "@file"  # in place of a column: the forecaster is the name of the file
 _ROLES = [role for role in USUAL if role != "clock"]
 _ROLES += ["outcome", "value", "low", "high", "interval", "level", *OF_QUANTITIES, "ignore"]

@@ -19,8 +19,6 @@ _CHANCE = re.compile(r"probab|chance|likel|odds|credence|confiden|certain|\bsure
 _NAME = re.compile(r"\b(?:(?:user|nick|sur)?name|pseudonym|alias|handle|initials)\b")
 _COUNTERS = {"week", "round", "year", "season", "month", "level", "difficulty", "volume"}
 _OF_A_ROW = ("forecaster", "time", "clock", "weight", "group")
-_SUMMARY = re.compile(r"(?i)(?:total|sum|mean|median|average|avg|brier)(?: score)?:?")
-_ANSWER_ROWS = {*roles.OF_QUESTIONS["resolution"].split(), "answers", "answerkey", "results"}
 # One of several parts of a question: "Who wins? [Home]" in Google Forms, or "Who wins? - Home".
 _GRID = re.compile(r"(.+?)\s*(?:\[(.+)\]|(?<=\?)\s*(?:\((.+)\)|[-:] (.+)))")
 
@@ -188,7 +186,7 @@ def _take_results(table: Table) -> dict[Column, str]:
     """Take out the rows that are nobody's: averages, and the one that says what happened."""
     labels = table.columns.get("forecaster", table.header[0])
     skip_summaries(table, labels)
-    is_result = [roles.key(name) in _ANSWER_ROWS for name in labels.cells]
+    is_result = [roles.key(name) in roles.ANSWER_ROWS for name in labels.cells]
     if sum(is_result) != 1:
         return {}
     i = is_result.index(True)
@@ -199,7 +197,7 @@ def _take_results(table: Table) -> dict[Column, str]:
 
 
 def skip_summaries(table: Table, labels: Column) -> None:
-    table.skip(labels.cells, lambda name: bool(_SUMMARY.fullmatch(name)), "of summaries,")
+    table.skip(labels.cells, lambda name: bool(roles.SUMMARY_ROW.fullmatch(name)), "of summaries,")
 
 
 def _result(cell: str) -> str:

@@ -154,8 +154,11 @@ def _guess(table: Table) -> dict[str, Column]:
     if "forecaster" not in table.columns:
         return {"guess": named[0]} if named and not numbers.has_fractions(named[0]) else {}
     rest = [c for c in free if has_amounts(c) and not roles.is_aside(c.name) and not _role(c)]
-    if not named and "question" in table.columns and "probability" not in table.columns:
-        named = [c for c in free if c.key in ("median", "mean") and not rest]
+    if not named and "probability" not in table.columns:
+        if "question" in table.columns:
+            named = [c for c in free if c.key in ("median", "mean") and not rest]
+        elif any(roles.asks(column.name) for column in table.unknown):
+            return {}  # a form
         named += [c for c in rest if len(rest) == 1 and has_no_chances(c)]
     return {"guess": named[0]} if named else {}
 

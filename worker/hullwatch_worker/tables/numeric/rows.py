@@ -37,6 +37,21 @@ def give_roles(table: Table) -> None:
         happened = option.key in ("outcome", "answer") and not table.varies(option, "question")
         if happened and "resolution" not in table.columns:
             table.give("resolution", option)
+    _take_true_values(table)
+
+
+def _take_true_values(table: Table) -> None:
+    """They may be in rows of their own, under a name such as "Actual"."""
+    names, guesses = table.cells("forecaster"), table.columns.get("value")
+    marked = {name for name in {*names} if roles.key(name) in roles.ANSWER_ROWS}
+    if not marked or not guesses or "resolution" in table.columns:
+        return
+    rows = zip(table.cells("question"), names, guesses.cells, strict=True)
+    truths = {question: cell for question, name, cell in rows if name in marked}
+    table.note(f"the rows of {quoted(min(marked))} say what happened")
+    table.keep([name not in marked for name in names])
+    cells = [truths.get(question, "") for question in table.cells("question")]
+    table.give("resolution", Column("those rows", cells))
 
 
 class NumericRows:
@@ -45,7 +60,7 @@ class NumericRows:
         self._by_role = dict(sorted(columns.estimates(table).items(), key=_place))
         self._columns, self._long = [*self._by_role.values()], table.columns.get("level")
         self._cells = [column.cells for column in self._columns]
-        self._plain: dict[str, Any] = plain_numbers({*itertools.chain(*self._cells)})
+        self._plain = plain_numbers({*itertools.chain(*self._cells)})
         self._amounts = quantities.amounts_of(table)
         self._dates = Dates(table, self._columns)
         self._coverage = table.cells("interval")
@@ -97,7 +112,7 @@ class NumericRows:
             levels = tuple([self._level(self._long.cells[j]) for j in positions])
         else:
             cells, levels = [column[i] for column in self._cells], self._levels(self._coverage[i])
-        values = [*map(self._plain.get, cells)]
+        values: list[Any] = [*map(self._plain.get, cells)]
         if None in values or question.quantity.unit == quantities.DATE:
             levels = tuple([p for p, cell in zip(levels, cells, strict=True) if cell not in BLANKS])
             values = self._values(question.quantity, cells, self._table.rows[i])
