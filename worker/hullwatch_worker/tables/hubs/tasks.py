@@ -24,11 +24,9 @@ def prepare(tables: list[Table], questions: Questions) -> list[Table]:
         targets.give_roles(table)
     for table in outputs:
         _keep_known_types(table)
-    # As the latest file has them, since a hub's columns may change between seasons.
-    last = sorted(outputs, key=lambda table: PurePath(table.name).name, reverse=True)
-    spellings: dict[str, str] = {}
-    for column in (column for table in last for column in table.others if column.name):
-        spellings.setdefault(_tidy_name(column.name), column.name)
+    # A task's columns as the latest file has them, since they may change between seasons.
+    latest = sorted(outputs, key=lambda table: PurePath(table.name).name)[-1:]
+    spellings = {_tidy_name(c.name): c.name for table in latest for c in table.others if c.name}
     for table in tables:
         own = (Column(_tidy_name(column.name), column.cells) for column in table.unknown)
         table.others = sorted(own, key=lambda column: column.name)
@@ -41,8 +39,8 @@ def prepare(tables: list[Table], questions: Questions) -> list[Table]:
     _keep_the_richest(outputs)
     targets.resolve(truths, rounds)
     for question in rounds:
-        task = question.task or {}
-        question.task = {spelt: task.get(name, "") for name, spelt in spellings.items()}
+        task = dict.fromkeys(spellings, "") | (question.task or {})
+        question.task = {spellings.get(name, name): cell for name, cell in task.items()}
     if outputs and (settings := config.beside(outputs[0].sheet.file)):
         for question in rounds:
             settings.describe(question)
