@@ -143,6 +143,8 @@ class NumericReference(Reference):
             )
             self.gather_alerts(question)
             for row in rows_of(question):
+                if (old["scale"], axis["scale"]) == ("log", "linear"):
+                    row.quantiles = [float(f"{value:.12g}") for value in row.quantiles]
                 clipped = clip(axis, row.quantiles)
                 same = (clipped == row.quantiles) & (axis["scale"] == old["scale"])
                 row.inward = np.where(same, row.inward, inward(axis, clipped))

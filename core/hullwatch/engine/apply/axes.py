@@ -5,8 +5,11 @@ A declaration's numbers are the least value, the greatest, 1 for a log scale, an
 
 import math
 
+import numpy as np
+
 from hullwatch._native.arrays import Floats, copy
 from hullwatch._native.compiled import codes, hot, inner, kernel, whole
+from hullwatch._native.printing import DIGITS
 from hullwatch.engine.apply import alerts, lessons
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, axis, blocks, crowd, pages, seats, watch
@@ -153,12 +156,22 @@ def _rewrite(
     quantiles = axis.quantiles_of(state, question, new)
     for k in range(len(quantiles)):
         value = levels.outward(quantiles[k], was_log)
+        if was_log and not question.log:
+            value = _as_published(value)
         if question.log != was_log or _clipped(value, numbers) != value:
             quantiles[k] = levels.inward(_clipped(value, numbers), question.log)
     axis.complete_estimate(state, question, state.numbers[new:])
     archive.repoint(state, question, seat, row, new)
     pages.blank(state, row)
     return new
+
+
+@inner
+def _as_published(value: float) -> float:
+    """exp(log(500)) is not quite 500, and would count as above a threshold there, or below it."""
+    decimals = min(DIGITS - 1 - math.floor(math.log10(value)), 300)
+    unit = 10.0 ** abs(decimals)
+    return float(np.rint(value * unit) / unit if decimals >= 0 else np.rint(value / unit) * unit)
 
 
 @inner

@@ -1,11 +1,12 @@
 """Pool a numeric crowd, or one of its groups: a small one by sorting it, a large one by an index.
 
 The indexes are those of `numeric.ranks`, and are built when first read. A question has them all in
-one block, which begins with where the whole crowd's is, and each group's, or 0 for none.
+one block, which begins with an offset and a room for the whole crowd's, and for each group's. Both
+are 0 for none. Each has room to grow, so that a small, busy group does not have the crowd sorted.
 """
 
 from hullwatch._native.arrays import Floats
-from hullwatch._native.compiled import hot, inner, whole
+from hullwatch._native.compiled import codes, hot, inner, whole
 from hullwatch.engine.state import axis, blocks, members, tallies
 from hullwatch.engine.state.layout import NONE, Question, State
 from hullwatch.engine.state.members import EVERYONE
@@ -14,6 +15,8 @@ from hullwatch.learning import skill
 from hullwatch.numeric import pools, ranks
 
 WORTH_AN_INDEX = 500  # members
+_ENTRY = 2
+_OFFSET, _ROOM = codes(0, _ENTRY)
 
 
 @inner
@@ -29,8 +32,13 @@ def drop(state: State, question: Question) -> None:
 
 
 @hot
+def _entry_of(question: Question, group: int) -> int:
+    return question.ranks_at + _ENTRY * (1 + group)
+
+
+@hot
 def _index_of(state: State, question: Question, group: int) -> int:
-    offset = state.cells[question.ranks_at + 1 + group] if question.ranks_at else 0
+    offset = state.cells[_entry_of(question, group) + _OFFSET] if question.ranks_at else 0
     return whole(question.ranks_at + offset if offset else NONE)
 
 
@@ -53,7 +61,11 @@ def pool(state: State, question: Question, group: int, out: Floats) -> None:
         return
     at = _index_of(state, question, group)
     if at == NONE or ranks.is_stale(state.cells[at:]):
-        _build(state, question)
+        room = 0 if at == NONE else state.cells[_entry_of(question, group) + _ROOM]
+        if _index_words(state, question, group) <= room:
+            _build(state, question, group)
+        else:
+            _build_all(state, question)
         at = _index_of(state, question, group)
     ranks.pool(state.blocks[at:], state.cells[at:], question.blend[:], out)
 
@@ -65,20 +77,28 @@ def _index_words(state: State, question: Question, group: int) -> int:
 
 
 @inner
-def _build(state: State, question: Question) -> None:
+def _build(state: State, question: Question, group: int) -> None:
+    at = _index_of(state, question, group)
+    listed = members.listed(state, question, members.list_standing(state, question, group))
+    ranks.build(state.blocks[at:], state.cells[at:], listed, members.workspace(state, question))
+
+
+@inner
+def _room_for(state: State, question: Question, group: int) -> int:
+    return _index_words(state, question, group) * 5 // 4
+
+
+@inner
+def _build_all(state: State, question: Question) -> None:
     groups = state.control[0].groups
-    words = offset = 1 + groups
+    words = offset = _ENTRY * (1 + groups)
     for group in range(EVERYONE, groups):
-        words += _index_words(state, question, group)
-    if not question.ranks_at or blocks.size_of(state, question.ranks_at) < words:
-        drop(state, question)
-        question.ranks_at = blocks.allocate(state, question, words + words // 4)
+        words += _room_for(state, question, group)
+    drop(state, question)
+    question.ranks_at = blocks.allocate(state, question, words)
     for group in range(EVERYONE, groups):
-        words, at = _index_words(state, question, group), question.ranks_at + offset
-        state.cells[question.ranks_at + 1 + group] = offset if words else 0
-        if words:
-            listed = members.listed(state, question, members.list_standing(state, question, group))
-            ranks.build(
-                state.blocks[at:], state.cells[at:], listed, members.workspace(state, question)
-            )
-            offset += words
+        room, entry = _room_for(state, question, group), _entry_of(question, group)
+        if room:
+            state.cells[entry + _OFFSET], state.cells[entry + _ROOM] = offset, room
+            _build(state, question, group)
+            offset += room
