@@ -1,5 +1,6 @@
 """Plain sheets that forecast a number, and telling them from sheets of probabilities."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -260,3 +261,15 @@ def test_ranges_and_prizes_beside_probabilities_are_nobodys_forecast(hullwatch, 
     saved(texts)
     result = hullwatch("import all")
     assert (result.chances(), result.resolutions()) == ({"q": {"ana": 0.2}}, {"q": "yes"})
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", " ,", "'."])
+def test_a_column_in_any_countrys_spelling_keeps_its_values(imported, marks):
+    rng = random.Random(marks)
+    values = [
+        round(rng.uniform(-1, 9) * 10 ** rng.randrange(8), rng.randrange(4)) for _ in range(300)
+    ]
+    cells = [
+        f"{value:,}".removesuffix(".0").translate(str.maketrans(",.", marks)) for value in values
+    ]
+    assert imported(guesses(*cells)).field("value") == values
