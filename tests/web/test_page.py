@@ -138,6 +138,16 @@ def test_an_alert_follows_its_outcome_through_a_renaming(page, server, send):
     expect(page.locator(".alerts tbody tr").first).to_contain_text("Resolved: it was right")
 
 
+def test_an_alert_is_not_pinned_on_what_slid_into_a_removed_outcomes_place(page, server, send):
+    head, declare = {"question_id": "race"}, {"question_id": "race", "type": "question"}
+    said = [head | {"forecaster_id": n, "probabilities": [0.6, 0.3, 0.1]} for n in range(5)]
+    change = {"removes": {"a": "c"}, "renames": {"b": "bee"}}
+    send([declare | {"outcomes": ["a", "b", "c"]}, *said, declare | change])
+    visit(page, server, "race")
+    expect(page.locator("#question")).to_contain_text("bee")
+    expect(page.locator(".callout")).to_contain_text("The vote for “a” left the hull")
+
+
 def test_past_alerts_can_be_reached_and_filtered(page, server):
     page.goto(server.url)
     page.get_by_role("link", name="See all alerts").click()

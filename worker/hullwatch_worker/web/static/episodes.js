@@ -11,8 +11,10 @@ export function outcomeNow(episode) {
   const [{ opened, closed }, { outcomes }] = [episode, subjectOf(episode)];
   const known = [opened.outcome, closed?.outcome].find((name) => outcomes.includes(name));
   if (known != null || closed) return known;
+  // A removal moves the later outcomes up, and no record names its heir.
+  const inPlace = (name, at) => at < outcomes.length && (outcomes[at] === name || !outcomes.includes(name));
   const inItsPlace = outcomes[opened.outcomes.indexOf(opened.outcome)];
-  return opened.outcomes.includes(inItsPlace) ? null : inItsPlace;
+  return opened.outcomes.every(inPlace) && !opened.outcomes.includes(inItsPlace) ? inItsPlace : null;
 }
 
 /** Null if unknown. A corrected resolution does not revise an alert's record, so the question has the last word. */
