@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from hullwatch._native.arrays import Floats
-from hullwatch.engine import Engine
+from hullwatch.engine import ColumnReader, Engine
 from hullwatch.learning.consensus import FEWEST
 from hullwatch.pools import median, trimmed
 from hullwatch.records import THRESHOLD_SIDES, Aggregate, Alert, AlertKind, NumericScores
@@ -106,6 +106,21 @@ class Renamings:
         names = self.last_names(alert.question_id, alert.version, alert.outcomes, final.outcomes)
         outcome = names[alert.outcomes.index(alert.outcome)]
         return msgspec.structs.replace(alert, outcomes=tuple(names), outcome=outcome)
+
+
+def to_judge(
+    alerts: Iterable[Alert],
+    finals: Mapping[str, Aggregate],
+    renamings: Renamings,
+    reader: ColumnReader,
+) -> list[Alert]:
+    """Those of these questions, under their last names, less any from before an erasure."""
+    return [
+        renamings.updated(alert, final)
+        for alert in alerts
+        if (final := finals.get(alert.question_id))
+        and alert.version > reader.erased_version(alert.question_id)
+    ]
 
 
 def whole_log(rules: Rules) -> Rules:

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import hullwatch as hw
+from hullwatch.crowds import numeric_crowd, numeric_lines
 from hullwatch_worker.commands.evaluating import tables
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.report.sections import alerts, leaderboard, tags
 from hullwatch_worker.report.study import Pair, Study
 from hullwatch_worker.report.twin import replayed_twin, twin_lines
-from tests.report.logs import as_bytes, at, crowd, declare, event, resolve, run
+from tests.report.logs import as_bytes, at, crowd, declare, event, report_on, resolve, run
 from tests.report.test_document import TITLE
 from tests.streams import SHAPES, log_lines
 
@@ -90,3 +91,21 @@ def test_random_streams_of_every_event_get_the_engines_last_crowds_and_leaderboa
         last = np.flatnonzero(study.runs.is_final).tolist()
         assert list(study.standing(last)) == last
     assert leaderboard.section(Pair(Study(log), study)).data == hw.replay(lines).leaderboard()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_random_mixed_log_with_erasures_gets_a_whole_report(seed):
+    lines = [
+        *numeric_lines(numeric_crowd(3, 5)),
+        *log_lines(seed, replace(SHAPES["mixed"], factors=0.02)),
+    ]
+    data = json.loads(report_on(lines, min_crowd=3).json())
+    assert data["log"]["forecasts"] == hw.replay(lines).counts["forecast", "accepted"]
+    assert data["overview"]["twin"]["days"] > 0
+
+
+@pytest.mark.parametrize("estimate", [{"value": 3}, {"probabilities": [0.5, 0.5]}])
+def test_an_erased_questions_alerts_are_not_held_against_the_next_with_its_id(estimate):
+    again = [event("forecast", "q", 2, forecaster_id=i, **estimate) for i in range(5)]
+    assert len(run(BEGUN).openings) == 1
+    assert run([*BEGUN, event("erase", "q", 1), *again]).openings == []

@@ -16,6 +16,7 @@ from hullwatch.evaluation import (
     evaluate_alerts,
     evaluate_numeric,
     has_thresholds,
+    to_judge,
     whole_log,
 )
 from hullwatch.learning.findings import FEWEST_FOR_VERDICT
@@ -69,6 +70,7 @@ def _summarised(logs: list[PoolRow]) -> list[Row]:
 
 def _score(logs: Logs, rules: Rules) -> Scored | None:
     path, engine, renamings = logs.paths[0], Engine(whole_log(rules)), Renamings()
+    reader = engine.column_reader()
     finals: dict[str, Aggregate] = {}
     opened: list[Alert] = []
     with contextlib.closing(logs.chunks("Replaying")) as chunks:
@@ -94,7 +96,7 @@ def _score(logs: Logs, rules: Rules) -> Scored | None:
         say(f"leaving out {path}: scoring needs {needs}, under no embargo")
         return None
 
-    opened = [renamings.updated(a, f) for a in opened if (f := finals.get(a.question_id))]
+    opened = to_judge(opened, finals, renamings, reader)
     levels = Counter((a.threshold is not None, a.kind, a.level) for a in opened)
     alerts = []
     for at_threshold, suffix in (False, ""), (True, " at a threshold"):

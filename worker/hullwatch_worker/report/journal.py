@@ -4,9 +4,10 @@ An engine knows only who stands now. To learn who stood on an earlier day, the e
 fresh engine as far as that day. So the rules of who stands are in the engine alone.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -17,14 +18,17 @@ from hullwatch._native.spans import Spans
 from hullwatch.engine import ColumnReader, Engine
 from hullwatch.ingest.batches import Batch, decode
 from hullwatch.ingest.columns import TYPE_NAMES
+from hullwatch.ingest.logs import Chunk
 from hullwatch.records import StandingForecast
+from hullwatch.replays import DeadLetter
 from hullwatch.rules import Rules
-from hullwatch.times import DAY, NEVER, NO_TIME, as_datetime
+from hullwatch.times import DAY, NEVER, NO_TIME, as_datetime, since_epoch
 
 _FORECAST, _WITHDRAW, _TICK, _FACTOR = map(
     TYPE_NAMES.index, ["forecast", "withdraw", "tick", "forecaster"]
 )
 QuestionDay = tuple[str, int]  # a question's id, and days since 1970
+Crowds = dict[QuestionDay, list[StandingForecast]]
 
 
 class Arrivals(NamedTuple):
@@ -45,41 +49,68 @@ def untimed(rules: Rules) -> Rules:
     )
 
 
-class Journal:
-    """Refused events are kept too, and marked, because they make deadlines pass.
+class Past:
+    """Of a log in which each forecaster answers once, in time order, and stays, as in the twin.
 
-    An event's *place* is its position in the whole log. `engine` has been through them all.
+    The engine still holds all of that, so no event is kept.
     """
 
-    def __init__(
-        self,
-        batches: list[Batch],
-        refused: list[Flags],
-        rules: Rules,
-        engine: Engine,
-        reader: ColumnReader,
-    ) -> None:
-        self._batches, self._refused = batches, refused
-        self._rules = msgspec.structs.replace(rules, alert_kinds=())  # which alter no crowd
+    def __init__(self, engine: Engine, reader: ColumnReader) -> None:
         self._engine, self._reader = engine, reader
-        self._starts = np.cumsum([0, *map(len, batches)]).tolist()
-        self._end = max((batch.latest_time() for batch in batches), default=NO_TIME)
-        # The place of the last erasure of each question and forecaster, where "" stands for all.
-        self._erasures = {
-            (f"{event.question_id}", f"{event.forecaster_id}"): start + i
-            for start, batch, marks in zip(self._starts, batches, refused, strict=False)
-            for i, event in batch.erasures().items()
-            if not marks[i]
-        }
-        self._expiring = rules.expire_after is not None or any(b.expiring.any() for b in batches)
 
-    def crowds(
-        self, wanted: Mapping[QuestionDay, int]
-    ) -> dict[QuestionDay, list[StandingForecast]]:
+    def note(self, chunk: Chunk) -> None:
+        """Call before the engine takes it."""
+
+    def note_refused(self, dead_letters: list[DeadLetter]) -> None:
+        """Of the last chunk."""
+
+    def crowds(self, wanted: Mapping[QuestionDay, int]) -> Crowds:
         """Who stood as each of these days ended, less anyone who has since been erased.
 
         `wanted` gives the question's version at the end of the day. The day NEVER is the log's end.
         """
+        standing = cache(self._engine.standing)
+        return {
+            (name, day): standing(name)[: bisect_right(standing(name), day, key=_day_of)]
+            for name, day in wanted
+        }
+
+    def first_forecasts(self, numbers: Integers) -> Integers:
+        """The time of the earliest on each of these questions; NEVER with none."""
+        distinct, places = np.unique(numbers, return_inverse=True)
+        firsts, standing = np.full(len(distinct), NEVER), self._reader.standing(distinct)
+        np.minimum.at(firsts, standing.question, standing.ts)
+        return firsts[places]
+
+
+class Journal(Past):
+    """Of any log. Refused events are kept too, and marked, because they make deadlines pass.
+
+    An event's *place* is its position in the whole log. Ask nothing until it has all been noted.
+    """
+
+    def __init__(self, engine: Engine, reader: ColumnReader, rules: Rules) -> None:
+        super().__init__(engine, reader)
+        self._rules = msgspec.structs.replace(rules, alert_kinds=())  # which alter no crowd
+        self._batches: list[Batch] = []
+        self._refused: list[Flags] = []
+        self._starts, self._line_numbers = [0], np.empty(0, np.int64)
+        self._end, self._expiring = NO_TIME, rules.expire_after is not None
+
+    def note(self, chunk: Chunk) -> None:
+        batch, self._line_numbers = chunk.batch, chunk.line_numbers
+        self._batches.append(batch)
+        self._refused.append(np.zeros(len(batch), np.bool_))
+        self._starts.append(self._starts[-1] + len(batch))
+        self._end = max(self._end, batch.latest_time())
+        self._expiring |= bool(batch.expiring.any())
+
+    def note_refused(self, dead_letters: list[DeadLetter]) -> None:
+        if dead_letters:
+            numbers = [dead.line_number for dead in dead_letters]
+            self._refused[-1] |= np.isin(self._line_numbers, numbers)
+
+    def crowds(self, wanted: Mapping[QuestionDay, int]) -> Crowds:
         days = defaultdict[str, list[int]](list)  # of each question, with the next one last
         crowds = {}
         for name, day in sorted(wanted, reverse=True):
@@ -153,7 +184,6 @@ class Journal:
         return Arrivals(distinct, times[firsts])
 
     def first_forecasts(self, numbers: Integers) -> Integers:
-        """The time of the earliest on each of these questions; NEVER with none."""
         if not len(numbers):
             return numbers
         pairs, times = self._forecasts()
@@ -176,6 +206,16 @@ class Journal:
             pairs.append(paired(question[kept], forecaster[kept]))
             times.append(batch.times[kept])
         return np.concatenate(pairs), np.concatenate(times)
+
+    @cached_property
+    def _erasures(self) -> dict[tuple[str, str], int]:
+        """The place of the last of each question and forecaster, where "" stands for all."""
+        return {
+            (f"{event.question_id}", f"{event.forecaster_id}"): start + i
+            for start, batch, marks in zip(self._starts, self._batches, self._refused, strict=False)
+            for i, event in batch.erasures().items()
+            if not marks[i]
+        }
 
     @cached_property
     def _questions(self) -> list[Integers]:
@@ -210,6 +250,10 @@ class Journal:
             return False
         scopes = (question_id, ""), ("", forecaster_id), (question_id, forecaster_id)
         return any(self._erasures.get(scope, -1) >= place for scope in scopes)
+
+
+def _day_of(forecast: StandingForecast) -> int:
+    return since_epoch(forecast.ts) // DAY
 
 
 def _apply(engine: Engine, batch: Batch, pending: list[int]) -> None:

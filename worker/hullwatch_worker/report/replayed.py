@@ -7,11 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from hullwatch._native.arrays import Flags, Integers
+from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
 from hullwatch.engine import ColumnReader, Engine
-from hullwatch.evaluation import Renamings, whole_log
-from hullwatch.ingest.batches import Batch
+from hullwatch.evaluation import Renamings, to_judge, whole_log
 from hullwatch.ingest.logs import Chunk
 from hullwatch.records import Aggregate, Alert, Regime
 from hullwatch.replays import Part, replay_chunks
@@ -19,7 +18,7 @@ from hullwatch.rules import Rules
 from hullwatch.times import DAY, since_epoch
 from hullwatch_worker.commands.logfiles import Logs
 from hullwatch_worker.kafka.bulk import prepare_for_bulk
-from hullwatch_worker.report.journal import Journal
+from hullwatch_worker.report.journal import Journal, Past
 from hullwatch_worker.report.runs import Runs, read_runs
 
 
@@ -30,7 +29,7 @@ class Replayed:
     rules: Rules
     engine: Engine
     reader: ColumnReader
-    journal: Journal
+    past: Past
     finals: list[Aggregate]  # of the questions with outcomes, by id
     last_days: Integers  # theirs
     numeric: list[Aggregate]
@@ -80,30 +79,28 @@ def read(logs: Logs, rules: Rules) -> Replayed:
 
 
 def replayed(
-    chunks: Iterable[Chunk], rules: Rules, watch: Callable[[Part], None] = lambda part: None
+    chunks: Iterable[Chunk],
+    rules: Rules,
+    watch: Callable[[Part], None] = lambda part: None,
+    *,
+    is_twin: bool = False,
 ) -> Replayed:
     """Run the engine over a log. `watch` sees what comes of each chunk."""
     rules = whole_log(rules)
     engine = Engine(rules)
     reader = engine.column_reader()
-    batches: list[Batch] = []
-    refused: list[Flags] = []
-    line_numbers = np.empty(0, np.int64)  # of the chunk in hand, which may come out in parts
+    past = Past(engine, reader) if is_twin else Journal(engine, reader, rules)
 
     def noted() -> Iterator[Chunk]:
-        nonlocal line_numbers
         for chunk in chunks:
-            batches.append(chunk.batch)
-            refused.append(np.zeros(len(chunk.batch), np.bool_))
-            line_numbers = chunk.line_numbers
+            past.note(chunk)
             yield chunk
 
     latest, openings, renamings, forecasts = {}, [], Renamings(), 0
     for part in replay_chunks(engine, noted()):
         watch(part)
         renamings.add(part.renamings)
-        if part.dead_letters:
-            refused[-1] |= np.isin(line_numbers, [dead.line_number for dead in part.dead_letters])
+        past.note_refused(part.dead_letters)
         forecasts += part.counts["forecast", "accepted"]
         latest.update({final.question_id: final for final in part.aggregates})
         openings += [alert for alert in part.alerts if alert.state == "opened"]
@@ -113,11 +110,11 @@ def replayed(
         rules=rules,
         engine=engine,
         reader=reader,
-        journal=Journal(batches, refused, rules, engine, reader),
+        past=past,
         finals=finals,
         last_days=last_days(finals),
         numeric=[final for final in shown.values() if final.numeric],
-        openings=[renamings.updated(a, f) for a in openings if (f := shown.get(a.question_id))],
+        openings=to_judge(openings, shown, renamings, reader),
         renamings=renamings,
         forecasts=forecasts,
     )

@@ -116,7 +116,7 @@ class Study:
         """
         wanted = {row: self._question_day(row) for row in rows}
         versions = {day: self.runs.version.item(row) for row, day in wanted.items()}
-        found, crowds = self.log.journal.crowds(versions), {}
+        found, crowds = self.log.past.crowds(versions), {}
         for row, question_day in wanted.items():
             if len(found[question_day]) == self.forecasters[row]:
                 crowd = self._as_array(row, found[question_day])

@@ -15,7 +15,7 @@ from hullwatch.evaluation import cutoff
 from hullwatch.ingest.batches import decode
 from hullwatch.ingest.logs import Chunk, reading_ahead
 from hullwatch.times import as_datetime
-from hullwatch_worker.report.journal import paired, untimed
+from hullwatch_worker.report.journal import Journal, paired, untimed
 from hullwatch_worker.report.replayed import Replayed, replayed
 from hullwatch_worker.report.runs import Runs
 
@@ -35,7 +35,7 @@ def replayed_twin(real: Replayed, seed: int) -> Replayed:
         kind for kind in real.rules.alert_kinds if kind == "escape"
     )  # all that is shown
     rules = msgspec.structs.replace(untimed(real.rules), weights=weights, alert_kinds=escapes)
-    twin = replayed(reading_ahead(chunks), rules)
+    twin = replayed(reading_ahead(chunks), rules, is_twin=True)
     places = {final.question_id: place for place, final in enumerate(real.finals)}
     return replace(twin, last_days=real.last_days[[places[f.question_id] for f in twin.finals]])
 
@@ -69,7 +69,8 @@ def _originals(real: Replayed) -> list[Original]:
 
 def _members(real: Replayed, runs: Runs) -> tuple[Integers, Integers, Integers]:
     """By question: its place, each member's number in the twin, and when they first answered."""
-    reader, arrivals = real.journal.without_leaving(), real.journal.arrivals()
+    assert isinstance(real.past, Journal)
+    reader, arrivals = real.past.without_leaving(), real.past.arrivals()
     numbers = reader.question_numbers(real.ids)
     places = np.intersect1d(runs.question, np.flatnonzero(numbers >= 0))
     asked, forecaster, standing_at = reader.standing(numbers[places])

@@ -59,6 +59,11 @@ class ColumnReader:
     def forecaster_ids(self) -> list[str]:
         return self._context.forecasters.ids
 
+    def erased_version(self, question_id: str) -> int:
+        """The last version of a question that was erased and has since begun again, or 0."""
+        questions = self._context.questions
+        return questions.descriptions[questions.numbers[question_id]].erased_version
+
     def open_days(self, numbers: Integers) -> Integers:
         """The day that each question has yet to seal; NO_TIME before its first forecast."""
         return np.asarray(self._context.memory.questions["day"][numbers])

@@ -59,7 +59,7 @@ def openings(study: Study) -> Openings:
     question = np.array([study.position[alert.question_id] for alert in alerts], np.int64)
     opened = np.array([since_epoch(alert.ts) for alert in alerts], np.int64)
     end = np.array([since_epoch(f.resolved_at or f.ts) for f in study.finals], np.int64)[question]
-    start = study.log.journal.first_forecasts(study.log.numbers[study.places[question]])
+    start = study.log.past.first_forecasts(study.log.numbers[study.places[question]])
     lived = start < end
     stages = ((opened - start)[lived] / (end - start)[lived]).clip(0, 1)
     sample = Sample(question[lived], study.questions.batch[question[lived]], np.ones(len(stages)))
