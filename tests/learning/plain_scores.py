@@ -135,8 +135,8 @@ class Numeric:
 def by_day(stands, cutoff, scoring, withhold_below=0):
     """`stands` has each forecaster's (from, until, forecast) in order."""
     start = min(own[0][0] for own in stands.values() if own)
-    if cutoff - start > DAY:
-        start, length = start - start % DAY, DAY
+    if cutoff - start >= 2 * DAY:
+        start, cutoff, length = start - start % DAY, cutoff - 3600, DAY
     else:
         length = max(math.ceil((cutoff - start) * 1e6 / 24) / 1e6, 60)
     begins = [start + n * length for n in range(max(math.ceil((cutoff - start) / length), 1))]

@@ -41,6 +41,14 @@ def test_a_flip_in_the_last_minute_does_not_beat_being_right_throughout(life, wr
     assert flips.log_score == pytest.approx(wrong * -np.log(0.01), abs=1e-6)
 
 
+@pytest.mark.parametrize(("days", "wrong"), [(1, 23 / 24), (2, 1 / 2), (10, 9 / 10)])
+def test_a_flip_just_before_midnight_gains_nothing_from_a_sliver_of_the_next_day(days, wrong):
+    end = MIDNIGHT + days * DAY
+    flip = forecast("flips", 1, ts=end - 10)
+    engine = fed(*opening(CROWD | {"flips": 0}), flip, resolve(ts=end + 60))
+    assert scores(engine)["flips"].brier == pytest.approx(2 * wrong, abs=1e-6)
+
+
 @pytest.mark.parametrize("expires", [False, True])
 @pytest.mark.parametrize(
     ("life", "stood", "coverage"),

@@ -38,7 +38,9 @@ from hullwatch.pools import favourite_floor
 from hullwatch.scoring import brier_of
 from hullwatch.times import DAY, NEVER, SECOND
 
-PARTS, SHORTEST_PART = 24, 60 * SECOND  # in place of days, for a life of a day or less
+SHORT_LIFE = 2 * DAY
+PARTS, SHORTEST_PART = 24, 60 * SECOND  # in place of days, for a shorter life
+SHORTEST_LAST_DAY = 3600 * SECOND  # any shorter joins the one before, or a late flip would win both
 LEAST_PROBABILITY = 0.001  # keeps a log score finite
 LARGEST_DIFFERENCE = 2.0  # as in Brier scores, so that no numeric question outweighs another
 WILDEST = 4.0  # on the ruler: beyond it, a value pulls the crowd's no further
@@ -86,7 +88,7 @@ def of(state: State, numbers: Integers) -> Iterator[Scores]:
             np.empty((MAX_DAYS + 1) * (1 + widest), np.int64),
             np.empty((MAX_DAYS + 1, _CROWD_LOSS + 1)),
             np.empty(widest),
-            np.empty(workspace_size(room) if state.questions["numeric"][numbers].any() else 0),
+            np.empty(workspace_size(room if state.questions["numeric"][numbers].any() else 0)),
         )
         ends, forecasters = np.empty(len(numbers), np.int64), np.empty(room, np.int64)
         figures = np.empty((room, FIGURES))
@@ -190,8 +192,8 @@ def _divide_life(spans: Integers, cutoff: int) -> tuple[int, int]:
     start = NEVER
     for i in range(len(spans)):
         start = min(start, spans[i, _FIRST])
-    if cutoff - start > DAY:
-        start -= start % DAY
+    if cutoff - start >= SHORT_LIFE:
+        start, cutoff = start - start % DAY, cutoff - SHORTEST_LAST_DAY
         length = DAY * ((cutoff - 1 - start) // (MAX_DAYS * DAY) + 1)
     else:
         length = max((cutoff - start + PARTS - 1) // PARTS, SHORTEST_PART)
@@ -199,7 +201,7 @@ def _divide_life(spans: Integers, cutoff: int) -> tuple[int, int]:
     for i in range(len(spans)):
         first = min((spans[i, _FIRST] - start) // length, last)
         spans[i, _FIRST] = first
-        spans[i, _STOP] = max((spans[i, _STOP] - 1 - start) // length, first) + 1
+        spans[i, _STOP] = min(max((spans[i, _STOP] - 1 - start) // length, first), last) + 1
         if i and spans[i - 1, _FORECASTER] == spans[i, _FORECASTER]:
             spans[i - 1, _STOP] = min(spans[i - 1, _STOP], first)
     return last + 1, length
