@@ -17,6 +17,7 @@ from tests.benchmarks.tables import heading, row, seconds
 
 SIZE = 100_000
 NAMES = ["red", "green", "blue", "other"]
+DECLARED, RESOLVED = {"outcomes": ["yes", "no"]}, {"type": "resolve", "outcome": "yes"}
 LATER = "2027-01-01T00:00:00Z"
 
 
@@ -59,12 +60,12 @@ def new_questions(size):
     return adding("question_id", "q{}".format, size)
 
 
-def followed_by(fields, size):
-    """Each question has one forecast, and then this."""
-    firsts = new_questions(size // 2)
-    for event in firsts:
+def followed_by(fields, each, size):
+    """Each question has so many events. The first is a forecast, and the second is this."""
+    events = adding("question_id", lambda i: f"q{i // each}", size)
+    for event in events:
         event["probability"] = event.pop("probabilities")[0]
-    return [one for event in firsts for one in (event, declaration(event, **fields))]
+    return [declaration(e, **fields) if i % each == 1 else e for i, e in enumerate(events)]
 
 
 CASES = {
@@ -82,9 +83,10 @@ CASES = {
     "one tenth retitling": partial(every_tenth, retitling),
     "one tenth ticks": partial(every_tenth, ticking),
     "each a new question": new_questions,
-    "declared after a forecast": partial(followed_by, {"outcomes": ["yes", "no"]}),
-    "the same, reordered": partial(followed_by, {"outcomes": ["no", "yes"]}),
-    "resolved after a forecast": partial(followed_by, {"type": "resolve", "outcome": "yes"}),
+    "declared after the first of nine forecasts": partial(followed_by, DECLARED, 10),
+    "declared in another order after it": partial(followed_by, {"outcomes": ["no", "yes"]}, 10),
+    "declared after its only forecast": partial(followed_by, DECLARED, 2),
+    "resolved after its only forecast": partial(followed_by, RESOLVED, 2),
 }
 
 

@@ -126,6 +126,17 @@ def test_lessons_are_those_of_the_merged_outcomes():
     assert engine.regime() == again.regime()
 
 
+def test_a_declaration_that_finds_its_question_retired_leaves_its_scores_alone():
+    rules, events = (
+        Rules(retire_after=10, publish_scores=True),
+        [*tournament(1), resolve("c", question_id=0)],
+    )
+    late = question(None, question_id=0, removes={"a": "b"}, tags=["late"], ts=START + 20)
+    engine = Engine(rules)
+    assert reasons(engine, *events, late) == ["retired"]
+    assert engine.take_scores() == fed(*events, rules=rules).take_scores() != {}
+
+
 def test_a_large_crowd_gets_the_room_for_its_new_outcomes():
     names = ["no", "yes", *map(str, range(200))]
     engine = fed(*(forecast(who, 0.75) for who in range(3000)), question(names))

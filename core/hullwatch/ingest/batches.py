@@ -4,10 +4,9 @@ msgspec first takes a *glance* at every record as if it were a forecast, and `co
 of what it saw. For most events that is all. The others are then read one by one.
 """
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import msgspec
 import numpy as np
@@ -161,6 +160,7 @@ class Batch:
 
 
 _GLANCES = msgspec.json.Decoder(Glance)
+_PLAIN_GLANCES = msgspec.json.Decoder(columns.PlainGlance)
 _GLANCE_ERRORS = (*ERRORS, OverflowError)  # in packing a huge integer, or an extreme time
 _LINES_A_GLANCE = 256  # their objects stay in the cache, and one bad line has them decoded again
 _OVER_A_LIMIT = {
@@ -198,19 +198,30 @@ def decode(records: Sequence[bytes] | Spans) -> Batch:
 
 def _glances(lines: framing.Lines, values: Spans, misfits: dict[int, Event]) -> Iterator[bytes]:
     """Arrays of packed forecasts, one a line. A line that is no such thing joins the misfits."""
+    plain = True  # until a line is not
     for first in range(0, len(values), _LINES_A_GLANCE):
         bounds = lines.bounds[first : first + _LINES_A_GLANCE + 1]
-        with contextlib.suppress(*_GLANCE_ERRORS):
-            some = _GLANCES.decode_lines(lines.text[bounds[0] : bounds[-1]])
-            if len(some) == len(bounds) - 1:
-                yield pack(some)
-                continue
+        text, count = lines.text[bounds[0] : bounds[-1]], len(bounds) - 1
+        if not (plain and (packed := _glance_at(text, count, _PLAIN_GLANCES))):
+            plain, packed = False, _glance_at(text, count, _GLANCES)
+        if packed:
+            yield packed
+            continue
         for i, (start, stop) in enumerate(pairwise(bounds.tolist()), first):
             try:
                 yield pack([_GLANCES.decode(lines.text[start:stop])])
             except _GLANCE_ERRORS:
                 misfits[i] = event = parse(values[i])
                 yield pack([_stand_in(event)])
+
+
+def _glance_at(text: memoryview, count: int, decoder: msgspec.json.Decoder[Any]) -> bytes | None:
+    """None unless it is so many lines, each of which this decoder takes."""
+    try:
+        some = decoder.decode_lines(text)
+        return pack(some) if len(some) == count else None
+    except _GLANCE_ERRORS:
+        return None
 
 
 def _stand_in(event: Event) -> Forecast:

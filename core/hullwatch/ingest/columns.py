@@ -43,6 +43,16 @@ class Glance(Forecast, gc=False):
     quantiles: msgspec.Raw = msgspec.Raw()  # type: ignore[assignment]  # for `decimals`
 
 
+# Most streams have only these fields, and a struct with no others is a fifth quicker.
+PlainGlance = msgspec.defstruct(
+    "PlainGlance",
+    [(field.name, field.type, field.default) for field in msgspec.structs.fields(Forecast)[:6]],
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+    gc=False,
+)
+
+
 def _tags(names: Iterable[str]) -> dict[str, int]:
     """What compiled code knows each name by: its length, first letter and last letter."""
     tags = {name: int.from_bytes(packing.pack(name)[:2] + name[-1].encode()) for name in names}

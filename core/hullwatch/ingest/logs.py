@@ -8,7 +8,7 @@ import numpy as np
 
 from hullwatch import times
 from hullwatch._native.arrays import Integers
-from hullwatch._native.compiled import kernel, whole
+from hullwatch._native.compiled import kernel, whole, wide
 from hullwatch._native.packing import big_endian, byte_at
 from hullwatch._native.spans import Bytes, Spans
 from hullwatch.events import MAX_EVENT_BYTES
@@ -17,6 +17,7 @@ from hullwatch.ingest.batches import Batch, decode
 CHUNK_BYTES = 1 << 20
 _BOM = int.from_bytes(codecs.BOM_UTF8)
 _LF, _CR = b"\n\r"
+_STRIDE = 32  # bytes that are searched for a line's end at once
 _BLANKS = tuple(b" \t\v\f")
 
 
@@ -102,6 +103,8 @@ def _split(text: Bytes, places: Integers) -> tuple[int, int]:
         while at < len(text) and byte_at(text, at) in _BLANKS:
             at += 1
         blank_until, lines = at, lines + 1
+        while len(text) - at >= _STRIDE and _least(text[at:]) > _CR:
+            at += _STRIDE
         while at < len(text) and (byte_at(text, at) > _CR or byte_at(text, at) not in (_LF, _CR)):
             at += 1
         if at > blank_until:
@@ -109,6 +112,15 @@ def _split(text: Bytes, places: Integers) -> tuple[int, int]:
             kept += 1
         at += 2 if len(text) - at >= 2 and text[at] == _CR and text[at + 1] == _LF else 1
     return kept, lines
+
+
+@wide
+def _least(text: Bytes) -> int:
+    """Of its first bytes."""
+    least = text[0]
+    for at in range(_STRIDE):
+        least = min(least, text[at])
+    return int(least)
 
 
 def _carry_forward(stamps: Integers, last: int) -> int:

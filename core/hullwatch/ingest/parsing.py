@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import re
+from collections.abc import Callable
 from datetime import datetime
 from operator import attrgetter
 from typing import Any
@@ -30,7 +31,6 @@ from hullwatch.events import (
     Resolve,
     Tick,
     Unusable,
-    Withdraw,
     quoted,
 )
 
@@ -54,12 +54,14 @@ def parse(value: bytes, glanced: str | None = None) -> Event:
     kind = "unknown"
     try:
         claimed = glanced or _as_typed(value).type
-        if claimed is not None and claimed not in TYPES:
+        if claimed not in _DECODERS and claimed is not None:
             detail = f"`type` must be one of {', '.join(TYPES)}, not {quoted(claimed)}"
             return Unusable(kind, "unknown_type", detail)
         kind = claimed or "forecast"
         event = _DECODERS[kind](value)
-        _check_fields(event)
+        if event.event_id:
+            check_name(event.event_id, "event_id")
+        _CHECKS[kind](event)
         if not glanced and isinstance(event.ts, datetime):  # it may have no UTC time to pack
             times.microseconds(event.ts, "ts")
     except RefusalError as error:
@@ -143,33 +145,8 @@ def _undecodable(kind: str, error: Exception, value: bytes) -> Unusable:
     return Unusable(kind, "malformed", f"the event is not a JSON object: {cause}")
 
 
-def _check_fields(event: Event) -> None:
-    """An id that the event may lack, and does, becomes ""."""
-    if event.event_id not in (None, ""):
-        check_name(event.event_id, "event_id")
-    if isinstance(event, Question):
-        _check_question(event)
-    elif isinstance(event, Forecast):
-        _check_forecast(event)
-    elif isinstance(event, Resolve) and event.outcome is UNSET and event.value is UNSET:
-        raise RefusalError("invalid_field", "`outcome` is missing, or for a number, `value`")
-    elif isinstance(event, Erase):
-        _check_erasure(event)
-        return
-    elif isinstance(event, (Tick, Forecaster)) and event.question_id is None:
-        event.question_id = ""
-        if isinstance(event, Forecaster):
-            event.forecaster_id = check_name(event.forecaster_id, "forecaster_id")
-        return
-    elif isinstance(event, Forecaster):
-        detail = "`question_id` cannot be given: a factor holds on every question"
-        raise RefusalError("invalid_field", detail)
-    check_name(event.question_id, "question_id")
-    if isinstance(event, (Forecast, Withdraw)):
-        check_name(event.forecaster_id, "forecaster_id")
-
-
 def _check_question(event: Question) -> None:
+    check_name(event.question_id, "question_id")
     if event.outcomes:
         event.outcomes = _distinct_names(event.outcomes, "outcomes")
     if event.tags:
@@ -182,8 +159,10 @@ def _check_question(event: Question) -> None:
         event.removes = _pairs_of_names(event.removes, "removes")
     if event.outcomes and event.numeric:
         raise RefusalError("invalid_field", "a question has `outcomes` or `numeric`, not both")
-    _check_time(event.closes_at, "closes_at")
-    _check_time(event.reveal_at, "reveal_at")
+    if event.closes_at:
+        times.microseconds(event.closes_at, "closes_at")
+    if event.reveal_at:
+        times.microseconds(event.reveal_at, "reveal_at")
 
 
 def _check_forecast(event: Forecast) -> None:
@@ -191,9 +170,38 @@ def _check_forecast(event: Forecast) -> None:
     if (given := len(ESTIMATES) - _estimates_of(event).count(None)) != 1:
         fields = f"`{'`, `'.join(ESTIMATES[:-1])}` and `{ESTIMATES[-1]}`"
         raise RefusalError("invalid_estimate", f"a forecast needs one of {fields}, not {given}")
-    _check_time(event.expires_at, "expires_at")
-    if event.group not in (None, ""):
+    if event.expires_at:
+        times.microseconds(event.expires_at, "expires_at")
+    if event.group:
         check_name(event.group, "group")
+    _check_both_ids(event)
+
+
+def _check_resolution(event: Resolve) -> None:
+    if event.outcome is UNSET and event.value is UNSET:
+        raise RefusalError("invalid_field", "`outcome` is missing, or for a number, `value`")
+    _check_question_id(event)
+
+
+def _check_question_id(event: Event) -> None:
+    check_name(event.question_id, "question_id")
+
+
+def _check_both_ids(event: Event) -> None:
+    check_name(event.question_id, "question_id")
+    check_name(event.forecaster_id, "forecaster_id")
+
+
+def _check_tick(event: Tick) -> None:
+    given = event.question_id
+    event.question_id = "" if given is None else check_name(given, "question_id")
+
+
+def _check_factor(event: Forecaster) -> None:
+    if event.question_id is not None:
+        detail = "`question_id` cannot be given: a factor holds on every question"
+        raise RefusalError("invalid_field", detail)
+    event.question_id, event.forecaster_id = "", check_name(event.forecaster_id, "forecaster_id")
 
 
 def _check_erasure(event: Erase) -> None:
@@ -206,9 +214,17 @@ def _check_erasure(event: Erase) -> None:
         setattr(event, field, "" if name is None else check_name(name, field))
 
 
-def _check_time(given: object, field: str) -> None:
-    if isinstance(given, (datetime, float)):
-        times.microseconds(given, field)
+# Each raises RefusalError. An id that its event may lack, and does, becomes "".
+_CHECKS: dict[str, Callable[[Any], None]] = {
+    "forecast": _check_forecast,
+    "question": _check_question,
+    "withdraw": _check_both_ids,
+    "resolve": _check_resolution,
+    "reopen": _check_question_id,
+    "erase": _check_erasure,
+    "tick": _check_tick,
+    "forecaster": _check_factor,
+}
 
 
 @functools.lru_cache(maxsize=256)

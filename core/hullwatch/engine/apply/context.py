@@ -18,7 +18,7 @@ from hullwatch.engine.state.factors import Factors
 from hullwatch.engine.state.layout import Question
 from hullwatch.engine.state.memory import STEP_WORDS, Memory
 from hullwatch.engine.state.scorebook import Scorebook
-from hullwatch.engine.state.tombstones import Tombstones
+from hullwatch.engine.state.tombstones import Erasures, Tombstones
 from hullwatch.learning.board import Board
 from hullwatch.learning.sums import ANSWERED
 from hullwatch.records import ALERT_KINDS
@@ -58,7 +58,7 @@ class Context:
         self.exchange = Exchange(Board(ranks=False), 0)
         self.questions = Questions()
         self.forecasters = Forecasters()
-        self.erasures, self.retirements = Tombstones(), Tombstones()
+        self.erasures, self.retirements = Erasures(), Tombstones()
         self.scorebook = Scorebook(rules.numbers_fingerprint if rules.publish_scores else None)
         self.factors = Factors()
         self.renderer = Renderer(rules)

@@ -13,7 +13,6 @@ from hullwatch.learning.sums import merged
 def erase(context: Context, question_id: str, forecaster_id: str, ts: int) -> None:
     """An id that the erasure does not name is ""."""
     context.erasures.add(question_id, forecaster_id, ts)
-    context.forecasters.unerased.doubt([context.forecasters.numbers.get(forecaster_id, 0)])
     touched = _questions_touched(context, question_id, forecaster_id)
     numbers = retirement.outlasting(context, touched, ts)
     scorekeeping.erase(context, question_id, forecaster_id)

@@ -8,7 +8,6 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 from msgspec import UNSET
 
 from hullwatch import times
@@ -16,6 +15,7 @@ from hullwatch._native.arrays import Flags, Floats
 from hullwatch._native.spans import Spans
 from hullwatch._native.structs import Structs
 from hullwatch.engine.apply import (
+    beginnings,
     declarations,
     erasure,
     forecasters,
@@ -24,7 +24,6 @@ from hullwatch.engine.apply import (
     quantities,
     retirement,
     steps,
-    undeclared,
 )
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.operations import Operations
@@ -106,28 +105,26 @@ class Intake:
     def _admit_up_to(self, stop: int) -> None:
         """Look at each event that the columns do not settle, or whose question is not yet known."""
         batch, questions, start = self._batch, self._context.questions, self._flushed
-        operations, ids = self._operations, batch.question_ids.select(slice(start, stop))
+        operations, part = self._operations, slice(start, stop)
+        ids = batch.question_ids.select(part)
         numbers, unknown_ids = questions.id_cache.look_up(ids)
-        operations.table["question"][start:stop] = numbers
-        chosen = batch.forms[start:stop] == columns.OTHER
-        templates = {}
+        operations.table["question"][part] = numbers
+        chosen = batch.forms[part] == columns.OTHER
+        if (doubted := past.doubted(self._context, batch, part)) is not None:
+            chosen |= doubted
+        new = beginnings.Beginnings(self._context, batch, operations, unknown_ids, start)
         if unknown_ids:
-            firsts = np.fromiter(unknown_ids.values(), np.int64)
-            if not self._context.rules.strict:
-                templates = undeclared.templates(batch, firsts + start)
-            chosen[firsts] = True
+            chosen[list(unknown_ids.values())] = True
+            chosen[new.positions - start] = False
         places = chosen.nonzero()[0]
-        if not len(places):
-            return
-        names = ids.select(places).texts()
+        names = ids.select(places).texts() if len(places) else []
         due = zip((places + start).tolist(), names, strict=True)
         waiting: dict[str, list[int]] | None = None  # each unknown id's other events, last first
         for i, name in _in_order(due, later := list[_Due]()):
+            new.add_before(i)
             try:
-                if template := templates.get(i):
-                    self._begin(i, Description(name, *template))
-                elif i not in operations.refusals:
-                    self._admit(i, batch[i], name)
+                if i not in operations.refusals:
+                    self._admit(i, name)
             except RefusalError as error:
                 operations.refuse(i, error)
             if name and name not in questions.numbers:  # so its next event has to be looked at
@@ -135,37 +132,30 @@ class Intake:
                     waiting = _positions_by_id(ids, (numbers < 0) & ~chosen, start)
                 if waiting.get(name):
                     heapq.heappush(later, (waiting[name].pop(), name))
+        new.add_before(stop)
 
-    def _begin(self, i: int, text: Description) -> None:
-        """Let an undeclared question begin with a forecast that is complete in the columns."""
-        context, batch = self._context, self._batch
-        if past.may_matter(context) and past.covers(
-            context, text.question_id, batch.forecaster_ids[i].decode(), batch.times.item(i)
-        ):
-            self._operations.skip(i, layout.STALE)
-        else:
-            context.questions.put(text)
-            self._operations.settled[i] = True
-
-    def _admit(self, i: int, event: Event, question_id: str) -> None:
-        context, operations = self._context, self._operations
-        text = context.questions.get(question_id)
+    def _admit(self, i: int, question_id: str) -> None:
+        context, batch, operations = self._context, self._batch, self._operations
+        text, event = context.questions.get(question_id), batch.others.get(i)
         if isinstance(event, Unusable):
             raise RefusalError(event.reason, event.detail)
-        if isinstance(event, Tick):
-            operations.set(i, layout.SKIP if text is None else layout.TICK)
-        elif past.may_matter(context) and past.covers(
-            context, question_id, f"{event.forecaster_id}", self._batch.times.item(i)
-        ):
+        if past.covers(context, batch, i, question_id):
             operations.skip(i, layout.STALE)
-        elif isinstance(event, Question):
+        elif event or not text:  # or else the columns say it all
+            self._read(i, event or batch[i], question_id, text)
+
+    def _read(self, i: int, event: Event, question_id: str, text: Description | None) -> None:
+        context, operations = self._context, self._operations
+        if isinstance(event, Question):
             self._declare(i, event, question_id, text)
+        elif isinstance(event, Tick):
+            operations.set(i, layout.SKIP if text is None else layout.TICK)
         elif text is None and context.rules.strict:
             detail = f"`question_id` {quoted(question_id)} is not declared, and `strict` is on"
             raise RefusalError("unknown_question", detail)
         elif isinstance(event, Forecast):
             if text is None:
-                context.questions.put(text := undeclared.describe(question_id, event))
+                context.questions.put(text := beginnings.describe(question_id, event))
             operations.set_forecast(i, event, text)
         elif text is None:
             raise outcomes.unknown_question(question_id)
@@ -239,14 +229,13 @@ class Intake:
         if newcomers:
             context.weigh(newcomers)
         context.exchange.hear(context.memory, people, numbers)
-        if context.erasures.blocks:
-            past.screen(context, self._operations, start, stop)
         self._due = operations, self._operations.complete(start, stop, context.questions)
 
     def _clear_up(self) -> None:
         memory, operations = self._context.memory, self._operations
         snapshots = memory.snapshots[: memory.control.snapshots]
         self._context.render(operations.superseded.for_snapshots(snapshots, operations.table))
+        operations.superseded.put_back_for_retired(self._context.questions, operations.table)
         operations.superseded = Superseded()
         if self._newcomers:  # one who was refused leaves nothing behind
             self._context.release_unseated(self._newcomers)

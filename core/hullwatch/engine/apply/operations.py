@@ -79,6 +79,13 @@ class Operations:
         self._spelled += numbers
         self.settled[i] = True
 
+    def set_declarations(self, positions: list[int], widths: list[int]) -> None:
+        """Many at once, with so many outcomes and no deadlines."""
+        if positions:
+            table, places = self.table, np.array(positions)
+            table["action"][places], table["width"][places] = layout.DECLARE, widths
+            table["closes_at"][places] = table["reveal_at"][places] = NO_TIME
+
     def set_forecast(self, i: int, event: Forecast, text: Description) -> None:
         numeric = quantities.estimate(event)
         if bool(numeric) != bool(text.numeric):

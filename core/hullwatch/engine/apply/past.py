@@ -1,21 +1,21 @@
 """Keep out the events that an erasure or a retirement has overtaken."""
 
 from hullwatch import times
+from hullwatch._native.arrays import Flags
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.apply.operations import Operations
 from hullwatch.engine.apply.verdicts import RETIRED
-from hullwatch.engine.state import layout
 from hullwatch.events import RefusalError
-from hullwatch.times import NO_TIME
+from hullwatch.ingest import columns
+from hullwatch.ingest.batches import Batch
+from hullwatch.times import NEVER, NO_TIME
 
 
-def may_matter(context: Context) -> bool:
-    return bool(context.erasures.blocks or context.retirements.blocks)
-
-
-def covers(context: Context, question_id: str, forecaster_id: str, ts: int) -> bool:
+def covers(context: Context, batch: Batch, i: int, question_id: str) -> bool:
     """Whether an erasure or a retirement makes an event stale. RefusalError if one bars it."""
     erasures, retirements = context.erasures, context.retirements
+    if not (erasures.blocks or retirements.blocks) or batch.types.item(i) == columns.TICK:
+        return False
+    forecaster_id, ts = batch.forecaster_ids[i].decode(), batch.times.item(i)
     if erasures.covers(question_id, forecaster_id, ts):
         return True
     is_new = question_id not in context.questions.numbers
@@ -30,25 +30,11 @@ def covers(context: Context, question_id: str, forecaster_id: str, ts: int) -> b
     return False
 
 
-def screen(context: Context, operations: Operations, start: int, stop: int) -> None:
-    """The same for those that only the columns have spoken for, once their ids have numbers."""
-    erasures, table = context.erasures, operations.table[start:stop]
-    old = (table["ts"] <= erasures.latest) & (table["action"] != layout.TICK)
-    if not len(places := (old & ~operations.settled[start:stop]).nonzero()[0]):
-        return
-    texts, ids = context.questions.descriptions, context.forecasters.ids
-    questions, people, stamps = (table[field][places] for field in ("question", "forecaster", "ts"))
-    clear = stamps > erasures.opaque_until
-    clear &= context.questions.unerased.among(
-        questions, lambda number: erasures.time_of(texts[number].question_id) == NO_TIME
+def doubted(context: Context, batch: Batch, part: slice) -> Flags | None:
+    """Which of these events an erasure may have overtaken, if any."""
+    erasures, stamps = context.erasures, batch.times[part]
+    if not erasures.blocks or stamps.min(initial=NEVER) > erasures.latest:
+        return None
+    return erasures.may_bar(
+        batch.question_ids.select(part), batch.forecaster_ids.select(part), stamps
     )
-    clear &= context.forecasters.unerased.among(
-        people, lambda number: not erasures.names_forecaster(ids[number])
-    )
-    doubted = (column[~clear].tolist() for column in (places + start, questions, people, stamps))
-    for i, question, forecaster, ts in zip(*doubted, strict=True):
-        try:
-            if covers(context, texts[question].question_id, ids[forecaster], ts):
-                operations.skip(i, layout.STALE)
-        except RefusalError as error:
-            operations.refuse(i, error)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers, Rows
 from hullwatch._native.structs import Structs
-from hullwatch.engine.state.catalog import Description
+from hullwatch.engine.state.catalog import Description, Questions
 from hullwatch.engine.state.layout import Operation, Snapshot
 from hullwatch.times import NEVER
 
@@ -46,6 +46,13 @@ class Superseded:
             for number, (positions, descriptions) in self._all.items()
         }
         return _earlier(by_version, snapshots["question"], snapshots["version"])
+
+    def put_back_for_retired(self, questions: Questions, operations: Structs[Operation]) -> None:
+        """A question's scores are kept as it retires, by the description that it had then."""
+        versions = operations["version"]
+        for positions, descriptions in self._all.values():
+            if not versions.item(positions[-1]):
+                questions.put(descriptions[np.count_nonzero(versions[positions])])
 
 
 def _earlier(

@@ -3,13 +3,11 @@
 import functools
 import hashlib
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import msgspec
-import numpy as np
 
-from hullwatch._native.arrays import Flags, Rows
 from hullwatch.engine.state.id_cache import IdCache
 from hullwatch.events import AFFIRMATIVE, width_of
 from hullwatch.records import Kind, Scale
@@ -79,7 +77,7 @@ def index(outcomes: tuple[str, ...]) -> Index:
     return Index(outcomes, positions, affirmative, forms, sum(map(len, outcomes)))
 
 
-def digest(question_id: str | None, forecaster_id: str | None) -> bytes:
+def digest(question_id: str, forecaster_id: str) -> bytes:
     """What an erasure is remembered by. An id that it does not name is ""."""
     both = msgspec.msgpack.encode((question_id, forecaster_id))
     return hashlib.blake2b(both, digest_size=16).digest()
@@ -88,25 +86,6 @@ def digest(question_id: str | None, forecaster_id: str | None) -> bytes:
 def group_hash(name: str) -> float:
     """A group's name as a whole number that a float holds exactly, and never 0."""
     return float(int.from_bytes(hashlib.blake2b(name.encode(), digest_size=6).digest()) + 1)
-
-
-class Unerased:
-    """The numbers whose ids no erasure is known to name. It spares old events a hash each."""
-
-    def __init__(self) -> None:
-        self._known = np.zeros(0, np.bool_)
-
-    def among(self, numbers: Rows, find_out: Callable[[int], bool]) -> Flags:
-        if (needed := int(numbers.max()) + 1) > len(self._known):
-            self._known = np.pad(self._known, (0, needed))
-        doubted = np.unique(numbers[~self._known[numbers]]).tolist()
-        self._known[doubted] = list(map(find_out, doubted))
-        return self._known[numbers]
-
-    def doubt(self, numbers: list[int]) -> None:
-        """Call when their ids are erased, or give them up."""
-        if size := len(self._known):
-            self._known[[number for number in numbers if number < size]] = False
 
 
 class Questions:
@@ -121,7 +100,7 @@ class Questions:
         self.numbers = {d.question_id: number for number, d in numbered if d.question_id}
         self._free = [number for number, d in reversed(numbered) if d == _FREE]
         self._erased = {d.erased: number for number, d in numbered if d.erased}
-        self.id_cache, self.unerased = IdCache(self.numbers), Unerased()
+        self.id_cache = IdCache(self.numbers)
         # By number, so that a whole batch can be checked at once.
         self.affirmatives, self.take_lists = (array("b", bytes(len(numbered))) for _ in range(2))
         self.widest = self.longest = 0  # in outcomes, and in characters of text
@@ -168,7 +147,6 @@ class Questions:
     def erase(self, question_id: str, version: int) -> None:
         number, hashed = self.numbers.pop(question_id), digest(question_id, "")
         self.id_cache.forget([question_id])
-        self.unerased.doubt([number])
         self._erased[hashed] = number
         self.descriptions[number] = Description("", (), erased=hashed, erased_version=version)
         self.unsaved.add(number)
@@ -189,7 +167,6 @@ class Questions:
         for number in numbers:
             self.descriptions[number] = _FREE
         self._free += numbers
-        self.unerased.doubt(numbers)
         self.unsaved.update(numbers)
 
 
@@ -201,7 +178,7 @@ class Forecasters:
     def __init__(self, ids: Iterable[str] = ("",)) -> None:
         self.ids = list(ids)
         self.numbers = {name: number for number, name in enumerate(self.ids)} | {"": 0}
-        self.id_cache, self.unerased = IdCache(self.numbers), Unerased()
+        self.id_cache = IdCache(self.numbers)
         self._free = [number for number, name in enumerate(self.ids) if number and not name]
         self.unsaved: set[int] = {0} if len(self.ids) == 1 else set()
 
@@ -222,7 +199,6 @@ class Forecasters:
 
     def release(self, numbers: list[int]) -> None:
         self.id_cache.forget([self.ids[number] for number in numbers])
-        self.unerased.doubt(numbers)
         for number in numbers:
             del self.numbers[self.ids[number]]
             self.ids[number] = ""

@@ -72,6 +72,19 @@ def distinct(names: Spans) -> tuple[list[str], Integers]:
     return names.select(firsts).texts(), places[firsts].searchsorted(places)
 
 
+def hashes(ids: Spans) -> Integers:
+    """The same in every process. Some are stored, so a change to `_hash` changes the format."""
+    hashed = np.empty(len(ids), np.int64)
+    _hash_each(ids.parts, 0, hashed)
+    return hashed
+
+
+@kernel
+def _hash_each(ids: Parts, seed: int, hashed: Integers) -> None:
+    for i in range(len(hashed)):
+        hashed[i] = _hash(span(ids, i), seed)
+
+
 @kernel
 def _spread(slots: Rows, entries: Rows, entry_bytes: Bytes, used: int, seed: int) -> None:
     """Give each entry a slot in an empty table."""

@@ -1,12 +1,18 @@
 """What is remembered of the erased and of the retired: a hash of the ids, and a time."""
 
+import numpy as np
+
+from hullwatch._native.arrays import Flags, Integers
+from hullwatch._native.spans import Spans
 from hullwatch.engine.state.catalog import digest
+from hullwatch.engine.state.id_cache import hashes
 from hullwatch.times import NO_TIME
 
 MOST_REMEMBERED = 32_768  # of each, once questions are retired
 FORGOTTEN_AT_ONCE = MOST_REMEMBERED // 16
 _HORIZON = b""  # in place of a digest, in block 0
-_OPAQUE = digest(None, None)
+# More that stand in place of digests: see `Erasures`.
+_UNMARKED, _MARK_BYTES, _MARKS = b"\0", 3, 1 << 18
 
 
 class Tombstones:
@@ -23,21 +29,6 @@ class Tombstones:
 
     def add(self, question_id: str, forecaster_id: str, ts: int) -> None:
         self._put(digest(question_id, forecaster_id), ts)
-        if question_id and forecaster_id:  # so that `names_forecaster` need not try each question
-            self._put(digest(None, forecaster_id), ts)
-
-    def names_forecaster(self, forecaster_id: str) -> bool:
-        """On one question or on all. It knows only of those after `opaque_until`."""
-        return any(self._get(digest(scope, forecaster_id)) != NO_TIME for scope in ("", None))
-
-    @property
-    def opaque_until(self) -> int:
-        return max(self.horizon, self._get(_OPAQUE))
-
-    def mark_opaque(self) -> None:
-        """For those of format 1, which hashed a question and a forecaster only together."""
-        if self.blocks:
-            self._put(_OPAQUE, self.latest)
 
     def time_of(self, question_id: str, forecaster_id: str = "") -> int:
         """NO_TIME if there is none."""
@@ -74,6 +65,40 @@ class Tombstones:
         self._count += hashed not in block
         block[hashed], self.latest = max(block.get(hashed, ts), ts), max(self.latest, ts)
         self.unsaved.add(block_of(hashed))
+
+
+class Erasures(Tombstones):
+    """Each also leaves a *mark*: a short, quick hash of its forecaster's id, or else its question's.
+
+    An old event neither of whose ids has a mark needs no digests, which would treble its cost.
+    """
+
+    def __init__(self, blocks: dict[int, dict[bytes, int]] | None = None) -> None:
+        super().__init__(blocks)
+        marks = (key for block in self.blocks.values() for key in block if len(key) == _MARK_BYTES)
+        self._marked = np.zeros(_MARKS, np.bool_)
+        self._marked[[int.from_bytes(mark, "little") for mark in marks]] = True
+
+    def add(self, question_id: str, forecaster_id: str, ts: int) -> None:
+        super().add(question_id, forecaster_id, ts)
+        mark = _marks(Spans.of([(forecaster_id or question_id).encode()])).item()
+        self._put(mark.to_bytes(_MARK_BYTES, "little"), ts)
+        self._marked[mark] = True
+
+    def note_unmarked(self) -> None:
+        """For those of format 1, which left no marks."""
+        if self.blocks:
+            self._put(_UNMARKED, self.latest)
+
+    def may_bar(self, question_ids: Spans, forecaster_ids: Spans, stamps: Integers) -> Flags:
+        """False for each event that no erasure covers, whether remembered or forgotten."""
+        marked = self._marked[_marks(question_ids)] | self._marked[_marks(forecaster_ids)]
+        unknown = stamps <= max(self.horizon, self._get(_UNMARKED))
+        return unknown | (marked & (stamps <= self.latest))
+
+
+def _marks(ids: Spans) -> Integers:
+    return hashes(ids) & _MARKS - 1
 
 
 def block_of(hashed: bytes) -> int:

@@ -5,7 +5,7 @@
     2d<n>     the Descriptions of the nth block of questions; none once they have been too large
     2q<n>     question n's Description, in that case
     2f<n>     the ids of the nth block of forecaster numbers; "" where a number is free
-    2e<n>     the nth block of erasures: digest -> time
+    2e<n>     the nth block of erasures: digest or mark -> time
     2r<n>     the same for retired questions
     2w<n>     the nth block of the factors that events have set: digest -> time and factor
     2c<n>     the retired credits of the nth block of forecasters, and 2t0 the retired totals

@@ -11,7 +11,7 @@ from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Description, Forecasters, Questions, index
 from hullwatch.engine.state.factors import Factors
 from hullwatch.engine.state.layout import KNOWN, OWN, PAGE_WORDS
-from hullwatch.engine.state.tombstones import Tombstones
+from hullwatch.engine.state.tombstones import Erasures, Tombstones
 from hullwatch.engine.store import format, format1, rebuilding
 from hullwatch.engine.store.checksums import Checksums
 from hullwatch.engine.store.format import FORMAT, MANIFEST, DamagedStateError, Manifest, StoredKey
@@ -64,7 +64,7 @@ def restore(context: Context, writer: StateWriter, records: dict[bytes, bytes]) 
         raise DamagedStateError(f"a stored record is missing or unreadable: {error}") from None
     questions = context.question_table
     if manifest.format == 1:  # which did not store these
-        context.erasures.mark_opaque()
+        context.erasures.note_unmarked()
         had_alert = questions["alerts"]["had_first"].any(axis=1)
         reached = had_alert | (questions["crowd"] >= context.rules.alert_crowd)
         context.memory.set_stored_flag("reached", np.flatnonzero(reached))
@@ -111,10 +111,11 @@ def _load_catalog(
     context.questions = Questions(descriptions, apart)
     blocks = (content(format.FORECASTERS, n) for n in range(len(keys[format.FORECASTERS])))
     context.forecasters = Forecasters(name for b in blocks for name in format.read_forecasters(b))
-    context.erasures, context.retirements = (
-        Tombstones({n: format.read_tombstones(content(kind, n)) for n in list(keys[kind])})
+    erased, retired = (
+        {n: format.read_tombstones(content(kind, n)) for n in list(keys[kind])}
         for kind in (format.ERASURES, format.RETIREMENTS)
     )
+    context.erasures, context.retirements = Erasures(erased), Tombstones(retired)
     context.factors = Factors(
         {n: format.read_factors(content(format.FACTORS, n)) for n in list(keys[format.FACTORS])}
     )
