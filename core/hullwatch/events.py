@@ -2,7 +2,7 @@
 
 from collections.abc import Sized
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
@@ -60,6 +60,9 @@ class RefusalError(Exception):
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
         self.reason, self.detail = reason, detail
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Reason, str]]:
+        return type(self), (self.reason, self.detail)
 
 
 class Cdf(msgspec.Struct, gc=False):

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from hullwatch.engine import Engine
+from hullwatch.engine.state.tombstones import Erasures, Tombstones
 from hullwatch.rules import Rules, Weights
 from hullwatch.times import NEVER
 from tests.core.driving import (
@@ -135,6 +136,20 @@ def test_a_declaration_that_finds_its_question_retired_leaves_its_scores_alone()
     engine = Engine(rules)
     assert reasons(engine, *events, late) == ["retired"]
     assert engine.take_scores() == fed(*events, rules=rules).take_scores() != {}
+
+
+@pytest.mark.parametrize("marks", [True, False], ids=["marked", "as in format 1"])
+@pytest.mark.parametrize(
+    "ids", [{"forecaster_id": "ana"}, {"forecaster_id": "ana", "question_id": "q"}]
+)
+def test_an_old_forecast_stays_erased_after_a_restart(ids, marks, monkeypatch):
+    if not marks:
+        monkeypatch.setattr(Erasures, "add", Tombstones.add)
+    engine = fed(question(), erase(ts=START + 1, **ids))
+    if not marks:
+        engine._context.erasures.note_unmarked()
+    events = forecast("ana", 1), forecast("bo", 1), forecast("ana", 1, ts=START + 2)
+    assert feed(restarted(engine), *events).results.tolist() == [1, 0, 0]  # stale, then accepted
 
 
 def test_a_large_crowd_gets_the_room_for_its_new_outcomes():

@@ -76,6 +76,15 @@ def test_an_event_with_no_time_takes_the_last_usable_one_or_else_now(step):
     assert rest[3][1] == "future"
 
 
+def test_a_correction_with_no_ts_takes_the_time_at_which_it_was_received():
+    log = b"""{"type":"resolve","question_id":"q","outcome":"a","ts":1,"received_at":5}
+              {"type":"resolve","question_id":"q","outcome":"b","received_at":7}
+              {"type":"resolve","question_id":"q","outcome":"c","received_at":"by post"}
+"""
+    [chunk] = read_log(io.BytesIO(log))
+    assert (chunk.batch.times // 10**6).tolist() == [1, 7, 1]
+
+
 def test_replay_joins_plain_and_compressed_logs_and_points_at_refused_lines(tmp_path):
     (tmp_path / "a.jsonl").write_bytes(LINES[0])
     (tmp_path / "b.jsonl.GZ").write_bytes(gzip.compress(LINES[1] + b"\n\noops\n" + LINES[2]))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import time
 
 import msgspec
@@ -11,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hullwatch.engine import Engine
-from hullwatch.events import REASONS
+from hullwatch.events import REASONS, RefusalError
 from hullwatch.ingest.batches import decode
 from hullwatch.times import NEVER, SECOND
 from hullwatch_worker.kafka.routing import give_times
@@ -223,6 +224,11 @@ def test_a_refusal_names_its_field_and_cause_and_changes_nothing(event, reason, 
     given_reason, detail = refusal_of(event)
     assert given_reason == reason
     assert words in detail
+
+
+def test_a_refusal_can_cross_from_one_process_to_another():
+    error = pickle.loads(pickle.dumps(RefusalError("future", "why")))
+    assert (error.reason, error.detail) == ("future", "why")
 
 
 def test_a_refused_event_does_not_stop_its_neighbours():

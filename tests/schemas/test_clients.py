@@ -34,12 +34,21 @@ def log():
         for day, event in enumerate([*story, ending], 1):
             events.append(event | {"question_id": name, "ts": f"2026-03-0{day}T09:00:00.5Z"})
     events.append(question | {"question_id": "empty"})
+    story = [
+        {"type": "question", "numeric": {"min": 0, "unit": "beds"}, "thresholds": [4], "tags": [1]},
+        *({"forecaster_id": n, "quantiles": {"0.1": 1, "0.9": 9 + n}} for n in range(5)),
+        {"type": "resolve", "value": 7},
+    ]
+    for day, event in enumerate(story, 1):
+        events.append(event | {"question_id": "number", "ts": f"2026-03-0{day}T09:00:00Z"})
     return [json.dumps(event).encode() for event in events]
 
 
 def check_output(aggregates, alerts):
     assert {a["status"] for a in aggregates} == {"open", "resolved", "annulled"}
     assert {a.get("reason") for a in alerts} >= {None, "resolved", "annulled", "erased", "crowd"}
+    assert any(a.get("numeric", {}).get("scores") for a in aggregates)
+    assert any("threshold" in a for a in alerts)
     for name, records in ("aggregate", aggregates), ("alert", alerts):
         schema = exhaustive(name)
         for record in records:

@@ -40,7 +40,7 @@ def test_the_published_files_are_current(tmp_path):
 def test_the_command_prints_one_by_name_and_lists_the_names_otherwise():
     assert json.loads(schema("alert"))["title"] == json.loads(schema("alerts"))["title"] == "Alert"
     for arguments in [], ["forecast"]:
-        with pytest.raises(UsageError, match="event, aggregate, alert, asyncapi"):
+        with pytest.raises(UsageError, match="event, aggregate, alert"):
             schema(*arguments)
 
 

@@ -10,6 +10,8 @@ from tests.stack import replayed
 
 IDS = {"question_id": "q", "forecaster_id": "ana"}
 QUESTION = {"type": "question", "question_id": "q", "outcomes": ["yes", "no"]}
+NUMBER = {"type": "question", "question_id": "n", "numeric": {"unit": "beds"}}
+ON_NUMBER = IDS | {"question_id": "n"}
 EVENTS = [
     QUESTION,
     IDS | {"probabilities": [0.7, 0.3]},
@@ -21,6 +23,11 @@ EVENTS = [
     {"type": "reopen", "question_id": "q"},
     {"type": "erase", "forecaster_id": "ana"},
     {"type": "erase", "question_id": "q"},
+    {"type": "forecaster", "forecaster_id": "ana", "factor": 0},
+    {"type": "tick"},
+    NUMBER,
+    ON_NUMBER | {"quantiles": {"0.1": 1, "0.9": 2}},
+    {"type": "resolve", "question_id": "n", "outcome": None, "value": 3},
 ]
 TIMES = ["2026-03-01T09:00:00Z", "2026-03-01 09:00:00.25", "2026-03-01t09:00:00+0100", "2026-03-01"]
 TIMES += [
@@ -35,6 +42,15 @@ VALUES = [None, True, "", "yes", "by_date", "é" * 256, "é" * 257, "x" * 4097, 
 VALUES += [0, 1, -1, 0.5, 70, 10**6 + 1, [], {}, [1], ["yes", "no"], ["yes", "yes"], ["yes", ""]]
 VALUES += [[0.25, 0.75], [70, 30], [1.01, 0], [-0.01, 1], ["0.5", "0.5"], [None, 1], [True, False]]
 VALUES += [{"yes": 1}, {"yes": 70, "no": 30}, {"": 1}, {"yes": None}, list(range(257))]
+VALUES += [
+    1e101,
+    [1e101],
+    {"0.5": 2},
+    {"5e-1": 1e101},
+    {"50": 2},
+    {"min": 1e101},
+    {"scale": "cubic"},
+]
 # Refusals that depend on the question or the clock, and not on the event's form.
 CIRCUMSTANTIAL = {"unknown_question", "unknown_outcome", "outcomes_conflict", "future", "too_late"}
 
@@ -50,7 +66,7 @@ def variations(event):
 
 
 def refusal(event):
-    lines = [json.dumps(one).encode() for one in (QUESTION, event)]
+    lines = [json.dumps(one).encode() for one in (QUESTION, NUMBER, event)]
     return next((reason for _, reason in replayed(lines)[2]), None)
 
 
@@ -64,6 +80,25 @@ def test_the_schema_takes_what_the_engine_takes_and_refuses_what_it_finds_malfor
         if reason not in CIRCUMSTANTIAL and schema.is_valid(varied) != (reason is None):
             disagreements.append((reason, json.dumps(varied)[:200]))
     assert not disagreements
+
+
+@pytest.mark.parametrize(
+    ("estimate", "valid"),
+    [
+        ({"cdf": {"x": [1, 2], "p": [0, 1]}}, True),
+        ({"cdf": {"x": [1, 2], "p": [0, 100]}}, False),
+        ({"cdf": {"x": [1], "p": [1]}}, False),
+        ({"bins": {"edges": [None, 1, 2], "p": [30, 70]}}, True),
+        ({"bins": {"edges": [1, 2], "p": [-1]}}, False),
+        ({"samples": [4e46]}, True),
+        ({"samples": []}, False),
+        ({"value": -1e100}, True),
+        ({"value": -1e101}, False),
+    ],
+)
+def test_they_agree_on_the_other_numeric_estimates(estimate, valid):
+    event = ON_NUMBER | estimate
+    assert validator(published("event")).is_valid(event) == (refusal(event) is None) == valid
 
 
 @pytest.mark.parametrize("value", [[], "text", 1, None, {}, [EVENTS[1]]])

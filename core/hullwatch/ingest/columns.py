@@ -44,9 +44,14 @@ class Glance(Forecast, gc=False):
 
 
 # Most streams have only these fields, and a struct with no others is a fifth quicker.
+_PLAIN = "type", "question_id", "forecaster_id", "probabilities", "probability", "ts"
 PlainGlance = msgspec.defstruct(
     "PlainGlance",
-    [(field.name, field.type, field.default) for field in msgspec.structs.fields(Forecast)[:6]],
+    [
+        (field.name, field.type, field.default)
+        for field in msgspec.structs.fields(Forecast)
+        if field.name in _PLAIN
+    ],
     forbid_unknown_fields=True,
     omit_defaults=True,
     gc=False,

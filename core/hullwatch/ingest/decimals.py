@@ -103,7 +103,7 @@ def _nearest(digits: int, power: int) -> float:
     product = quotient * divisor
     (a, b), (c, d) = _halves(quotient), _halves(divisor)
     product_error = a * c - product + a * d + b * c + b * d  # exactly (Dekker 1971)
-    lost = (rounded - product - product_error + float(digits - whole(rounded))) / divisor
+    lost = (rounded - product - product_error + float(digits - int(rounded))) / divisor
     value = quotient + lost * (1 + 1e-9)
     return value if value == quotient + lost * (1 - 1e-9) else math.nan  # too near a tie
 

@@ -1,9 +1,11 @@
 """Read an event log: one JSON event a line."""
 
 import codecs
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 
 from hullwatch import times
@@ -11,8 +13,9 @@ from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import kernel, whole, wide
 from hullwatch._native.packing import big_endian, byte_at
 from hullwatch._native.spans import Bytes, Spans
-from hullwatch.events import MAX_EVENT_BYTES
+from hullwatch.events import MAX_EVENT_BYTES, RECEIVED_FIELD, RefusalError, Resolve, Time
 from hullwatch.ingest.batches import Batch, decode
+from hullwatch.ingest.parsing import ERRORS
 
 CHUNK_BYTES = 1 << 20
 _BOM = int.from_bytes(codecs.BOM_UTF8)
@@ -74,7 +77,23 @@ def fill_times(batch: Batch, last: int) -> int:
     batch.refuse_future()
     last = _carry_forward(batch.times, last)
     batch.times[batch.times == times.NO_TIME] = times.now()
+    _time_corrections(batch)
     return last
+
+
+class _Received(msgspec.Struct):
+    time: Time | None = msgspec.field(default=None, name=RECEIVED_FIELD)
+
+
+def _time_corrections(batch: Batch) -> None:
+    """A resolution with no `ts` may say when it was received."""
+    for i, event in batch.others.items():
+        if isinstance(event, Resolve) and event.ts is None:
+            # A value that is not a time is someone else's field, and is ignored like any other.
+            with contextlib.suppress(*ERRORS, RefusalError):
+                if (time := msgspec.json.decode(batch.values[i], type=_Received).time) is not None:
+                    batch.times[i] = times.microseconds(time, RECEIVED_FIELD)
+    batch.refuse_future()
 
 
 def _whole_lines(stream: Stream) -> Iterator[bytes]:

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import UNSET
 
 from hullwatch._native.arrays import Floats
-from hullwatch._native.compiled import kernel
+from hullwatch._native.compiled import kernel, whole
 from hullwatch.engine.apply import axes
 from hullwatch.engine.state.catalog import Axis
 from hullwatch.engine.state.memory import Memory
@@ -66,9 +66,8 @@ def invalid(form: int, fault: int) -> RefusalError:
 def wrong_kind(event: Forecast) -> RefusalError:
     """For a numeric estimate on a question with outcomes, or the reverse."""
     field = next(name for name in ESTIMATES if getattr(event, name) is not None)
-    kind, fitting = "is numeric", NUMERIC_ESTIMATES
-    if field in NUMERIC_ESTIMATES:
-        kind, fitting = "has outcomes", CATEGORICAL_ESTIMATES
+    kind = "has outcomes" if field in NUMERIC_ESTIMATES else "is numeric"
+    fitting = CATEGORICAL_ESTIMATES if field in NUMERIC_ESTIMATES else NUMERIC_ESTIMATES
     choices = f"`{'`, `'.join(fitting[:-1])}` or `{fitting[-1]}`"
     detail = f"`{field}` does not fit a question that {kind}: send {choices}"
     return RefusalError("invalid_estimate", detail)
@@ -77,7 +76,7 @@ def wrong_kind(event: Forecast) -> RefusalError:
 @kernel
 def fault_in(form: int, given: Floats, spare: Floats) -> int:
     """What `conversions.convert` finds wrong with an estimate on an open linear axis, or 0."""
-    return conversions.convert(form, given, -math.inf, math.inf, np.bool_(0), spare)
+    return conversions.convert(form, given, -math.inf, math.inf, bool(whole(0)), spare)
 
 
 def describe(event: Question, before: Axis | None) -> Axis:

@@ -28,9 +28,9 @@ def tick(context: Context, numbers: Integers, ts: int) -> None:
 def outlasting(context: Context, numbers: Integers, ts: int) -> Integers:
     """Pass these questions' deadlines before an event. Return those that it still finds."""
     tick(context, numbers, ts - 1)
-    numbers = numbers[~context.memory.questions["retired"][numbers]]
+    staying: Integers = numbers[~context.memory.questions["retired"][numbers]]
     clear_away(context)
-    return numbers
+    return staying
 
 
 def clear_away(context: Context) -> None:

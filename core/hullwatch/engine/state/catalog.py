@@ -139,8 +139,9 @@ class Questions:
         length = len(text.question_id) + len(text.title or "") + indexed.length
         width = len(text.outcomes)
         if text.tags or text.numeric:
-            length += sum(map(len, text.tags)) + len((text.numeric and text.numeric.unit) or "")
-            width = width_of(text.outcomes, text.numeric and text.numeric.thresholds)
+            axis = text.numeric or Axis()
+            length += sum(map(len, text.tags)) + len(axis.unit or "")
+            width = width_of(text.outcomes, axis.thresholds)
         if length > self.longest or width > self.widest:
             self.longest, self.widest = max(self.longest, length), max(self.widest, width)
 

@@ -68,7 +68,7 @@ class Tombstones:
 
 
 class Erasures(Tombstones):
-    """Each also leaves a *mark*: a short, quick hash of its forecaster's id, or else its question's.
+    """Each also leaves a *mark*: a short, quick hash of its forecaster's id, or else question's.
 
     An old event neither of whose ids has a mark needs no digests, which would treble its cost.
     """
