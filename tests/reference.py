@@ -277,7 +277,10 @@ class Reference:
             self.aggregates.append(self.aggregate(name))
 
     def plan_question(self, question, event, ts):
-        new, successors = new_outcomes(question, event)
+        is_first = event["question_id"] not in self.questions  # so there is nothing to change
+        new, successors = new_outcomes(
+            question, {"outcomes": event["outcomes"]} if is_first else event
+        )
 
         def change():
             rename(question, successors, new)

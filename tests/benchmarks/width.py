@@ -13,7 +13,9 @@ from hullwatch.numeric.levels import LEVELS, SCORES
 from hullwatch.replays import replay_chunks
 from tests.benchmarks import inputs
 from tests.benchmarks.engine import replay
+from tests.benchmarks.servers import stacks
 from tests.benchmarks.tables import heading, row, seconds
+from tests.benchmarks.worker import drain
 
 SIZE = 100_000
 NAMES = ["red", "green", "blue", "other"]
@@ -121,7 +123,7 @@ def log_of(events):
     return b"\n".join(inputs.lines(events))
 
 
-def main():
+def beside_plain():
     heading("width", "µs an event", "at ten times the size", "times plain")
     plain = None
     for name, make in CASES.items():
@@ -130,6 +132,8 @@ def main():
         plain = plain or costs[-1]
         row(name, *(f"{cost * 1e6:.3g}" for cost in costs), f"{costs[-1] / plain:.2f}")
 
+
+def beside_polars():
     heading("23 quantiles in crowds of 40", "events", "µs an event", "polars's median alone")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.jsonl")
@@ -140,3 +144,18 @@ def main():
                     seconds(partial(way, path), 3) / size for way in (replay_file, polars_median)
                 ]
                 row(name, f"{size:,}", *(f"{cost * 1e6:.3g}" for cost in costs))
+
+
+def in_a_worker():
+    heading("a worker's backlog of 23 quantiles", "events/s")
+    with stacks() as fresh:
+        for size in SIZE, 10 * SIZE:
+            with fresh(4) as stack:
+                rate, _ = drain(stack, inputs.lines(quantiles(size, 2)), "murmur2_random")
+            row(f"{size:,}", f"{round(rate, -3):,.0f}")
+
+
+def main():
+    beside_plain()
+    beside_polars()
+    in_a_worker()

@@ -81,6 +81,13 @@ def test_a_ban_needs_no_seat_and_outlasts_retirement_erasure_and_restarts():
     assert latest(engine).forecasters == 0
 
 
+def test_a_forecast_that_expired_during_a_ban_does_not_come_back():
+    engine = fed(
+        forecast("bo", 1, expires_at=START + 5), factor("bo", 0), factor("bo", None, ts=START + 9)
+    )
+    assert latest(engine).forecasters == 0
+
+
 def test_a_ban_teaches_what_a_restart_under_that_setting_would():
     engine = fed(*tournament())
     before, stored = (engine.leaderboard(), engine.regime()), engine.dump()
@@ -116,6 +123,13 @@ def test_an_open_alert_follows_its_outcomes_new_name():
     feed(engine, question(None, renames={"yes": "aye"}), resolve("aye"))
     [closed] = engine.take_news().alerts
     assert (closed.alert_id, closed.outcome, closed.right) == (opened.alert_id, "aye", True)
+
+
+@pytest.mark.parametrize(("heir", "counted"), [("a", 0), ("b", 1)])
+def test_an_alert_on_an_outcome_that_has_since_merged_has_no_track_record(heir, counted):
+    crowd = [forecast(who, probabilities=[0.6, 0.2, 0.2]) for who in range(5)]
+    engine = fed(question(list("abc")), *crowd, question(None, removes={"c": heir}), resolve("a"))
+    assert engine.track_record().resolved == restarted(engine).track_record().resolved == counted
 
 
 def test_lessons_are_those_of_the_merged_outcomes():

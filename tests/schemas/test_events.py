@@ -27,7 +27,7 @@ EVENTS = [
     {"type": "tick"},
     NUMBER,
     ON_NUMBER | {"quantiles": {"0.1": 1, "0.9": 2}},
-    {"type": "resolve", "question_id": "n", "outcome": None, "value": 3},
+    {"type": "resolve", "question_id": "n", "value": 3},
 ]
 TIMES = ["2026-03-01T09:00:00Z", "2026-03-01 09:00:00.25", "2026-03-01t09:00:00+0100", "2026-03-01"]
 TIMES += [
@@ -42,27 +42,29 @@ VALUES = [None, True, "", "yes", "by_date", "é" * 256, "é" * 257, "x" * 4097, 
 VALUES += [0, 1, -1, 0.5, 70, 10**6 + 1, [], {}, [1], ["yes", "no"], ["yes", "yes"], ["yes", ""]]
 VALUES += [[0.25, 0.75], [70, 30], [1.01, 0], [-0.01, 1], ["0.5", "0.5"], [None, 1], [True, False]]
 VALUES += [{"yes": 1}, {"yes": 70, "no": 30}, {"": 1}, {"yes": None}, list(range(257))]
-VALUES += [
-    1e101,
-    [1e101],
-    {"0.5": 2},
-    {"5e-1": 1e101},
-    {"50": 2},
-    {"min": 1e101},
-    {"scale": "cubic"},
-]
+# Apart from the others, since to JSON Schema 1e101 is an integer, and so a name.
+AMOUNTS = {
+    "value": [1e101],
+    "thresholds": [[1e101]],
+    "quantiles": [{"0.5": 2}, {"5e-1": 2}, {"0.5": 1e101}, {"50": 2}],
+    "numeric": [{"min": 1e101}, {"scale": "cubic"}, {"unit": "x" * 257}],
+}
 # Refusals that depend on the question or the clock, and not on the event's form.
 CIRCUMSTANTIAL = {"unknown_question", "unknown_outcome", "outcomes_conflict", "future", "too_late"}
 
 
 def variations(event):
-    schema = published("event")["$defs"]
+    """A field that the event lacks is tried in full only on the first event of its type."""
+    schema, kind = published("event")["$defs"], event.get("type", "forecast")
     fields = {"extra"}.union(*(struct["properties"] for struct in schema.values()))
+    is_first = event is next(one for one in EVENTS if one.get("type", "forecast") == kind)
     yield event
     for field in sorted(fields):
-        yield {name: value for name, value in event.items() if name != field}
-        own = field in TYPES[event.get("type", "forecast")].__struct_fields__ or field == "type"
-        yield from (event | {field: value} for value in (VALUES if own else [[]]))
+        if field in event:
+            yield {name: value for name, value in event.items() if name != field}
+        own = field in TYPES[kind].__struct_fields__ or field == "type"
+        values = VALUES + AMOUNTS.get(field, []) if own and (is_first or field in event) else [[]]
+        yield from (event | {field: value} for value in values)
 
 
 def refusal(event):

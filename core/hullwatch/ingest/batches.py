@@ -125,6 +125,8 @@ class Batch:
             self.refuse(i, RefusalError("future", detail))
 
     def erasures(self) -> dict[int, Erase]:
+        if not self.others:
+            return {}
         events = ((i, self.others[i]) for i in (self.types == columns.ERASE).nonzero()[0].tolist())
         return {i: event for i, event in events if isinstance(event, Erase)}
 
@@ -138,6 +140,8 @@ class Batch:
 
     def for_everyone(self) -> list[int]:
         """The positions of the events that concern every question, in order."""
+        if {Erase, Tick, Forecaster}.isdisjoint(map(type, self.others.values())):
+            return []
         erasures = [i for i, erasure in self.erasures().items() if not erasure.question_id]
         return sorted([*erasures, *self.ticks_for_all(), *self.factors()])
 

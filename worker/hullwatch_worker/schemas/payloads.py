@@ -112,7 +112,7 @@ def _tighten_event(name: str, schema: Schema) -> None:
     elif name == "resolve":
         schema["anyOf"] = [{"required": ["outcome"]}, {"required": ["value"]}]
     elif name == "forecaster":
-        fields["question_id"] = {"type": "null"}
+        schema["properties"]["question_id"] = {"type": "null"}
     elif name == "erase":
         schema["anyOf"] = [_given("question_id"), _given("forecaster_id")]
 

@@ -29,7 +29,7 @@ def set_factor(context: Context, forecaster_id: str, given: float | None, ts: in
     if factor != before and (forecaster := context.forecasters.numbers.get(forecaster_id)):
         numbers = retirement.outlasting(context, seat_index.questions_of(memory, forecaster), ts)
         with changing(context, numbers, ts):
-            memory.run(rewrite.reweigh, len(numbers), forecaster, float(factor), numbers)
+            memory.run(rewrite.reweigh, len(numbers), forecaster, float(factor), numbers, ts)
             memory.forecasters[forecaster].factor = factor
     scorekeeping.follow_factor(context, forecaster_id)
     return True

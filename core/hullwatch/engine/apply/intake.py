@@ -69,7 +69,7 @@ class Intake:
         if self._context.rules.strict:
             for i, error in batch.unknown_fields().items():
                 operations.refuse(i, error, unread=True)
-        far_reaching = {*batch.erasures(), *batch.for_everyone()} if batch.others else set()
+        far_reaching = {*batch.erasures(), *batch.for_everyone()}
         for i in sorted(far_reaching - operations.refusals.keys()):
             self._admit_up_to(i)
             self._flush(i)

@@ -29,6 +29,7 @@ from hullwatch.engine.state.layout import (
 )
 from hullwatch.engine.state.memory import has_room
 from hullwatch.events import TOLERANCE
+from hullwatch.times import NEVER
 
 
 @inner
@@ -77,9 +78,19 @@ def rearrange(state: State, question: Question, width: int, numbers: Floats) -> 
             alert.outcome = int(moves[alert.outcome])
         if alert.had_first:
             alert.first_outcome = int(moves[alert.first_outcome])
+            if _is_merged(whole(alert.first_outcome), moves):  # so it is likelier than it then was
+                alert.first_at = NEVER  # which keeps it out of the track record
     crowd.dismantle(state, question)
     _rearrange_watch(state, question, width, moves)
     crowd.build(state, question)
+
+
+@inner
+def _is_merged(outcome: int, moves: Floats) -> bool:
+    sources = 0
+    for j in range(len(moves)):
+        sources += moves[j] == outcome
+    return sources > 1
 
 
 @inner
@@ -120,7 +131,9 @@ def _rewrite(state: State, row: int, first: int, vectors: int, width: int, moves
 
 
 @kernel
-def reweigh(state: State, done: int, forecaster: int, factor: float, numbers: Integers) -> int:
+def reweigh(
+    state: State, done: int, forecaster: int, factor: float, numbers: Integers, ts: int
+) -> int:
     """Count a forecaster by another factor on these questions. The caller then sets it."""
     owner = state.forecasters[forecaster]
     for i in range(done, len(numbers)):
@@ -132,6 +145,7 @@ def reweigh(state: State, done: int, forecaster: int, factor: float, numbers: In
         crowd.unpack(state, question)
         crowd.replace(state, question, slot, NONE)
         owner.factor = factor
+        question.clock = max(question.clock, ts - 1)  # what expired during a ban stays so
         if table[slot].standing == NONE:
             crowd.reconsider(state, question, slot // LEAF_SLOTS)
         else:  # taking it out set off a recount, by the old factor
