@@ -173,6 +173,14 @@ REFUSALS = [
     (resolve(None, question_id="beds", value=101), "invalid_field", "`max`, 100, not 101"),
     (resolve(True, question_id="listed"), "unknown_outcome", "`outcome` names 'true'"),
     (resolve(0, question_id="named"), "unknown_outcome", "`outcome` names '0'"),
+    *(
+        (
+            b'{"quantiles":5,' + json.dumps(event).encode()[1:],
+            "invalid_field",
+            "`quantiles`: expected",
+        )
+        for event in (new(quantiles={"0.5": 1}), new(quantiles=None, choice="maybe"))
+    ),
     (question(tags=["a", "a"]), "invalid_field", "`tags` has the same name twice"),
     (question(None, renames={"yes": "no"}), "outcomes_conflict", "in use; to merge, use `removes`"),
     (question(None, renames={"yse": "aye"}), "unknown_outcome", "`renames` names 'yse'"),

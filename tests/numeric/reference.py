@@ -114,11 +114,13 @@ class NumericReference(Reference):
         return question
 
     def plan_question(self, question, event, ts):
-        if is_numeric(question) != ("numeric" in event):
+        if event.keys() & (
+            {"outcomes", "renames", "removes"} if is_numeric(question) else {"numeric"}
+        ):
             raise RefusedError("outcomes_conflict")
         if not is_numeric(question):
             return super().plan_question(question, event, ts)
-        old, axis = question.axis, question.axis | event["numeric"]
+        old, axis = question.axis, question.axis | event.get("numeric", {})
         thresholds = sorted(event.get("thresholds", question.thresholds))
         if question.status == "resolved" and not is_within(axis, question.value):
             raise RefusedError("outcomes_conflict")

@@ -55,6 +55,16 @@ class Batch:
     def __getitem__(self, i: int) -> Event:
         return self.others.get(i) or parse(self.values[i], TYPE_NAMES[self.types.item(i)])
 
+    def forecast(self, i: int) -> Forecast:
+        """The event of a forecast's columns. RefusalError if it is unusable after all.
+
+        That takes a field that is given twice, as a glance checks only the last `quantiles`.
+        """
+        event = self[i]
+        if isinstance(event, Unusable):
+            raise RefusalError(event.reason, event.detail)
+        return cast(Forecast, event)
+
     def __iter__(self) -> Iterator[Event]:
         return map(self.__getitem__, range(len(self)))
 

@@ -99,10 +99,8 @@ def _declared(batch: Batch, ids: dict[int, str]) -> dict[int, Description]:
 def describe(question_id: str, first: Forecast) -> Description:
     """An undeclared question, by a forecast that is read by itself. RefusalError if it cannot."""
     if numeric := quantities.estimate(first):
-        form, numbers = numeric
-        if fault := quantities.fault_in(
-            form, np.array(numbers, np.float64), np.empty(levels.COUNT)
-        ):
+        form, numbers = numeric[0], np.array(numeric[1], np.float64)
+        if fault := quantities.fault_in(form, numbers, np.empty(levels.COUNT)):
             raise quantities.invalid(form, fault)
         return replace(_NUMERIC, question_id=question_id)
     given = first.probabilities or ()
@@ -148,10 +146,8 @@ def _packed_names(names: bytes, count: int) -> Description | None:
 def _check(table: Integers, chosen: Integers, numbers: Floats, spare: Floats, valid: Flags) -> None:
     for at in range(len(chosen)):
         event = table[:, chosen[at]]
-        form, given = (
-            event[columns.FORM],
-            numbers[event[columns.ESTIMATE] :][: event[columns.LENGTH]],
-        )
+        form, start = event[columns.FORM], event[columns.ESTIMATE]
+        given = numbers[start : start + event[columns.LENGTH]]
         if form in (columns.LISTED, columns.AFFIRMED, columns.NAMED):
             valid[at] = 2 <= len(given) <= MAX_OUTCOMES
             if valid[at]:

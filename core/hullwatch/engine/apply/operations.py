@@ -131,10 +131,9 @@ class Operations:
             numbers = self.table["question"][chosen]
             earlier = self.superseded.for_operations(numbers, chosen)
             for at, (i, number) in enumerate(zip(chosen.tolist(), numbers.tolist(), strict=True)):
-                event = self._batch[i]
-                assert isinstance(event, Forecast)
+                text = earlier.get(at) or questions.descriptions[number]
                 try:
-                    self.set_forecast(i, event, earlier.get(at) or questions.descriptions[number])
+                    self.set_forecast(i, self._batch.forecast(i), text)
                 except RefusalError as error:
                     self.refuse(i, error)
 

@@ -35,6 +35,5 @@ def doubted(context: Context, batch: Batch, part: slice) -> Flags | None:
     erasures, stamps = context.erasures, batch.times[part]
     if not erasures.blocks or stamps.min(initial=NEVER) > erasures.latest:
         return None
-    return erasures.may_bar(
-        batch.question_ids.select(part), batch.forecaster_ids.select(part), stamps
-    )
+    ids = batch.question_ids.select(part), batch.forecaster_ids.select(part)
+    return erasures.may_bar(*ids, stamps)

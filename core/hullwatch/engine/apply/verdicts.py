@@ -11,7 +11,7 @@ from hullwatch.engine.apply import outcomes, quantities
 from hullwatch.engine.apply.operations import Operations
 from hullwatch.engine.state import layout
 from hullwatch.engine.state.layout import Operation
-from hullwatch.events import MAX_CROWD, Event, Forecast, Reason, RefusalError
+from hullwatch.events import MAX_CROWD, Reason, RefusalError
 from hullwatch.ingest import columns, parsing
 from hullwatch.ingest.batches import Batch
 from hullwatch.records import Receipt, Result
@@ -42,7 +42,7 @@ class Verdicts:
         for i in (results == _RESULTS.index("refused")).nonzero()[0].tolist():
             operation, error = operations.table[i], operations.refusals.get(i)
             if not error or operation.result == layout.AFTER_RETIREMENT:
-                error = _explain(batch[i], operation)
+                error = _explain(batch, i, operation)
             self.refusals.append(Refusal(i, error.reason, error.detail))
 
     @functools.cached_property
@@ -71,7 +71,7 @@ class Verdicts:
         return sorted(receipts.items()) if unusable else list(receipts.items())
 
 
-def _explain(event: Event, operation: Operation) -> RefusalError:
+def _explain(batch: Batch, i: int, operation: Operation) -> RefusalError:
     """Put the kernel's refusal into words."""
     result = operation.result
     if result in (layout.AFTER_CLOSING, layout.AFTER_RESOLUTION):
@@ -93,9 +93,10 @@ def _explain(event: Event, operation: Operation) -> RefusalError:
         given, width = operation.width, operation.limit
         detail = f"`probabilities` has {given} numbers, but the question has {width} outcomes"
         return RefusalError("invalid_estimate", detail)
-    assert isinstance(event, Forecast)
-    if result == layout.WRONG_KIND:
-        return quantities.wrong_kind(event)
-    if operation.form:
+    if result == layout.INVALID and operation.form:
         return quantities.invalid(operation.form, operation.limit)
-    return outcomes.invalid(event)
+    try:
+        event = batch.forecast(i)
+    except RefusalError as error:
+        return error
+    return quantities.wrong_kind(event) if result == layout.WRONG_KIND else outcomes.invalid(event)
