@@ -1,5 +1,6 @@
 """Event time, held as whole microseconds since 1970, UTC."""
 
+import numbers
 import re
 import time
 from datetime import UTC, datetime, timedelta
@@ -46,7 +47,7 @@ _UNITS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 
 
 def duration(given: float | str, name: str) -> int:
     """Seconds, or text such as "90s", "2h" or "30d", as microseconds. Else ValueError."""
-    seconds = given if isinstance(given, (int, float)) else 0.0
+    seconds = given if isinstance(given, numbers.Real) else 0.0
     if isinstance(given, str) and (found := re.fullmatch(r"(\d+(?:\.\d+)?) ?(ms|[smhdw]?)", given)):
         seconds = float(found[1]) * _UNITS[found[2]]
     if not 0.001 <= seconds <= 100 * 365 * 86_400:

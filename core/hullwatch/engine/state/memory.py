@@ -87,7 +87,7 @@ class Memory:
         if pages > MAX_PAGES:
             raise StateFullError("a partition's forecasts have passed the limit of 16 GiB")
         if control.own_pools:
-            self.crowds = _grown(self.crowds, control.crowd_words + words + STEP_WORDS)
+            self.crowds = _grown(self.crowds, copies := control.crowd_words + words + STEP_WORDS, _ample(copies))
         words += control.block_words + control.step_words
         self.pages = _grown(
             self.pages, pages, min(_ample(pages * PAGE_WORDS) // PAGE_WORDS, MAX_PAGES)
@@ -221,5 +221,8 @@ def _grown(array: A, needed: int, room: int | None = None, used: int | None = No
 
 
 def _ample(words: int) -> int:
-    """Room for one of the two large arrays, in strides so long that little is ever copied."""
-    return max(4 * words, min(32 * words, 1 << 25))
+    """Room for one of the two large arrays, in strides so long that little is ever copied.
+
+    They shorten from 512 MiB, as Linux refuses any one allocation that is larger than its memory.
+    """
+    return max(words // 4 * 6, min(4 * words, 1 << 28), min(32 * words, 1 << 25))
