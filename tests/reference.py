@@ -338,7 +338,8 @@ class Reference:
             if row.shares:
                 self.observe(question, forecaster, row)
             if len(kept) == ROWS_KEPT:
-                archive(question.archives.setdefault(forecaster, []), kept.pop(0), kept[0])
+                rows = question.archives.setdefault(forecaster, [])
+                archive(rows, kept.pop(0), kept[0], question.first_forecast)
             question.seats[forecaster] = sorted([*kept, row], key=in_time)
             by_rule = question.details.get("closes_at") is None and question.status == "open"
             full = len(self.standing(question)) >= (self.rules.close_at_crowd or math.inf)
@@ -671,17 +672,20 @@ def unseat(question, forecaster):
     question.base = None
 
 
-def archive(rows, dropped, successor):
-    """Keep each day's last row, and up to nine a day by which the forecaster comes or goes."""
+def archive(rows, dropped, successor, first_forecast):
+    """Keep each step's last row, and up to nine a day by which the forecaster comes or goes."""
     latest, day = max(rows, key=in_time, default=None), dropped.ts // DAY
     covered = latest and latest.shares and latest.expires_at == math.inf
     stays = dropped.shares and successor.ts <= dropped.expires_at
-    earlier = 0
+    changes, earlier = bool(not stays if covered else dropped.shares), 0
+    age, later = (int(max(row.ts - first_forecast, 0) // 60) for row in (dropped, successor))
+    step = 2 ** max(age.bit_length() - 3, 0)  # in minutes, for the first two days
+    is_last = successor.ts // DAY > day or (age < 2 * DAY / 60 and later // step > age // step)
     if latest and in_time(dropped) < in_time(latest):
         earlier = 9
     elif latest and latest.ts // DAY == day:
-        earlier = min(latest.earlier + 1, 9)
-    if successor.ts // DAY > day or (earlier < 9 and (not stays if covered else dropped.shares)):
+        earlier = min(latest.earlier + changes, 9)
+    if is_last or (earlier < 9 and changes):
         expires_at = math.inf if stays else dropped.expires_at
         rows.append(replace(dropped, expires_at=expires_at, earlier=earlier))
 

@@ -58,7 +58,7 @@ def test_a_backdated_resolution_uses_who_stood_at_the_cutoff(known, forecasters)
 
 
 @pytest.mark.parametrize("rules", [Rules(), Rules(expire_after="2h")])
-@pytest.mark.parametrize(("hours_back", "stands"), [(3, 68), (9, 47), (30, 23), (60, 0)])
+@pytest.mark.parametrize(("hours_back", "stands"), [(3, 68), (9, 47), (30, 34), (60, 10)])
 def test_nobody_vanishes_by_updating_often(rules, hours_back, stands):
     midnight = START - START % DAY
     engine = fed(
@@ -181,10 +181,9 @@ def test_an_expiry_is_remembered_however_often_they_forecast_after_it(later):
 @pytest.mark.parametrize("between", [{"expires_at": START}, {"type": "withdraw"}])
 def test_coming_and_going_all_day_keeps_few_rows(between):
     def stored(times):
-        pairs = [
-            (forecast("ana", 0.5, ts=START + n), between | {"ts": START + n}) for n in range(times)
-        ]
-        engine = fed(*(e for one, other in pairs for e in (one, one | other)))
+        stamps = range(START + 3 * DAY, START + 3 * DAY + times)  # past the days with finer steps
+        pairs = [(forecast("ana", 0.5, ts=ts), between | {"ts": ts}) for ts in stamps]
+        engine = fed(forecast("bo", 0.5), *(e for one, other in pairs for e in (one, one | other)))
         return Engine.restore(engine.dump())._context.memory.pages["live"].sum()
 
     assert stored(50) == stored(500)

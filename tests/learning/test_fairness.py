@@ -86,6 +86,17 @@ def test_a_flood_of_forecasts_hides_nothing(life, after_resolution):
     assert order(flooded)[-1] == "them"
 
 
+@pytest.mark.parametrize("life", [3600, 36_000, DAY + 3600])
+@pytest.mark.parametrize("after_resolution", [False, True])
+def test_a_flood_does_not_wipe_out_a_wrong_forecast_within_a_day(life, after_resolution):
+    end, wrong = MIDNIGHT + life, forecast("them", 0.01, ts=MIDNIGHT + 60)
+    events = *opening(CROWD | {"them": 0.9}), wrong, forecast("them", 1, ts=end - 50)
+    flood, ending = [forecast("them", 1, ts=end - 40 + n) for n in range(30)], [resolve(ts=end)]
+    flooded = fed(*events, *(ending + flood if after_resolution else flood + ending))
+    assert flooded.scores() == fed(*events, *ending).scores()
+    assert order(flooded)[-1] == "them"
+
+
 def test_a_weight_does_not_move_the_crowd_that_one_is_compared_with():
     light, heavy = (
         fed(*opening(CROWD), forecast("them", 0.1, weight=w, ts=MIDNIGHT), resolve(ts=START))

@@ -38,8 +38,7 @@ from hullwatch.pools import favourite_floor
 from hullwatch.scoring import brier_of
 from hullwatch.times import DAY, NEVER, SECOND
 
-SHORT_LIFE = 2 * DAY
-PARTS, SHORTEST_PART = 24, 60 * SECOND  # in place of days, for a shorter life
+PARTS, SHORTEST_PART = 24, 60 * SECOND  # in place of days, for a short life
 SHORTEST_LAST_DAY = 3600 * SECOND  # any shorter joins the one before, or a late flip would win both
 LEAST_PROBABILITY = 0.001  # keeps a log score finite
 LARGEST_DIFFERENCE = 2.0  # as in Brier scores, so that no numeric question outweighs another
@@ -192,7 +191,7 @@ def _divide_life(spans: Integers, cutoff: int) -> tuple[int, int]:
     start = NEVER
     for i in range(len(spans)):
         start = min(start, spans[i, _FIRST])
-    if cutoff - start >= SHORT_LIFE:
+    if cutoff - start >= archive.SHORT_LIFE:
         start, cutoff = start - start % DAY, cutoff - SHORTEST_LAST_DAY
         length = DAY * ((cutoff - 1 - start) // (MAX_DAYS * DAY) + 1)
     else:

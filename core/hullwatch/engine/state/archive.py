@@ -2,6 +2,7 @@
 
 Of the rows that leave a seat's ring, its archive takes the last of each UTC day, and a few a day
 by which the forecaster joins or leaves the crowd: a first forecast, a withdrawal, one that expired.
+Early in a question's life it takes the last of each shorter step too: about 40 in all.
 An archived forecast that was replaced in time stands in for those dropped after it.
 
 An archive is a list, linked by `next` and ending in NONE, with its latest row first and the rest in
@@ -21,9 +22,11 @@ from hullwatch.engine.state.layout import (
     Seat,
     State,
 )
-from hullwatch.times import DAY, NEVER
+from hullwatch.times import DAY, NEVER, SECOND
 
 CHANGES_A_DAY = 9  # odd, so that someone who keeps coming and going is left in the crowd
+SHORT_LIFE = 2 * DAY  # any shorter is scored in parts, which need more than each day's last row
+_MINUTE = 60 * SECOND
 
 
 @hot
@@ -65,18 +68,41 @@ def consider(state: State, question: Question, seat: Seat) -> None:
     if question.expiring:
         stays &= expiry.of_row(state, question, row) >= replaced_at
     changes = not stays if seat.covered else state.rows[row].kind != WITHDRAWAL_ROW
-    if changes or replaced_at // DAY > state.rows[row].ts // DAY:
-        _add_copy(state, question, seat, row, replaced_at)
+    is_last = _ends_step(question, state.rows[row].ts, replaced_at)
+    if changes or is_last:
+        _add_copy(state, question, seat, row, replaced_at, changes, is_last)
+
+
+@hot
+def _ends_step(question: Question, ts: int, replaced_at: int) -> bool:
+    """Steps are days. In a SHORT_LIFE they begin as minutes, and double after every four."""
+    if replaced_at // DAY > ts // DAY:
+        return True
+    first = question.first_forecast_at
+    if ts - first >= SHORT_LIFE:
+        return False
+    age, later = max(ts - first, 0) // _MINUTE, max(replaced_at - first, 0) // _MINUTE
+    while age >= 8:
+        age, later = age // 2, later // 2
+    return bool(later > age)
 
 
 @inner
-def _add_copy(state: State, question: Question, seat: Seat, row: int, replaced_at: int) -> None:
+def _add_copy(
+    state: State,
+    question: Question,
+    seat: Seat,
+    row: int,
+    replaced_at: int,
+    changes: bool,
+    is_last: bool,
+) -> None:
     day, latest, earlier = state.rows[row].ts // DAY, first(state, question, seat), 0
     if latest != NONE and seats.precedes(state.rows[row], state.rows[latest]):
         earlier = CHANGES_A_DAY
     elif latest != NONE and state.rows[latest].ts // DAY == day:
-        earlier = min(state.rows[latest].place - ARCHIVED + 1, CHANGES_A_DAY)
-    if earlier == CHANGES_A_DAY and replaced_at // DAY == day:
+        earlier = min(state.rows[latest].place - ARCHIVED + changes, CHANGES_A_DAY)
+    if earlier == CHANGES_A_DAY and not is_last:
         return
     size, expires_at = state.rows[row].size - HEADER, expiry.of_row(state, question, row)
     lasts = replaced_at <= expires_at < NEVER
