@@ -298,10 +298,6 @@ class Engine:
         """Whether some from before the rule was turned on, or the rules changed, are still due."""
         return bool(self._context.scorebook.owed)
 
-    def republish_scores(self) -> None:
-        """Owe those of every question that has not been retired."""
-        scorekeeping.republish(self._context)
-
     def scores(self, question_id: str | None = None) -> list[ForecasterScore]:
         """Each forecaster's, on each resolved question or on one. KeyError if there is no such."""
         numbers = self._context.questions.numbers

@@ -54,13 +54,15 @@ def _words_to_pool(question: Question) -> int:
     size = question.seated + 1
     # Users' own pools get copies: of a day's end and of an aggregate, whole and by group.
     copies = 4 * size * (estimate_words(question) + 2)
-    return members.words_for(size) + sorted_crowd.words_for(size) * question.numeric + copies
+    indexes = sorted_crowd.words_for(size, question.grouped) if question.numeric else 0
+    return max(members.words_for(size) + indexes, copies)  # which go in an array of their own
 
 
 @inner
 def build(state: State, question: Question) -> None:
     """Give a question whose width and seats are set its sums and boxes, and count its crowd."""
     question.pooled = question.numeric or state.control[0].pools > 0
+    question.grouped = state.control[0].groups > 0
     question.sums_at = blocks.allocate(state, question, tallies.block_words(state, question))
     boxes.allocate(state, question, cutoff_of(question))
     recount(state, question)

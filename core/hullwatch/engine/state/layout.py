@@ -191,6 +191,7 @@ class Question(StoredQuestion):
     recorded: Flag  # it is in the track records
     expiring: Flag  # some forecast of its has an expiry
     pooled: Flag  # its aggregate takes a pass over its `members`
+    grouped: Flag  # and over each published group's
     retired: Flag  # and waits for the end of the batch to be cleared away
     taught: Flag  # its lesson is in the sums
     changed: Flag  # its aggregate is due

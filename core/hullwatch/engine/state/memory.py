@@ -87,7 +87,9 @@ class Memory:
         if pages > MAX_PAGES:
             raise StateFullError("a partition's forecasts have passed the limit of 16 GiB")
         if control.own_pools:
-            self.crowds = _grown(self.crowds, copies := control.crowd_words + words + STEP_WORDS, _ample(copies))
+            self.crowds = _grown(
+                self.crowds, copies := control.crowd_words + words + STEP_WORDS, _ample(copies)
+            )
         words += control.block_words + control.step_words
         self.pages = _grown(
             self.pages, pages, min(_ample(pages * PAGE_WORDS) // PAGE_WORDS, MAX_PAGES)

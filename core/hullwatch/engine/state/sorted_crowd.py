@@ -20,9 +20,9 @@ _OFFSET, _ROOM = codes(0, _ENTRY)
 
 
 @inner
-def words_for(size: int) -> int:
-    """The most that one step allocates: twice over, an index and as much again for groups."""
-    return 6 * ranks.size(size) if size >= WORTH_AN_INDEX else 0
+def words_for(size: int, grouped: bool) -> int:
+    """The most that one step allocates: twice over, an index and as much again for any groups."""
+    return 3 * (1 + grouped) * ranks.size(size) if size >= WORTH_AN_INDEX else 0
 
 
 @inner
