@@ -62,10 +62,11 @@ class _Code(JITCodeLibrary):  # type: ignore[misc]
         super().finalize()
 
     def _optimize_final_module(self) -> None:
-        # A private function sheds the arguments that it does not use: most of the engine's arrays.
+        # Only a private function can shed the arguments that it does not use.
         for function in self._final_module.functions:
             if not function.is_declaration and function.name not in self._own:
                 function.linkage = "internal"
+        # Unrolling the loops over two or three outcomes would only slow the compile.
         tuning = binding.create_pipeline_tuning_options(speed_level=3)
         tuning.loop_vectorization = tuning.loop_unrolling = bool(numba.config.LOOP_VECTORIZE)
         builder = binding.create_pass_builder(self._codegen._tm, tuning)
@@ -107,7 +108,7 @@ class _Builder(ir.IRBuilder):  # type: ignore[misc]
 
 
 class _Lower(Lower):  # type: ignore[misc]
-    """The engine's state is 150 words. Numba would copy them at each use, for LLVM to undo."""
+    """Numba would copy each array's seven words through the stack, for LLVM to undo."""
 
     def setup_function(self, description: Any) -> None:
         super().setup_function(description)

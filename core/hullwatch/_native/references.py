@@ -1,7 +1,7 @@
 """Hand a large named tuple of arrays around compiled code as one pointer.
 
-Numba would spell out seven words for each array, at every call. For the engine's state that is
-half of the time to compile. Compiled code may only read such a tuple's fields, and not make one.
+Numba would spell out seven words for each array, at every call, which is slow to compile.
+Compiled code may only read such a tuple's fields, and not make one.
 """
 
 import zlib

@@ -8,12 +8,13 @@ def worker(
     http: options.Http = None,
     min_crowd: options.MinCrowd = None,
     margin: options.Margin = None,
+    strict: options.Strict = None,
     config: options.Config = None,
 ) -> None:
     """Run the Faust worker, until SIGTERM."""
     from hullwatch_worker.common import settings
 
-    chosen = settings.load(
+    chosen = settings.load_for_engine(
         config,
         kafka=kafka,
         redis=redis,
@@ -21,6 +22,7 @@ def worker(
         http=http,
         min_crowd=min_crowd,
         margin=margin,
+        strict=strict,
     )
     from hullwatch_worker.service.process import main
 
