@@ -1,8 +1,9 @@
-"""The examples in the docs and in the library's docstrings print what they say they print."""
+"""The examples in the docs and docstrings print what they say, and the docs' links hold."""
 
 import doctest
 import importlib
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -43,3 +44,34 @@ def test_a_modules_docstring_examples_run_as_shown(name):
     results = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
     assert results.attempted
     assert not results.failed
+
+
+def without_code(page):
+    """The page without its code blocks, where a # is no heading and a bracket no link."""
+    return re.sub(r"(?ms)^ *```.*?^ *```$", "", page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """The anchors that GitHub gives the page's headings. It numbers those that repeat."""
+    seen = Counter()
+    for heading in re.findall(r"(?m)^#+ (.*)$", without_code(page)):
+        anchor = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
+        seen[anchor] += 1
+
+
+def test_every_relative_link_leads_to_a_file_and_a_heading():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("tests/**/*.md")]
+    links = [
+        (page, link)
+        for page in pages
+        for link in re.findall(r"\]\((?!https?:)([^)\s]+)\)", without_code(page))
+    ]
+    broken = []
+    for page, link in links:
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{page.relative_to(ROOT)}: {link}")
+    assert links
+    assert not broken
