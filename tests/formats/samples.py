@@ -21,11 +21,15 @@ from hullwatch_worker.kafka.records import parse
 from hullwatch_worker.kafka.topics import Cluster, Topics
 from hullwatch_worker.service import forwarding
 from hullwatch_worker.service.shard import Shard
+from tests.numeric.streams import with_numbers
 from tests.streams import Shape, log_lines
 
 HERE = Path(__file__).parent
 TOPICS = Topics.of("sample")
 RECEIVED = 4_000_000_000_000  # later than any event
+# So that every kind of row and record is stored.
+RULES = Rules(retire_after="12d", late_after="30d", publish_scores=True, publish_groups=("bots",))
+SHAPE = Shape(2600, 40, 10, erasures=0.004, disorder=0.1, timed=0.1, factors=0.004)
 
 
 class Sample(msgspec.Struct):
@@ -34,14 +38,15 @@ class Sample(msgspec.Struct):
     lessons: dict[bytes, bytes]
     after: list[bytes]  # the events that were still on their way, in these:
     parcels: list[bytes]
+    rules: Rules = Rules()
 
 
-def shard(stored):
+def shard(stored, rules):
     names = vars(TOPICS).values()
     return Shard(
         Cluster(TOPICS, 1, dict.fromkeys(names, 1), dict.fromkeys(names, 1 << 20)),
         0,
-        Rules(),
+        rules,
         stored,
     )
 
@@ -64,7 +69,7 @@ def contents(engine):
 
 
 def expected_of(sample):
-    opened = shard(dict(sample.stored))
+    opened = shard(dict(sample.stored), sample.rules)
     engine = opened.engine
     expected = {
         "contents": contents(engine),
@@ -77,9 +82,10 @@ def expected_of(sample):
 
 
 def make():
-    lines = log_lines(FORMAT, Shape(events=1800, questions=12, forecasters=10, erasures=0.004))
-    before, after = lines[:1500], lines[1500:]
-    writer, stored, lessons = shard({}), {}, {}
+    events = with_numbers(map(json.loads, log_lines(FORMAT, SHAPE)), FORMAT, share=0.4)
+    lines = list(map(msgspec.json.encode, events))
+    before, after = lines[:-300], lines[-300:]
+    writer, stored, lessons = shard({}, RULES), {}, {}
     for start in range(0, len(before), 100):
         writer.take(TOPICS.events, reading(before[start : start + 100], start))
         commit = writer.take_commit()
@@ -89,7 +95,7 @@ def make():
     batch = decode(after)
     usable = np.flatnonzero([i not in batch.unusable() for i in range(len(after))])
     parcels = forwarding.wrap(1, reading(after).records.select(usable), batch.times[usable])
-    return Sample(before, stored, lessons, [after[i] for i in usable], list(parcels))
+    return Sample(before, stored, lessons, [after[i] for i in usable], list(parcels), RULES)
 
 
 if __name__ == "__main__":

@@ -37,22 +37,23 @@ def as_then(found, expected):
 
 def test_every_stored_format_opens_whole(released):
     sample, expected = released
-    opened = shard(dict(sample.stored))
+    opened = shard(dict(sample.stored), sample.rules)
     assert opened.position.events == len(sample.before)
     assert opened.engine.census().standing_forecasts > 20
     assert contents(opened.engine) == expected["contents"]
-    # 0.1.0 scored only the last word, so it ranked none who had withdrawn.
-    answered = {row.forecaster_id: row.questions for row in opened.engine.leaderboard()}
-    assert all(
-        answered[row["forecaster_id"]] >= row["questions"] for row in expected["leaderboard"]
-    )
+    rows, then = plain(opened.engine.leaderboard()), expected["leaderboard"]
+    if "rank" in then[0]:
+        assert as_then(rows, then) == then
+    else:  # 0.1.0 scored only the last word, so it ranked none who had withdrawn
+        answered = {row["forecaster_id"]: row["questions"] for row in rows}
+        assert all(answered[row["forecaster_id"]] >= row["questions"] for row in then)
     assert plain(opened.engine.track_record()) == expected["track_record"]
     assert opened.engine.take_news() == ([], [], [])
 
 
 def test_every_stored_format_carries_on(released):
     sample, expected = released
-    opened = shard(dict(sample.stored))
+    opened = shard(dict(sample.stored), sample.rules)
     opened.take(TOPICS.forwarded, reading(sample.parcels))
     opened.finish_batch()
     news, then = plain(opened.engine.take_news()._asdict()), expected["news"]
@@ -62,7 +63,8 @@ def test_every_stored_format_carries_on(released):
         a["question_id"] for a in then["aggregates"] if versions[a["question_id"]] == a["version"]
     }
     assert len(same) > len(versions) / 2
-    news["alerts"] = [alert for alert in news["alerts"] if alert["kind"] == "escape"]
+    kinds = {alert.get("kind", "escape") for alert in then["alerts"]}
+    news["alerts"] = [alert for alert in news["alerts"] if alert["kind"] in kinds]
     for name in "aggregates", "alerts":
         found, wanted = ([r for r in n[name] if r["question_id"] in same] for n in (news, then))
         assert wanted
@@ -75,7 +77,7 @@ def test_every_stored_format_of_lessons_opens(released):
         board.hear(key, value)
     assert sum(board.health_counts().values()) == len(expected["leaderboard"]) > 0
     assert plain(findings.alerts_record(board.totals)) == expected["track_record"]
-    engine = Engine.restore(state_of(sample))
+    engine = Engine.restore(state_of(sample), sample.rules)
     assert findings.regime(board.totals) == engine.regime()
     for key, value in engine.take_posts().items():
         board.hear(key, value)

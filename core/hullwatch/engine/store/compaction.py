@@ -48,7 +48,7 @@ def _worth_cleaning(memory: Memory) -> Integers:
     kept = int(live.sum())
     if (excess := int(used.sum()) - kept - kept // LIVE_TO_DEAD) <= 0:
         return np.empty(0, np.int64)
-    sparse = (2 * live < used).nonzero()[0]
+    sparse: Integers = (2 * live < used).nonzero()[0]
     sparse = sparse.compress(sparse != memory.control.tail)
     sparse = sparse.take(live[sparse].argsort())
     dead = used[sparse] - live[sparse]
