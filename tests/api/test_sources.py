@@ -98,7 +98,8 @@ def test_a_time_is_read_in_any_unit_and_zone(given):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"probability": np.nan}, "a forecast needs one of"),
+        ({"probability": np.nan}, "null and NaN count as none"),
+        ({"probability": None, "samples": [1, np.nan]}, "must be a finite number, not null or NaN"),
         ({"probability": np.inf}, "`probability`: number out of range"),
         ({"weight": -np.inf}, "`weight`: number out of range"),
         ({"probability": None, "probabilities": np.array([0.5, np.nan])}, "`probabilities[1]`"),

@@ -91,7 +91,7 @@ REFUSALS = [
     (withdraw(""), "invalid_field", "`forecaster_id` is missing or empty"),
     (new(probability="0.5"), "invalid_field", "`probability`: expected `float | null`"),
     (b'{"probability": 1e999}', "invalid_field", "`probability`: number out of range"),
-    (new(probabilities=[0.5, None]), "invalid_field", "`probabilities[1]`: expected `float`"),
+    (new(probabilities=[0.5, None]), "invalid_field", "`probabilities[1]` must be a finite number"),
     (new(probability=1, weight=0), "invalid_field", "`weight`: expected `float` > 0"),
     (new(probability=1, weight=1_000_001), "invalid_field", "`weight`: expected `float` <= 1"),
     (new(probability=1, ts="yesterday"), "invalid_field", "`ts`: invalid RFC3339"),

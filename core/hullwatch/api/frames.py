@@ -1,13 +1,11 @@
 """A DataFrame's rows as JSON events, made a column at a time."""
 
-import contextlib
-import gc
-from collections.abc import Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from hullwatch._native.allocator import collector_paused
 from hullwatch._native.arrays import Integers
 from hullwatch._native.spans import Spans
 from hullwatch.api.values import ENCODER, ERRORS, FLAGS, NAMES, NULLS, encoded, tidied
@@ -42,7 +40,7 @@ def as_frame(source: object, *, strict: bool) -> Frame | None:
 
 def as_texts(frame: Frame) -> Spans:
     """One for each row. An empty cell is a field left out."""
-    with _collector_paused():
+    with collector_paused():
         columns = {name: _column(frame.get_column(name)) for name in frame.columns}
     nulls = []
     for kind, fields in NULLS.items() if "type" in columns else ():
@@ -90,15 +88,3 @@ def _is_tidy(series: nw.Series[Any], values: list[Any]) -> bool:
     if series.dtype.is_float():
         return series.name not in (*NAMES, *FLAGS) and bool(series.is_finite().all())
     return set(map(type, values)) <= {str, int, bool, list, np.ndarray}
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Cells' lists make no cycles, yet so many would have it walk the caller's whole heap."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()

@@ -136,6 +136,8 @@ def _undecodable(kind: str, error: Exception, value: bytes) -> Unusable:
     if at:
         limit = problem.startswith("Expected") and "length <= " in problem
         detail = f"`{field}: {problem[0].lower()}{problem[1:200]}"
+        if problem == "Expected `float`, got `null`":  # as JSON's writers have NaN
+            detail = f"`{field} must be a finite number, not null or NaN"
         return Unusable(kind, "too_large" if limit else "invalid_field", detail)
     if "required field" in message:
         return Unusable(kind, "invalid_field", f"{message.rpartition(' field ')[2]} is missing")
@@ -169,7 +171,9 @@ def _check_forecast(event: Forecast) -> None:
     event.type = "forecast"
     if (given := len(ESTIMATES) - _estimates_of(event).count(None)) != 1:
         fields = f"`{'`, `'.join(ESTIMATES[:-1])}` and `{ESTIMATES[-1]}`"
-        raise RefusalError("invalid_estimate", f"a forecast needs one of {fields}, not {given}")
+        hint = "" if given else "; null and NaN count as none"
+        detail = f"a forecast needs one of {fields}, not {given}{hint}"
+        raise RefusalError("invalid_estimate", detail)
     if event.expires_at:
         times.microseconds(event.expires_at, "expires_at")
     if event.group:

@@ -14,10 +14,6 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self, cast
 
-import msgspec
-
-from hullwatch import times
-from hullwatch.events import RECEIVED_FIELD, RefusalError, Resolve, Time
 from hullwatch.ingest.logs import Chunk, Stream, read_log
 from hullwatch.replays import DeadLetter
 from hullwatch_worker.common.errors import HullwatchError, UsageError
@@ -106,7 +102,6 @@ class Logs:
                     ):
                         self._document = _name(cast(Path, source))
                     for chunk in read_log(stream):
-                        _time_corrections(chunk)
                         self.lines += len(chunk.batch)
                         self.done = before + file.tell() if self.size else 0
                         yield chunk
@@ -141,21 +136,6 @@ class Logs:
             say(f"refused {refused:,} of {counted(self.lines, 'line')}:")
         for reason, first in self._firsts.items():
             say(f"  {self.refused[reason]:,} {reason}, first at {first}")
-
-
-class _Received(msgspec.Struct):
-    time: Time | None = msgspec.field(default=None, name=RECEIVED_FIELD)
-
-
-def _time_corrections(chunk: Chunk) -> None:
-    batch = chunk.batch
-    for i, event in batch.others.items():
-        if isinstance(event, Resolve) and event.ts is None:
-            # A value that is not a time is someone else's field, and is ignored like any other.
-            with contextlib.suppress(msgspec.DecodeError, RefusalError):
-                if (time := msgspec.json.decode(batch.values[i], type=_Received).time) is not None:
-                    batch.times[i] = times.microseconds(time, RECEIVED_FIELD)
-    batch.refuse_future()
 
 
 def _name(path: Path) -> str:

@@ -2,10 +2,10 @@
 
 import contextlib
 import functools
-import gc
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from hullwatch._native.allocator import collector_paused
 from hullwatch.events import quoted
 from hullwatch_worker.common.errors import HullwatchError, UsageError
 from hullwatch_worker.common.terminal import say
@@ -25,19 +25,7 @@ from hullwatch_worker.tables.questions import Questions
 from hullwatch_worker.tables.table import Column, Table, listing
 
 
-@contextlib.contextmanager
-def _no_collections() -> Iterator[None]:
-    """Each would walk through every cell read so far, to find next to nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_no_collections()
+@collector_paused()
 def import_tables(paths: Sequence[Path], hints: Hints, account: Account | None = None) -> EventLog:
     """The files make one log together, since one may describe another's questions."""
     account = account or Account()
