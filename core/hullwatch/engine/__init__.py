@@ -18,7 +18,7 @@ import numpy as np
 
 from hullwatch._native.compiled import uncompiled
 from hullwatch._native.printing import DECIMALS
-from hullwatch.engine.apply import retirement, scorekeeping
+from hullwatch.engine.apply import queries, retirement, scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake
@@ -359,53 +359,11 @@ class Engine:
 
     def standing(self, question_id: str) -> list[StandingForecast]:
         """A question's standing forecasts, oldest first. KeyError if there is no such question."""
-        context, state = self._context, self._context.memory.state
-        number = context.questions.numbers[question_id]
-        outcomes = self.outcomes(question_id)
-        rows = context.memory.seats_of(number)["standing"]
-        rows = rows[rows >= 0]
-        rows = rows[np.lexsort((state.rows["stamp"][rows], state.rows["ts"][rows]))]
-        question = context.memory.questions[number]
-        size = uncompiled(layout.estimate_words)(question)
-        estimates = state.numbers[rows[:, None] + np.arange(size)]
-        if question.numeric:
-            inward = estimates[:, question.width :]
-            estimates = days.significant(np.exp(inward) if question.log else inward)
-        else:
-            estimates = estimates.round(DECIMALS)
-        weighed = state.rows["size"][rows] >= layout.HEADER + size + 2
-        weights = np.where(weighed, state.numbers[rows + size * weighed], 1.0)
-        columns = state.rows["forecaster"][rows], estimates, weights, state.rows["ts"][rows]
-        return [
-            StandingForecast(
-                context.forecasters.ids[forecaster],
-                dict(zip(outcomes, numbers, strict=False)),
-                weight,
-                as_datetime(ts),
-                None if outcomes else numbers,
-            )
-            for forecaster, numbers, weight, ts in zip(*(c.tolist() for c in columns), strict=True)
-        ]
+        return queries.standing(self._context, self._context.questions.numbers[question_id])
 
     def history(self, question_id: str) -> list[Day]:
         """The end of each day on which the question had events; the last day is not yet sealed."""
-        context, memory = self._context, self._context.memory
-        number = context.questions.numbers[question_id]
-        question = memory.questions[number]
-        if question.day == NO_TIME:
-            return []
-        state, size = memory.state, uncompiled(layout.day_words)(question.width)
-        size = layout.NUMERIC_DAY_WORDS if question.numeric else size
-        places = np.arange(max(question.days - layout.MAX_DAYS, 0), question.days)
-        rows = state.cells[question.days_at + places % layout.MAX_DAYS]
-        numbers = np.vstack([state.numbers[rows[:, None] + np.arange(size)], np.empty(size)])
-        dates = [*state.rows["ts"][rows].tolist(), question.day]
-        versions = [*(state.rows["stamp"][rows] >> MARK_BITS).tolist(), question.version]
-        memory.run(snapshots.of_each, 1, np.array([number]), layout.AGGREGATE)
-        memory.control.snapshots = memory.control.figures = 0
-        days.as_day(memory.figures, question.width, question.numeric, numbers[-1])
-        fewest_shown = NEVER if question.embargoed else context.renderer.fewest_shown
-        return days.as_records(dates, versions, numbers, fewest_shown, numeric=question.numeric)
+        return queries.history(self._context, self._context.questions.numbers[question_id])
 
     @property
     def largest_crowd(self) -> int:
