@@ -16,14 +16,12 @@ from typing import Literal, NamedTuple, Self, get_args
 import msgspec
 import numpy as np
 
-from hullwatch._native.compiled import uncompiled
-from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.apply import queries, retirement, scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.exchange import Exchange
 from hullwatch.engine.apply.intake import Intake
 from hullwatch.engine.apply.verdicts import Verdicts
-from hullwatch.engine.publish import days, snapshots
+from hullwatch.engine.publish import snapshots
 from hullwatch.engine.publish.json_records import STATUSES
 from hullwatch.engine.publish.rendering import RECORD_BYTES, Texts
 from hullwatch.engine.state import blocks, layout
@@ -42,7 +40,6 @@ from hullwatch.ingest.logs import read_log
 from hullwatch.learning import findings, ranking, sums
 from hullwatch.learning.board import Board
 from hullwatch.learning.ranking import Standings
-from hullwatch.learning.skill import MARK_BITS
 from hullwatch.records import (
     ALERT_KINDS,
     Aggregate,
@@ -58,7 +55,7 @@ from hullwatch.records import (
 )
 from hullwatch.rules import Rules
 from hullwatch.standings import ForecasterScore, Profile
-from hullwatch.times import NEVER, NO_TIME, as_datetime
+from hullwatch.times import NO_TIME
 
 __all__ = [
     "MANIFEST",
