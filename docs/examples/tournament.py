@@ -83,6 +83,7 @@ def main(url: str = "http://127.0.0.1:8066") -> None:
         print("Scores")
         for name in "ana", "ben", "cho", "bot-1", "bot-2":
             show_score(client, name)
+        client.submit({"type": "forecaster", "forecaster_id": "troll", "factor": None})  # pardoned
 
 
 if __name__ == "__main__":
