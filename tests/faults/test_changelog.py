@@ -120,6 +120,7 @@ def test_a_deleted_changelog_stops_the_worker_until_the_namespace_is_rebuilt(rig
     assert rig.offsets("alerts") == published
 
     rig.delete("changelog", "forwarded", "lessons", "aggregates", "alerts", "dead-letters")
+    rig.delete("receipts", "scores")
     wait_until(rig.delete_group, "the group to be deleted")
     rig.worker().wait_ready()
     rig.check()

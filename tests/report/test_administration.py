@@ -47,7 +47,8 @@ def test_an_alert_is_judged_by_what_its_outcome_became(events, outcome, said, tm
     events = events + resolve("q", 4, outcome)
     found = alerts.section(alone(events)).data
     assert (found["first"].right.value, found["first"].average_said) == (1, pytest.approx(said))
-    assert found["track_record"].right == 1
+    merged = any("removes" in one for one in events)  # which takes it out of the engine's record
+    assert found["track_record"].right == (0 if merged else 1)
     (tmp_path / "log").write_bytes(as_bytes(events))
     assert f"100% | {100 * (1 - said):+.1f} |" in tables([Logs([tmp_path / "log"])], hw.Rules())
 
