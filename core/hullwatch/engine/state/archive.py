@@ -30,14 +30,14 @@ _MINUTE = 60 * SECOND
 
 
 @hot
-def _key(forecaster: int) -> int:
+def key_of(forecaster: int) -> int:
     return seats.VACATED - forecaster
 
 
 @hot
 def _entry(state: State, question: Question, seat: Seat) -> Seat:
     table = seats.seats_of(state, question)
-    return table[seats.find(table, _key(whole(seat.forecaster)))]
+    return table[seats.find(table, key_of(whole(seat.forecaster)))]
 
 
 @inner
@@ -119,7 +119,7 @@ def _add_copy(
 def link(state: State, question: Question, seat: Seat, row: int) -> None:
     entry, rows = _entry(state, question, seat), state.rows
     if not seat.archived:
-        entry.forecaster, entry.newest = _key(whole(seat.forecaster)), NONE
+        entry.forecaster, entry.newest = key_of(whole(seat.forecaster)), NONE
         seat.archived = True
         question.taken += 1
     if entry.newest == NONE or seats.precedes(rows[entry.newest], rows[row]):

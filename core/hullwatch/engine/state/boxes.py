@@ -1,21 +1,23 @@
 """Each outcome's range in a crowd, kept current as forecasts come and go.
 
 It is a binary tree of bounding boxes over the question's seats, laid out as `hull.Cloud` says. A
-leaf covers LEAF_SLOTS slots, and the root is the aggregate's `low` and `high`. When an extreme
-forecast leaves, only its leaf and the path above it are worked out again.
+leaf covers LEAF_SLOTS slots, and the root is the aggregate's `low` and `high`. Only the root has
+to be exact. Other boxes may be too large, which costs the hull's solver a little time, so most
+forecasts leave without any being worked out again.
 
 After the tree, the block has two times for each leaf (see `rollback`), and then the `expiry` tree.
 """
 
 import numpy as np
 
-from hullwatch._native.arrays import Floats, Integers
+from hullwatch._native.arrays import Floats, Integers, copy
 from hullwatch._native.compiled import hot, inner, prefetch, view, whole
 from hullwatch.engine.state import blocks, seats
 from hullwatch.engine.state.layout import Question, State
 from hullwatch.times import NEVER, NO_TIME
 
 LEAF_SLOTS = 32
+SHRINK_EVERY = 16  # versions, so that the boxes stay nearly right
 LEAF_TIMES = 2
 LAST_COUNTED, FIRST_BEYOND = range(LEAF_TIMES)
 
@@ -77,10 +79,36 @@ def add(state: State, question: Question, slot: int, forecast: Floats) -> None:
 @hot
 def remove(state: State, question: Question, slot: int, forecast: Floats) -> None:
     """Call once the forecast no longer stands in the slot."""
-    if _touches(boxes_of(state, question)[leaf_at(question, slot) :], forecast):
-        node = leaves_of(question) + slot // LEAF_SLOTS
-        while node and _refit(state, question, node):
-            node //= 2
+    boxes, node = boxes_of(state, question), leaves_of(question) + slot // LEAF_SLOTS
+    if _touches(boxes, forecast):
+        _shrink_root(state, question, node, forecast)
+    elif question.version % SHRINK_EVERY == 0:
+        _refit_upwards(state, question, node)
+
+
+@inner
+def _shrink_root(state: State, question: Question, leaf: int, forecast: Floats) -> None:
+    boxes, width, leaves = boxes_of(state, question), question.width, leaves_of(question)
+    before = state.scratch[0].root_box[: 2 * width]
+    copy(boxes[: 2 * width], before)
+    _refit_upwards(state, question, leaf)
+    for side in range(2 * width):
+        node = leaf
+        # The root is right once a leaf that has just been refitted reaches it.
+        while (
+            before[side] == forecast[side % width]
+            and boxes[(node - 1) * 2 * width + side] != boxes[side]
+        ):
+            node = whole(1)
+            while node < leaves:
+                node = 2 * node + (boxes[(2 * node - 1) * 2 * width + side] != boxes[side])
+            _refit_upwards(state, question, node)
+
+
+@inner
+def _refit_upwards(state: State, question: Question, node: int) -> None:
+    while node and _refit(state, question, node):
+        node //= 2
 
 
 @inner

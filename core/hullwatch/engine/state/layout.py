@@ -387,6 +387,7 @@ class Scratch(Struct):
     quantiles: Annotated[Floats, "f8", POOLED]  # a numeric crowd's pools, on their way out
     base: Annotated[Floats, "f8", MAX_OUTCOMES]  # of the consensus being read
     box: Annotated[Floats, "f8", 2 * MAX_OUTCOMES]  # one being refitted
+    root_box: Annotated[Floats, "f8", 2 * MAX_OUTCOMES]  # before it shrinks
     box_rows: Annotated[Integers, "i8", PAGE_WORDS]
     state_row: Annotated[Integers, "i8", PAGE_WORDS]  # one being packed
     ring_rows: Annotated[Integers, "i8", PAGE_WORDS]  # for `lookahead`

@@ -7,7 +7,7 @@ processor's cache. So each link is asked for a few operations after the one that
 from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import hot, inner, prefetch, whole
 from hullwatch._native.structs import Structs
-from hullwatch.engine.state import boxes, seats, tallies
+from hullwatch.engine.state import archive, boxes, seats, tallies
 from hullwatch.engine.state.layout import (
     DEAD,
     KEPT,
@@ -29,13 +29,11 @@ MOST_LINES = 16
 
 @hot
 def fetch_for(state: State, operations: Structs[Operation], now: int) -> None:
-    if now + 4 * STAGE < len(operations):
-        _fetch_parties(state, operations[now + 4 * STAGE])
-        _fetch_seat(state, operations[now + 3 * STAGE])
-        row = _newest_row(state, operations[now + 2 * STAGE])
-        prefetch(state.rows, row, 0)
-        prefetch(state.numbers, row + 1, 0)
-        prefetch(state.rows, state.rows[_newest_row(state, operations[now + STAGE])].next, 0)
+    if now + 5 * STAGE < len(operations):
+        _fetch_parties(state, operations[now + 5 * STAGE])
+        _fetch_seat(state, operations[now + 4 * STAGE])
+        for link in range(3):
+            _fetch_rows(state, operations[now + (3 - link) * STAGE], link)
 
 
 @hot
@@ -86,12 +84,28 @@ def _fetch_slot(state: State, question: Question, forecaster: int) -> int:
 
 
 @hot
-def _newest_row(state: State, operation: Operation) -> int:
-    """Of the operation's seat; or 0, which is as harmless, if there is none."""
+def _fetch_rows(state: State, operation: Operation, link: int) -> None:
+    """A seat's newest row, and then its oldest. A full one also needs the next, and its archive."""
     if operation.question < 0 or state.questions[operation.question].slots == 0:
-        return 0
-    table = seats.seats_of(state, state.questions[operation.question])
-    return int(table[seats.find(table, int(operation.forecaster))].newest)
+        return
+    question = state.questions[operation.question]
+    table = seats.seats_of(state, question)
+    seat = table[seats.find(table, int(operation.forecaster))]
+    if not seat.kept:
+        return
+    if link == 0:
+        prefetch(state.rows, seat.newest, 0)
+        prefetch(state.numbers, seat.newest + 1, 0)
+        if seat.kept >= KEPT:
+            _fetch_slot(state, question, archive.key_of(whole(seat.forecaster)))
+    elif link == 1:
+        prefetch(state.rows, state.rows[seat.newest].next, 0)
+        if seat.archived:
+            prefetch(state.rows, archive.first(state, question, seat), 0)
+    elif seat.kept >= KEPT:
+        oldest = state.rows[seat.newest].next
+        prefetch(state.rows, state.rows[oldest].next, 0)
+        prefetch(state.numbers, oldest + 1, 0)
 
 
 @inner
