@@ -15,9 +15,10 @@ PIXELS = """name => {
 
 
 # The text of whatever is too large for its box.
+# A space may hang over the end of a line by a few pixels, as in right-to-left text in Firefox.
 CUT_TEXT = """() => [...document.querySelectorAll("main *:not(.unseen, #chart, select)")]
   .filter(one => getComputedStyle(one).overflow !== "visible" && one.textContent)
-  .filter(one => one.scrollWidth > one.clientWidth + 1 || one.scrollHeight > one.clientHeight + 4)
+  .filter(one => one.scrollWidth > one.clientWidth + 4 || one.scrollHeight > one.clientHeight + 4)
   .map(one => one.textContent)"""
 
 
