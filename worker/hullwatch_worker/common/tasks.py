@@ -24,7 +24,9 @@ def _cancel_until_done(task: asyncio.Task[Any]) -> None:
 
 async def wait_for(event: asyncio.Event, seconds: float | None) -> None:
     """Until it is set, or the time is up."""
-    if not event.is_set():
+    if seconds is None:
+        await event.wait()
+    elif not event.is_set():
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await event.wait()

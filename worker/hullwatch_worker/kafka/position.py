@@ -29,6 +29,7 @@ class Position(msgspec.Struct):
     aggregates_topic: bytes | None = None
     backfill: Backfill | None = None
     takes_forwarded: bool = False  # some question's events have entered on another partition
+    shared_id: str = ""  # a transactional id that may write for the partition, beside its own
 
     @classmethod
     def parse(cls, value: bytes) -> "Position":

@@ -38,6 +38,7 @@ from hullwatch_worker.kafka.requests import UNSUPPORTED, DescribeTransactionsReq
 RECORDS, REPAIR_BY_COMMIT, REPAIR_BY_ABORT = 0, 1, 2
 REPAIR_AFTER, RECOVER_AFTER = 0.25, 5.0  # seconds without the markers, in a takeover and in service
 TRANSACTIONAL_ID_NOT_FOUND = 105
+FENCED = 47, 90  # INVALID_PRODUCER_EPOCH and PRODUCER_FENCED, by the version of the request
 log = logging.getLogger("hullwatch")
 
 
@@ -56,12 +57,13 @@ class Transactions(Client):
 
     def __init__(self, settings: Settings, transactional_id: str, timeout: int) -> None:
         super().__init__(settings)
-        self._id, self.timeout = transactional_id, timeout  # seconds; less if Kafka wants less
+        self.id, self.timeout = transactional_id, timeout  # seconds; less if Kafka wants less
         self._coordinator: Address | None = None
         self._producer = -1, -1  # id and epoch
         self._added: set[TopicPartition] = set()  # to the open transaction
         self._unconfirmed: dict[TopicPartition, int] = {}  # where the last one's records end
         self._disruptions = 0  # as counted before it ended
+        self.may_have_ended = False  # the latest transaction: EndTxn is sent, and was not refused
 
     async def fence(self, partitions: Collection[TopicPartition]) -> None:
         """Shut out every earlier writer with this id, once its last transaction is decided.
@@ -96,7 +98,7 @@ class Transactions(Client):
 
         if missing := set(partitions) - self._added:
             topics = by_topic((topic, number) for topic, number in missing)
-            request = AddPartitionsToTxnRequest(self._id, *self._producer, topics)
+            request = AddPartitionsToTxnRequest(self.id, *self._producer, topics)
             await self.retrying(attempt)
             self._added |= missing
             self._unconfirmed = {}  # Kafka begins no transaction before the last has its markers
@@ -105,8 +107,10 @@ class Transactions(Client):
         """`ends` are the offsets after the transaction's records."""
         self._unconfirmed, self._disruptions = ends, self.brokers.disruptions
         # Never sent twice: a copy delayed on its way could commit half of the next transaction.
-        reply = await self._ask(EndTxnRequest(self._id, *self._producer, commit))
-        check(reply.error_code, self._id)
+        self.may_have_ended = True
+        reply = await self._ask(EndTxnRequest(self.id, *self._producer, commit))
+        self.may_have_ended = reply.error_code not in FENCED
+        check(reply.error_code, self.id)
         self._added.clear()
 
     def forget_routes(self) -> None:
@@ -121,12 +125,14 @@ class Transactions(Client):
         committed = last.state in ("PrepareCommit", "CompleteCommit")
         purpose = last.purpose or (REPAIR_BY_COMMIT if committed else REPAIR_BY_ABORT)
         commit, disruptions = purpose == REPAIR_BY_COMMIT, self.brokers.disruptions
-        if last.purpose and last.state == "Ongoing":  # to fence an unfinished repair would abort it
+        if not last.purpose:
+            await self._begin_epoch(purpose)
+        else:  # a new epoch would abort the repair of a worker that is still at it, or died in it
             self._producer = last.producer
-            await self.end({}, commit=commit)
-        elif last.purpose == REPAIR_BY_COMMIT and last.state.endswith("Abort"):
-            log.error("%s: Kafka aborted a repair, so one commit's output may be lost", self._id)
-        await self._begin_epoch(purpose)
+            if last.state == "Ongoing":
+                await self.end({}, commit=commit)
+            elif commit and last.state.endswith("Abort"):
+                log.error("%s: Kafka aborted a repair, so one commit's output may be lost", self.id)
         # This also waits for each leader, without which the marker would be skipped again.
         ends = await self.offsets(partitions, isolation=READ_UNCOMMITTED)
         if undecided := await self._undecided(ends, REPAIR_AFTER):
@@ -151,32 +157,32 @@ class Transactions(Client):
 
     async def _describe(self) -> _Description:
         try:
-            [found] = (await self._ask(DescribeTransactionsRequest(self._id))).states
+            [found] = (await self._ask(DescribeTransactionsRequest(self.id))).states
         except UNSUPPORTED:
             return _Description("Empty", RECORDS, self._producer)
         code, _, state, timeout_ms, _, producer, epoch, *_ = found
         if code == TRANSACTIONAL_ID_NOT_FOUND:
             return _Description("Empty", RECORDS, self._producer)
-        check(code, self._id)
+        check(code, self.id)
         return _Description(state, -timeout_ms % 1000, (producer, epoch))
 
     async def _begin_epoch(self, purpose: int) -> None:
         async def attempt() -> None:
             while True:
-                request = InitProducerIdRequest(self._id, self.timeout * 1000 - purpose)
+                request = InitProducerIdRequest(self.id, self.timeout * 1000 - purpose)
                 reply = await self._ask(request)
                 if reply.error_code != InvalidTransactionTimeout.errno or self.timeout == 1:
                     break
                 self.timeout //= 2  # only an admin may read transaction.max.timeout.ms
-            check(reply.error_code, self._id)
+            check(reply.error_code, self.id)
             self._producer = reply.producer_id, reply.producer_epoch
 
         await self.retrying(attempt)
 
     async def _ask(self, request: Any, before_sending: Callable[[], None] = lambda: None) -> Any:
         if self._coordinator is None:
-            lookup = FindCoordinatorRequest(self._id, CoordinationType.TRANSACTION)
+            lookup = FindCoordinatorRequest(self.id, CoordinationType.TRANSACTION)
             reply = await self.brokers.ask_any(lookup)
-            check(reply.error_code, self._id)
+            check(reply.error_code, self.id)
             self._coordinator = reply.host, reply.port
         return await self.brokers.ask(self._coordinator, request, self.on_progress, before_sending)

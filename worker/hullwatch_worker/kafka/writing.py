@@ -59,6 +59,7 @@ class Writer(Transactions):
 
         The partitions in `also_mark` get the transaction's marker even with no records.
         """
+        self.may_have_ended = False
         packed = {where: self._pack(where, parts) for where, parts in records.items() if parts}
         firsts = ((where, next(batches, None), batches) for where, batches in packed.items())
         unsent = {where: (first, rest) for where, first, rest in firsts if first}
@@ -109,7 +110,7 @@ class Writer(Transactions):
         offsets: dict[TopicPartition, int],
     ) -> None:
         topics = by_topic((p.topic, (p.partition, unsent[p][0].pieces)) for p in partitions)
-        request = ProduceRequest(self._id, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
+        request = ProduceRequest(self.id, ALL_REPLICAS, KAFKA_TIMEOUT * 1000 // 2, topics)
         sizes, allowance = [unsent[p][0].size for p in partitions], self.brokers.batch_bytes
         # The last bytes wait in buffers where we cannot see them move, for longer on a slow link.
         grace = min(2 * allowance.seconds * sum(sizes) / allowance.size, LONGEST_GRACE)

@@ -10,8 +10,9 @@ from aiokafka import TopicPartition
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.tasks import wait_for
 from hullwatch_worker.kafka.allowance import Allowance
-from hullwatch_worker.kafka.beat import next_beat
 from hullwatch_worker.kafka.position import Position
+from hullwatch_worker.kafka.reading import Reading
+from hullwatch_worker.kafka.shared_writer import Offsets, SharedWriter
 from hullwatch_worker.kafka.topics import REBUILD
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.health import Health
@@ -20,6 +21,7 @@ from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.redis_client import REDIS_ERRORS
 from hullwatch_worker.service.redis_copy import Mark
 from hullwatch_worker.service.shard import Commit, Shard
+from hullwatch_worker.service.sharing import Sharing
 
 # Under a backlog a commit waits, so that more events share each aggregate; otherwise never.
 # It waits longer when aggregates are many, which keeps making them a small share of the work.
@@ -30,7 +32,8 @@ MOST_UNCOMMITTED = 500_000  # events
 # more versions of the same aggregates.
 SMALLEST_COMMIT, FIRST_COMMIT, LARGEST_COMMIT = 64 << 10, 2 << 20, 64 << 20
 COMMIT_SECONDS = 60.0
-LONGEST_OPEN = 1.0  # for a transaction that was opened ahead, and got no input
+# A larger commit gains little by sharing a transaction, and would keep the others waiting.
+LARGEST_SHARED, FEW_RECORDS = 4 << 20, 500  # bytes, and input that is likely to give fewer
 IDLE_COMMIT_INTERVAL = 3600.0
 
 
@@ -49,12 +52,15 @@ class Committer:
         self,
         shard: Shard,
         writer: Writer,
+        sharing: Sharing,
         make_mirror: Callable[[Callable[[], None]], Mirror],
         metrics: Metrics,
         health: Health,
         commit_bytes: Allowance,
     ) -> None:
         self._shard, self._writer, self._metrics, self._health = shard, writer, metrics, health
+        self._sharing = sharing
+        self._shared: SharedWriter | None = None
         self._bytes, shard.commit_bytes = commit_bytes, commit_bytes.size
         commit_bytes.seconds = min(COMMIT_SECONDS, writer.timeout / 4)
         self.mirror = make_mirror(self.commit_soon)
@@ -68,20 +74,16 @@ class Committer:
 
     async def run(self) -> None:
         """Until `stop` is called."""
-        shard, writer, last = self._shard, self._writer, time.monotonic()
+        last = time.monotonic()
         while not self._stopping:
-            await wait_for(self._uncommitted, LONGEST_OPEN if writer.is_open else None)
+            await self._uncommitted.wait()
             await wait_for(self._urgent, last + self._linger - time.monotonic())
-            last, flowing = time.monotonic(), shard.stats.records > 0
-            before = self.position
+            last, before = time.monotonic(), self.position
             await self.commit()
             if _progress(self.position) != _progress(before):
                 self._health.succeeded()
             if not self._urgent.is_set():
                 self._may_read.set()
-            if flowing and not self._uncommitted.is_set():
-                await next_beat()  # Kafka opens no transaction until the last has its markers
-                await writer.open(shard.usual_outputs)
             self._health.work_done(more_due=self._uncommitted.is_set())
 
     def stop(self) -> None:
@@ -91,6 +93,11 @@ class Committer:
     def commit_soon(self) -> None:
         self._uncommitted.set()
         self._urgent.set()
+
+    def input_arrived(self, reading: Reading) -> None:
+        """A little input is committed at once, so its transaction can be opened already."""
+        if self._shared and len(reading.records) <= FEW_RECORDS and reading.position >= reading.end:
+            self._shared.expect(self._shard.usual_outputs)
 
     async def input_applied(self, *, caught_up: bool) -> None:
         """Returns when more input is wanted."""
@@ -128,6 +135,8 @@ class Committer:
                 await self.mirror.save()
 
     async def commit(self) -> None:
+        if not (self._shared and self._shared.is_usable):
+            await self._name_shared_id()
         await self._await_slow_batch()
         self._uncommitted.clear()
         self._urgent.clear()
@@ -138,6 +147,26 @@ class Committer:
         if shard.is_republishing:
             self._uncommitted.set()
 
+    async def _name_shared_id(self) -> None:
+        """The next commit stores the name, and those after it can use the id."""
+        shard = self._shard
+        if self._shared:  # or else recovery has fenced the one that was named
+            await self._sharing.fence(self._shared.id, shard.cluster)
+        self._shared = await self._sharing.writer(shard.cluster)
+        shard.position.shared_id = self._shared.id
+
+    async def _send(self, commit: Commit, marked: Collection[TopicPartition]) -> Offsets:
+        """In the worker's shared transaction if that can be, and else in the partition's own."""
+        shared, records = self._shared, commit.records
+        is_small = commit.size <= LARGEST_SHARED and not marked
+        if shared and shared.id == self.position.shared_id and is_small:
+            listed = {where: list(parts) for where, parts in records.items()}
+            if offsets := await shared.commit(listed, commit.size, self._health.work_moved):
+                return offsets
+            await self._sharing.fence(shared.id, self._shard.cluster)
+            records = dict(listed)
+        return await self._writer.commit(records, also_mark=marked)
+
     async def _await_slow_batch(self) -> None:
         while running := self._shard.slow_batch:
             await asyncio.shield(asyncio.wrap_future(running))
@@ -145,7 +174,7 @@ class Committer:
     async def _write(self, commit: Commit, marked: Collection[TopicPartition] = ()) -> None:
         changelog, began = self._shard.changelog, time.monotonic()
         try:
-            offset = (await self._writer.commit(commit.records, also_mark=marked))[changelog]
+            offset = (await self._send(commit, marked))[changelog]
         finally:
             self._bytes.observe(commit.size, time.monotonic() - began)
             self._shard.commit_bytes = self._bytes.size

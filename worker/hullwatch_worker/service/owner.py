@@ -38,14 +38,12 @@ from hullwatch_worker.service.recovery import Recovery
 from hullwatch_worker.service.redis_client import REDIS_ERRORS, RedisClient
 from hullwatch_worker.service.redis_copy import Copy
 from hullwatch_worker.service.shard import Shard
+from hullwatch_worker.service.sharing import TRANSACTION_SECONDS, Sharing
 
 REPORT_INTERVAL = 0.2
 PURGE_INTERVAL = 30.0
 RESTART_PAUSE = 0.5
 MOST_SETBACKS = 8  # recoveries in a row that lead to no input being committed
-# Kafka's default maximum. A commit may be large and the link slow, and a dead worker's transaction
-# holds nobody up for long, since its successor ends it.
-TRANSACTION_SECONDS = 900
 log = logging.getLogger("hullwatch")
 
 
@@ -66,6 +64,7 @@ class OwnerContext(NamedTuple):
     redis: RedisClient
     board: Board
     group: Group
+    sharing: Sharing
     deliver: Callable[["PartitionOwner", str, Reading], Awaitable[Reading | None]]  # to the agent
     prepare_topics: Callable[[], Awaitable[Cluster]]
 
@@ -148,8 +147,9 @@ class PartitionOwner:
             contextlib.AsyncExitStack() as stack,
         ):
             writer.on_progress = health.work_moved
+            sharing = self._context.sharing
             recovery = Recovery(
-                settings, self._cluster, self.partition, self._metrics, health.work_moved
+                settings, self._cluster, self.partition, self._metrics, sharing, health.work_moved
             )
             recovered = await recovery.run(writer, self._copy)
             shard = recovered.shard
@@ -158,7 +158,7 @@ class PartitionOwner:
             await self._check_aggregates(writer, shard)
             make_mirror = functools.partial(Mirror, self._copy, recovered, settings, self._metrics)
             committer = Committer(
-                shard, writer, make_mirror, self._metrics, health, self.commit_bytes
+                shard, writer, sharing, make_mirror, self._metrics, health, self.commit_bytes
             )
             self.mirror = committer.mirror
             del recovered, make_mirror
@@ -181,7 +181,7 @@ class PartitionOwner:
             self._metrics.recovery.observe(time.monotonic() - began)
             log.info("serving partition %d from offset %d", self.partition, shard.position.events)
             await self._serve(shard, committer, readers)
-            if shard.position != committer.position or writer.is_open:
+            if shard.position != committer.position:
                 await committer.commit()
             with contextlib.suppress(*KAFKA_ERRORS):
                 await self._context.group.report(self.partition, committer.position.events)
@@ -217,7 +217,8 @@ class PartitionOwner:
     async def _read(self, reader: Reader, shard: Shard, committer: Committer) -> None:
         topic = reader.partition.topic
         while True:
-            reading: Reading | None = await reader.read()
+            reading: Reading | None
+            committer.input_arrived(reading := await reader.read())
             while reading:
                 self._ends[topic] = reading.end
                 self.health.delivering_since[topic] = time.monotonic()

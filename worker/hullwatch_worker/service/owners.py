@@ -20,6 +20,7 @@ from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.owner import Group, OwnerContext, PartitionOwner
 from hullwatch_worker.service.redis_client import RedisClient
 from hullwatch_worker.service.shard import Shard
+from hullwatch_worker.service.sharing import Sharing
 
 CLOSING_SECONDS = 1.5
 STUCK_SECONDS = 60
@@ -65,6 +66,7 @@ class Owners:
         self.metrics = Metrics(settings)
         self.follower = Follower(settings, ranks=False)
         self.held: dict[int, PartitionOwner] = {}
+        self._sharing = Sharing(settings)
         self._inbox = asyncio.Queue[Delivery]()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing: set[asyncio.Task[None]] = set()
@@ -122,6 +124,7 @@ class Owners:
             self._redis,
             self.follower.board,
             group,
+            self._sharing,
             self._deliver,
             self.prepare_topics,
         )

@@ -10,6 +10,7 @@ from aiokafka import TopicPartition
 from hullwatch.engine import DamagedStateError
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.client import READ_UNCOMMITTED
 from hullwatch_worker.kafka.outgoing import OutgoingRecords
 from hullwatch_worker.kafka.position import POSITION, Position
 from hullwatch_worker.kafka.reading import Reader
@@ -22,10 +23,12 @@ from hullwatch_worker.service.redis_client import (
 )
 from hullwatch_worker.service.redis_copy import Copy, Mark
 from hullwatch_worker.service.shard import Shard, outputs
+from hullwatch_worker.service.sharing import Sharing
 
 BARRIER = b"barrier"
 FETCH_BYTES = 2 << 20
 LARGE_BYTES = 4 << 20
+FIRST_LOOK_BACK = 8  # offsets from the end, among which the last position usually is
 log = logging.getLogger("hullwatch")
 
 
@@ -40,11 +43,13 @@ class Recovery(NamedTuple):
     cluster: Cluster
     partition: int
     metrics: Metrics
+    sharing: Sharing
     on_progress: Callable[[], None]
 
     async def run(self, writer: Writer, copy: Copy) -> Recovered:
-        """Once the writer has fenced, all that counts lies before a record that it commits."""
+        """Once both ids are fenced, all that counts lies before a record that we commit."""
         await writer.fence(outputs(self.cluster, self.partition))
+        await self.sharing.fence(await self._last_shared_id(), self.cluster)
         record = OutgoingRecords.of([(BARRIER, b"", [])])
         barrier = (await writer.commit({self._changelog: [record]}))[self._changelog]
         try:
@@ -63,6 +68,32 @@ class Recovery(NamedTuple):
     @property
     def _changelog(self) -> TopicPartition:
         return TopicPartition(self.cluster.topics.changelog, self.partition)
+
+    async def _last_shared_id(self) -> str:
+        """From the last position record. Even one that is not committed is right about this.
+
+        An id is named only once the one before is fenced, and only with its first epoch taken.
+        """
+        async with Reader(self.settings, self._changelog, 0) as reader:
+            start, stop = await reader.start(), await reader.end(committed=False)
+        reach, found = FIRST_LOOK_BACK, None
+        while not found and stop > start:
+            first = max(stop - reach, start)
+            found = await self._last_position(first, stop)
+            stop, reach = first, 2 * reach
+        try:
+            return Position.parse(found or b"").shared_id
+        except DamagedStateError:  # the changelog is new, or restoring it will say what is wrong
+            return ""
+
+    async def _last_position(self, position: int, stop: int) -> bytes | None:
+        last = None
+        async with Reader(self.settings, self._changelog, position, FETCH_BYTES) as reader:
+            reader.isolation, reader.on_progress = READ_UNCOMMITTED, self.on_progress
+            while position < stop:
+                found, position, *_ = await reader.read()
+                last = dict(zip(found.keys, found.values, strict=True)).get(POSITION, last)
+        return last
 
     async def _from_copy(self, copy: Copy, barrier: int) -> Recovered | None:
         try:

@@ -111,7 +111,7 @@ class Shard:
         self, cluster: Cluster, partition: int, rules: Rules, stored: dict[bytes, bytes]
     ) -> None:
         """It empties `stored`, so that the state is never held twice."""
-        self._cluster, self._topics, self._partition = cluster, cluster.topics, partition
+        self.cluster, self._topics, self._partition = cluster, cluster.topics, partition
         self._dead_letters = _dead_letters(cluster, partition)
         self.outputs = outputs(cluster, partition)
         self.changelog = self._here(self._topics.changelog)
@@ -225,7 +225,7 @@ class Shard:
         ]
         self.usual_outputs = self._plain_outputs
         if self._receipts:  # and so the next commit is likely to have some
-            where = _receipts(self._cluster, self._partition)
+            where = _receipts(self.cluster, self._partition)
             records[where], self._receipts = self._receipts, []
             self.usual_outputs = [*self._plain_outputs, where]
         if scores:
@@ -275,7 +275,7 @@ class Shard:
         self.position.last_event = last.offset, fingerprint(last)
         self._count(records, len(batch))
 
-        homes = forwarding.destinations(batch, records, self._partition, self._cluster.homes)
+        homes = forwarding.destinations(batch, records, self._partition, self.cluster.homes)
         if homes is not None:
             self._forward(batch, records, homes)
             staying = np.flatnonzero(homes < 0)
@@ -285,7 +285,7 @@ class Shard:
         return taken
 
     def _forward(self, batch: Batch, records: Records, homes: Integers) -> None:
-        for home in range(self._cluster.homes):
+        for home in range(self.cluster.homes):
             chosen = np.flatnonzero((homes == home) | (homes == forwarding.EVERYWHERE))
             if len(chosen) and home != self._partition:
                 leaving = records.select(chosen), batch.times[chosen]
@@ -373,7 +373,7 @@ class Shard:
             self.position.bundled = 0  # the bundle that was begun is among them
 
     def _refuse(self, origin: Origin, reason: str, detail: str) -> None:
-        limit = self._cluster.limits[self._topics.dead_letters]
+        limit = self.cluster.limits[self._topics.dead_letters]
         self._send(self._dead_letters, dead_letter(origin, reason, detail, limit))
         self.stats.refusals[reason] += 1
 
