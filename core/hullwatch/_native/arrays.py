@@ -5,12 +5,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hullwatch._native.compiled import hot, inner, wide
+from hullwatch._native.compiled import hot, inner, kernel, wide
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Rows = NDArray[np.int32]
 Flags = NDArray[np.bool_]
+
+
+@kernel
+def extent(values: Integers, empty: int) -> tuple[int, int]:
+    """The least and the greatest of those that are not `empty`; with none, `empty` twice.
+
+    Most batches are tiny, and this rules out for a fraction of what a NumPy reduction costs.
+    """
+    least = greatest = empty
+    for i in range(len(values)):
+        if values[i] != empty:
+            least = values[i] if least == empty else min(least, values[i])
+            greatest = values[i] if greatest == empty else max(greatest, values[i])
+    return least, greatest
 
 
 @wide

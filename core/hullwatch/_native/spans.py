@@ -31,6 +31,11 @@ class Spans:
     def parts(self) -> Parts:
         return np.frombuffer(self.data, np.uint8), self.starts, self.lengths
 
+    @property
+    def size(self) -> int:
+        """Their bytes, in all."""
+        return _total(self.lengths)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -50,7 +55,7 @@ class Spans:
         return type(self)(self.data, self.starts[positions], self.lengths[positions])
 
     def joined(self) -> bytes:
-        joined = np.empty(self.lengths.sum(), np.uint8)
+        joined = np.empty(self.size, np.uint8)
         _gather(self.parts, joined)
         return joined.tobytes()
 
@@ -60,6 +65,15 @@ def span(parts: Parts, i: int) -> Bytes:
     """Empty for a negative length."""
     data, starts, lengths = parts
     return data[starts[i] : starts[i] + max(lengths[i], 0)]
+
+
+@kernel
+def _total(lengths: Integers) -> int:
+    """For a few, a tenth of the cost of NumPy's sum."""
+    total = 0
+    for i in range(len(lengths)):
+        total += max(lengths[i], 0)
+    return total
 
 
 @kernel

@@ -9,7 +9,6 @@ This module is the only way in. Behind it, each layer uses only those after it:
 
 import io
 import math
-from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self, get_args
 
@@ -203,14 +202,14 @@ class Engine:
         erased, rendered = context.erased, [result() for result in context.rendering]
         context.erased, context.rendering, context.rendering_bytes = {}, [], 0
         aggregates = [some.aggregates for some in rendered]
-        if context.memory.control.snapshot_closings:
+        if erased and context.memory.control.snapshot_closings:
             # Tombstones go first, so the closing of a question erased since would bring it back.
-            for at, texts in enumerate(aggregates[: max(erased.values(), default=0)]):
+            for at, texts in enumerate(aggregates[: max(erased.values())]):
                 kept = [at >= erased.get(name, 0) for name in texts.keys.texts()]
                 aggregates[at] = texts.select(np.flatnonzero(kept))
         if aggregates := [texts for texts in aggregates if texts.values]:
-            lengths = aggregates[0].values.lengths
-            self.aggregate_bytes = max(int(lengths.sum()) // len(lengths), USUAL_AGGREGATE_BYTES)
+            values = aggregates[0].values
+            self.aggregate_bytes = max(values.size // len(values), USUAL_AGGREGATE_BYTES)
         return list(erased), aggregates, [some.alerts for some in rendered if some.alerts.values]
 
     def _snapshot_changed(self) -> Iterator[None]:
@@ -272,10 +271,10 @@ class Engine:
         self._context.exchange = Exchange(board, partition)
         self._context.memory.control.snapshot_closings = True
 
-    def take_pool_failures(self) -> Counter[str]:
+    def take_pool_failures(self) -> dict[str, int]:
         """How often each of the user's own pools has failed since the last call."""
-        own = self._context.own_pools
-        failures, own.failures = own.failures, Counter()
+        failures = dict(counts := self._context.own_pools.failures)
+        counts.clear()
         return failures
 
     def take_posts(self) -> dict[bytes, bytes]:
@@ -370,7 +369,7 @@ class Engine:
     def census(self) -> Census:
         questions, memory = self._context.question_table, self._context.memory
         statuses = np.bincount(questions["status"], minlength=len(STATUSES) + 1)
-        open_alerts = memory.control.open_alerts.tolist()
+        open_alerts = list(memory.control.open_alerts)
         return Census(
             {name: int(statuses[status]) for status, name in STATUSES.items()},
             int(questions["crowd"].sum()),

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from hullwatch import times
-from hullwatch._native.arrays import Flags, Integers
+from hullwatch._native.arrays import Flags, Integers, extent
 from hullwatch._native.packing import pack
 from hullwatch._native.spans import Spans
 from hullwatch.events import (
@@ -34,7 +34,9 @@ from hullwatch.events import (
 from hullwatch.ingest import columns, framing
 from hullwatch.ingest.columns import TYPE_NAMES, Columns, Glance
 from hullwatch.ingest.parsing import ERRORS, parse, unknown_field
-from hullwatch.times import CLOCK_SLACK, NO_TIME
+from hullwatch.times import CLOCK_SLACK, NO_TIME, RECORD_SLACK
+
+_FAR_REACHING = frozenset([Erase, Tick, Forecaster])
 
 
 class Batch:
@@ -123,11 +125,11 @@ class Batch:
 
     def refuse_future(self, recorded: Integers | None = None) -> None:
         """Refuse what is stamped well after now, or after the record that it came in."""
-        if recorded is not None:
-            self._refuse_after(
-                recorded + times.RECORD_SLACK, "a minute after its record's timestamp"
-            )
-        self._refuse_after(times.now() + CLOCK_SLACK, "five minutes ahead of hullwatch's clock")
+        latest = extent(self.times, NO_TIME)[1]
+        if recorded is not None and latest > extent(recorded, times.NEVER)[0] + RECORD_SLACK:
+            self._refuse_after(recorded + RECORD_SLACK, "a minute after its record's timestamp")
+        if latest > (limit := times.now() + CLOCK_SLACK):
+            self._refuse_after(limit, "five minutes ahead of hullwatch's clock")
 
     def _refuse_after(self, limit: Integers | int, cause: str) -> None:
         for i in (self.times > limit).nonzero()[0].tolist():
@@ -150,7 +152,7 @@ class Batch:
 
     def for_everyone(self) -> list[int]:
         """The positions of the events that concern every question, in order."""
-        if {Erase, Tick, Forecaster}.isdisjoint(map(type, self.others.values())):
+        if _FAR_REACHING.isdisjoint(map(type, self.others.values())):
             return []
         erasures = [i for i, erasure in self.erasures().items() if not erasure.question_id]
         return sorted([*erasures, *self.ticks_for_all(), *self.factors()])
@@ -200,8 +202,9 @@ def decode(records: Sequence[bytes] | Spans) -> Batch:
             if isinstance(event, Unusable):
                 batch._drop(i, event)
     for field, row in ("ts", columns.TIME), ("expires_at", columns.EXPIRY):
-        stamps, clocks = read.table[row : row + 2]
-        if clocks.any():
+        earliest, latest = extent(stamps := read.table[row], NO_TIME)
+        if latest != NO_TIME and not times.EARLIEST <= earliest <= latest <= times.LATEST:
+            clocks = read.table[row + 1]
             wild = (stamps < times.EARLIEST) | (stamps > times.LATEST)
             for i in (
                 (wild & (stamps != NO_TIME) & (clocks != columns.UNDATED)).nonzero()[0].tolist()

@@ -26,7 +26,7 @@ class Lines(NamedTuple):
 
 
 def frame(values: Spans) -> Lines:
-    text = np.empty(np.minimum(values.lengths, MAX_EVENT_BYTES).sum() + 3 * len(values), np.uint8)
+    text = np.empty(values.size + 3 * len(values), np.uint8)
     bounds, faults = np.zeros(len(values) + 1, np.int64), np.empty(len(values), np.uint8)
     _frame(*values.parts, text, bounds, faults)
     return Lines(text.data, bounds, faults)

@@ -62,7 +62,8 @@ def split(data: bytes, name: str) -> list[RecordBatch]:
 
 def committed(batches: list[RecordBatch], aborted: list[tuple[int, int]]) -> Iterator[RecordBatch]:
     """Drop transaction markers and aborted batches; `aborted` is (producer, first offset)s."""
-    pending, aborting = sorted(aborted, key=lambda pair: -pair[1]), set[int]()
+    pending = sorted(aborted, key=lambda pair: -pair[1]) if aborted else []
+    aborting: set[int] = set()
     for batch in batches:
         while pending and pending[-1][1] < batch.next_offset:
             aborting.add(pending.pop()[0])

@@ -50,15 +50,21 @@ def compile_ahead() -> None:
 
 
 def call_every_kernel() -> None:
+    import numpy as np
+
     from hullwatch._native.spans import Spans
     from hullwatch.engine import warm_up
+    from hullwatch.ingest.batches import decode
     from hullwatch.numeric.pools import workspace_size
     from hullwatch_worker.kafka.outgoing import BatchOrigin, OutgoingRecords, pack
     from hullwatch_worker.kafka.records import Body, parse
-    from hullwatch_worker.kafka.routing import partitions_of
+    from hullwatch_worker.kafka.routing import give_times, oldest_late, partitions_of
 
     warm_up()
     workspace_size(1)
+    batch, sent = decode([b""]), np.zeros(1, np.int64)
+    give_times(batch, sent, np.zeros(1, np.bool_), lambda _: None)
+    oldest_late(batch.times, batch.types, sent, 0, 0)
     partitions_of(Spans.of([b""]), 1)
     Spans.of([b""]).joined()
     list(pack(OutgoingRecords.of_items({b"": b""}), lambda: 1, BatchOrigin(0, 0, False, 0), 0))

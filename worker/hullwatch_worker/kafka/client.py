@@ -61,7 +61,7 @@ class Client:
     async def by_leader(
         self, partitions: Iterable[TopicPartition]
     ) -> dict[Address, list[TopicPartition]]:
-        leaders = defaultdict[Address, list[TopicPartition]](list)
+        leaders: dict[Address, list[TopicPartition]] = defaultdict(list)
         for where in partitions:
             leaders[await self.leader(where)].append(where)
         return leaders
@@ -137,7 +137,7 @@ class Client:
 
 
 def by_topic(entries: Iterable[tuple[str, Any]]) -> list[tuple[str, list[Any]]]:
-    topics = defaultdict[str, list[Any]](list)
+    topics: dict[str, list[Any]] = defaultdict(list)
     for topic, entry in entries:
         topics[topic].append(entry)
     return list(topics.items())

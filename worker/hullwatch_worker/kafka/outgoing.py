@@ -2,14 +2,14 @@
 
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from aiokafka.record.util import encode_varint
 from crc32c import crc32c
 
 from hullwatch._native.arrays import copy_many
-from hullwatch._native.compiled import hot, kernel, whole
+from hullwatch._native.compiled import hot, kernel, view, whole
 from hullwatch._native.spans import Bytes, Parts, Spans, span
 from hullwatch_worker.kafka.records import NULL
 
@@ -22,7 +22,7 @@ SEQUENCES = 2**31
 NO_PRODUCER = -1  # in place of an id, an epoch and a sequence number
 _PREFIX, _CHECKED = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
 _HEADER_BYTES = _PREFIX.size + _CHECKED.size
-_NOTHING = np.frombuffer(b"", np.uint8)
+_NO_HEADERS = Spans.of([]).parts
 _ITEMS_AT_ONCE = 128
 _MOST_FRAMING = 24  # of one record
 _MAGIC, _TRANSACTIONAL = 2, 0x10
@@ -71,14 +71,11 @@ def pack(
     pieces: list[Bytes] = []
     room, count = limit() - _HEADER_BYTES, 0
     for keys, values, headers in parts:
-        extras = headers.parts if headers else (_NOTHING, none := np.zeros(len(keys), int), none)
-        ends, first = (keys.lengths + values.lengths + extras[2] + _MOST_FRAMING).cumsum(), 0
-        while first < len(ends):
-            before = ends.item(first - 1) if first else 0
-            stop = max(int(ends.searchsorted(before + room, "right")), first + (not count))
+        fields, first = (keys.parts, values.parts, headers.parts if headers else _NO_HEADERS), 0
+        while first < len(keys):
+            stop, most = _fit(*fields, first, room, not count)
             if stop > first:
-                out = np.empty(ends.item(stop - 1) - before, np.uint8)
-                size = _write(keys.parts, values.parts, extras, first, stop, count, out)
+                size = _write(*fields, first, stop, count, out := np.empty(most, np.uint8))
                 pieces.append(out[:size])
                 room, count, first = room - size, count + stop - first, stop
             else:
@@ -94,17 +91,18 @@ def _batch(pieces: list[Bytes], count: int, origin: BatchOrigin, sequence: int) 
     first = NO_PRODUCER if producer == NO_PRODUCER else sequence % SEQUENCES
     checked = _CHECKED.pack(attributes, count - 1, now, now, producer, epoch, first, count)
     checksum, views = crc32c(checked), [piece.data for piece in pieces]
-    for view in views:
-        checksum = crc32c(view, checksum)
+    for data in views:
+        checksum = crc32c(data, checksum)
     size = _HEADER_BYTES + sum(map(len, pieces))
     prefix = _PREFIX.pack(0, size - 12, -1, _MAGIC, checksum)  # the length is of what follows it
     return PackedBatch([prefix, checked, *views], count, size)
 
 
 def _nullable(strings: Sequence[bytes | None]) -> Spans:
+    if None not in strings:
+        return Spans.of(cast("Sequence[bytes]", strings))
     spans = Spans.of([string or b"" for string in strings])
-    if None in strings:
-        spans.lengths[[i for i, string in enumerate(strings) if string is None]] = NULL
+    spans.lengths[[i for i, string in enumerate(strings) if string is None]] = NULL
     return spans
 
 
@@ -121,13 +119,32 @@ def _encoded(headers: Headers) -> bytes:
 
 
 @kernel
+def _fit(
+    keys: Parts, values: Parts, headers: Parts, first: int, room: int, must_take: bool
+) -> tuple[int, int]:
+    """Where the records that fit in `room` bytes stop, and the most bytes that they take."""
+    most = 0
+    for i in range(first, len(keys[2])):
+        size = keys[2][i] + values[2][i] + len(_headers_of(headers, i)) + _MOST_FRAMING
+        if most + size > room and not (must_take and i == first):
+            return i, most
+        most += size
+    return len(keys[2]), most
+
+
+@view
+def _headers_of(headers: Parts, i: int) -> Bytes:
+    return span(headers, i) if len(headers[1]) else headers[0][:0]
+
+
+@kernel
 def _write(
     keys: Parts, values: Parts, headers: Parts, first: int, stop: int, earlier: int, out: Bytes
 ) -> int:
     """Write some records of a batch that already has `earlier`, and return their size."""
     at = whole(0)
     for i in range(first, stop):
-        key, value, extra = span(keys, i), span(values, i), span(headers, i)
+        key, value, extra = span(keys, i), span(values, i), _headers_of(headers, i)
         step, key_length, value_length = earlier + i - first, keys[2][i], values[2][i]
         numbers = _varint_size(step) + _varint_size(key_length) + _varint_size(value_length)
         at = _put_varint(out, at, 2 + numbers + len(key) + len(value) + max(len(extra), 1))

@@ -105,8 +105,6 @@ class Reader(Client):
         return reading
 
     async def _fetch(self, position: int) -> _Fetched:
-        if self._beats_left:
-            await beat.next_beat()
         give_up_at = time.monotonic() + LONGEST_THROTTLE
         while True:
             self.answer_due = time.monotonic() + FETCH_WAIT_MS / 1000

@@ -1,4 +1,4 @@
-"""Which partition a question belongs to, and the headers that travel with an event."""
+"""Which partition a question belongs to, and the times and headers that travel with an event."""
 
 from collections.abc import Callable
 
@@ -12,6 +12,7 @@ from hullwatch._native.packing import byte_at
 from hullwatch._native.spans import Bytes, Spans
 from hullwatch.events import RefusalError, Time
 from hullwatch.ingest.batches import Batch
+from hullwatch.ingest.columns import TYPE_NAMES
 from hullwatch_worker.kafka.outgoing import Headers
 from hullwatch_worker.kafka.records import Records
 
@@ -24,6 +25,7 @@ ANSWERING_PARTITION = 0  # whose copy of such an event gives its receipt and its
 DEAD_LETTER_HEADERS = "reason", "detail", "source", "truncated"
 ORIGINAL = "hullwatch-original-"
 MOST_HEADER_BYTES = 32 << 10  # of an event's headers, for them to be passed on
+_RESOLVE = TYPE_NAMES.index("resolve")
 
 
 def time_header(microseconds: int) -> tuple[str, bytes]:
@@ -78,12 +80,10 @@ def give_times(
 
     Returns the times that dead letters are to carry, since a refused event loses its own.
     """
-    received = np.minimum(timestamps, times.LATEST // 1000) * 1000
-    received[timestamps < 0] = times.now()
-    timeless = batch.times == times.NO_TIME
-    stamps = np.where(timeless, received, batch.times)
-    batch.times[:] = stamps
-    for i in (timeless & has_headers).nonzero()[0].tolist():
+    received, stamps = np.empty(len(batch), np.int64), np.empty(len(batch), np.int64)
+    timeless = np.empty(len(batch), np.bool_)
+    any_timeless = _stamp(timestamps.copy(), times.now(), batch.times, received, stamps, timeless)
+    for i in (timeless & has_headers).nonzero()[0].tolist() if any_timeless else ():
         try:
             if (time := carried(i)) is not None:
                 batch.times[i] = stamps[i] = time
@@ -91,6 +91,38 @@ def give_times(
             batch.refuse(i, error)
     batch.refuse_future(received)
     return stamps
+
+
+@kernel
+def _stamp(
+    timestamps: Integers,
+    now: int,
+    given: Integers,
+    received: Integers,
+    stamps: Integers,
+    timeless: Flags,
+) -> bool:
+    any_timeless = False
+    for i in range(len(given)):
+        received[i] = min(timestamps[i], times.LATEST // 1000) * 1000 if timestamps[i] >= 0 else now
+        timeless[i] = given[i] == times.NO_TIME
+        stamps[i] = given[i] = received[i] if timeless[i] else given[i]
+        any_timeless |= timeless[i]
+    return any_timeless
+
+
+@kernel
+def oldest_late(stamps: Integers, types: Integers, sent: Integers, now: int, late: int) -> int:
+    """The oldest time that is over `late` before its event was `sent` (in milliseconds), or NEVER.
+
+    Resolutions do not count, since live ones are backdated too.
+    """
+    oldest = times.NEVER
+    for i in range(len(stamps)):
+        arrival = min(sent[i], now // 1000) * 1000
+        if stamps[i] != times.NO_TIME and stamps[i] < arrival - late and types[i] != _RESOLVE:
+            oldest = min(oldest, stamps[i])
+    return oldest
 
 
 def partitions_of(keys: Spans, partitions: int) -> Integers:

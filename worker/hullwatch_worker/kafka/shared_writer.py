@@ -100,7 +100,8 @@ class SharedWriter:
         if expected and not self._waiting:
             await self._writer.open(expected)
             return
-        records, size = defaultdict[TopicPartition, list[OutgoingRecords]](list), 0
+        records: dict[TopicPartition, list[OutgoingRecords]] = defaultdict(list)
+        size = 0
         while self._waiting and size < LARGEST_TRANSACTION:
             self._writing.append(commit := self._waiting.popleft())
             size += commit.size

@@ -103,10 +103,8 @@ class Committer:
         """Returns when more input is wanted."""
         self._health.work_arrived()
         self._uncommitted.set()
-        shard = self._shard
         await self._await_slow_batch()
-        full = shard.stats.records > MOST_UNCOMMITTED or shard.pending_bytes > self._bytes.size
-        if caught_up or full:
+        if caught_up or self._is_full():
             # What arrives meanwhile has to wait for the next commit anyway. One fetch of it
             # all costs less than many, here and on the broker.
             self._urgent.set()
@@ -142,10 +140,15 @@ class Committer:
         self._urgent.clear()
         shard = self._shard
         marked, self._markers_due = shard.outputs if self._markers_due else [], False
-        with self._metrics.commit.time():
-            await self._write(shard.take_commit(whole=self.mirror.wants_whole), marked)
+        began = time.monotonic()
+        await self._write(shard.take_commit(whole=self.mirror.wants_whole), marked)
+        self._metrics.commit.observe(time.monotonic() - began)
         if shard.is_republishing:
             self._uncommitted.set()
+
+    def _is_full(self) -> bool:
+        shard = self._shard
+        return shard.stats.records > MOST_UNCOMMITTED or shard.pending_bytes > self._bytes.size
 
     async def _name_shared_id(self) -> None:
         """The next commit stores the name, and those after it can use the id."""

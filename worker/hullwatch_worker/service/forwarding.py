@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from hullwatch._native.arrays import Integers
+from hullwatch._native.arrays import Integers, extent
 from hullwatch._native.spans import Spans
 from hullwatch.engine import NewerFormatError
 from hullwatch.ingest.batches import Batch
@@ -78,8 +78,11 @@ _decode = msgspec.msgpack.Decoder(Bundle).decode
 def destinations(batch: Batch, records: Records, partition: int, homes: int) -> Integers | None:
     """Each event's home, HERE or EVERYWHERE; or None if all are to be applied here."""
     found = partitions_of(batch.question_ids, homes)
+    everyone = batch.for_everyone()
+    if not everyone and extent(found, partition) == (partition, partition):
+        return None
     found[(found == partition) | (batch.question_ids.lengths == 0)] = HERE
-    for i in batch.for_everyone():
+    for i in everyone:
         if EVERYWHERE_HEADER not in dict(records[i].headers):
             found[i] = EVERYWHERE
     return found if np.count_nonzero(found != HERE) else None

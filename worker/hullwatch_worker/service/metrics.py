@@ -33,7 +33,7 @@ class Metrics:
         ProcessCollector(namespace="hullwatch", registry=self.registry)
         counter, gauge, histogram = self._counter, self._gauge, self._histogram
 
-        self._events = counter("events", "Events read.", "type", "result")
+        events = counter("events", "Events read.", "type", "result")
         self._refusals = counter("refusals", "Dead letters written.", "reason")
         self._aggregates = counter("aggregates", "Aggregates published.")
         self._opened = counter("alerts_opened", "Alerts opened.", "kind")
@@ -86,9 +86,10 @@ class Metrics:
         )
 
         # A series that first appears at 1 would hide its first rise from rate().
-        for kind in (*TYPES, "unknown"):
-            for result in RESULTS:
-                self._events.labels(kind, result)
+        self._event_counts = {
+            labels: events.labels(*labels)
+            for labels in itertools.product((*TYPES, "unknown"), RESULTS)
+        }
         for labels in itertools.product(ALERT_KINDS, get_args(CloseReason)):
             self._closed.labels(*labels)
         for family, values in (
@@ -105,7 +106,7 @@ class Metrics:
 
     def committed(self, stats: CommitStats) -> None:
         for labels, count in stats.events.items():
-            self._events.labels(*labels).inc(count)
+            self._event_counts[labels].inc(count)
         for reason, count in stats.refusals.items():
             self._refusals.labels(reason).inc(count)
         for (kind, why), count in stats.alerts.items():
@@ -113,7 +114,8 @@ class Metrics:
         for pool, count in stats.pool_failures.items():
             self._pool_failures.labels(pool).inc(count)
         self._aggregates.inc(stats.aggregates)
-        self._lost.inc(stats.lost)
+        if stats.lost:
+            self._lost.inc(stats.lost)
         if stats.records:
             self._latency.observe(max(times.now() - stats.oldest, 0) / times.SECOND)
 

@@ -32,6 +32,7 @@ from hullwatch_worker.service.clock import Clock
 from hullwatch_worker.service.committer import Committer, first_commit_bytes
 from hullwatch_worker.service.continuity import check_continuity
 from hullwatch_worker.service.health import Health
+from hullwatch_worker.service.inbox import Delivery, Inbox
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.recovery import Recovery
@@ -65,7 +66,7 @@ class OwnerContext(NamedTuple):
     board: Board
     group: Group
     sharing: Sharing
-    deliver: Callable[["PartitionOwner", str, Reading], Awaitable[Reading | None]]  # to the agent
+    inbox: Inbox
     prepare_topics: Callable[[], Awaitable[Cluster]]
 
 
@@ -215,14 +216,14 @@ class PartitionOwner:
             task.result()
 
     async def _read(self, reader: Reader, shard: Shard, committer: Committer) -> None:
-        topic = reader.partition.topic
+        topic, inbox = reader.partition.topic, self._context.inbox
         while True:
             reading: Reading | None
             committer.input_arrived(reading := await reader.read())
             while reading:
                 self._ends[topic] = reading.end
                 self.health.delivering_since[topic] = time.monotonic()
-                reading = await self._context.deliver(self, topic, reading)
+                reading = await inbox.deliver(Delivery(shard, topic, reading, self._metrics))
                 del self.health.delivering_since[topic]
                 if caught_up := self._is_caught_up(shard):
                     shard.caught_up_at = times.now()

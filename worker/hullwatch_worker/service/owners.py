@@ -1,4 +1,4 @@
-"""All of one worker's partition owners, and the queue by which their batches reach the agent."""
+"""All of one worker's partition owners."""
 
 import asyncio
 import logging
@@ -13,48 +13,17 @@ from hullwatch_worker.kafka.client import Client
 from hullwatch_worker.kafka.connections import OutageError, outlasting
 from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, treatment
 from hullwatch_worker.kafka.lessons import Follower
-from hullwatch_worker.kafka.reading import Reading
-from hullwatch_worker.kafka.records import Records
 from hullwatch_worker.kafka.topics import Cluster, Topics, prepare
+from hullwatch_worker.service.inbox import Inbox
 from hullwatch_worker.service.metrics import Metrics
 from hullwatch_worker.service.owner import Group, OwnerContext, PartitionOwner
 from hullwatch_worker.service.redis_client import RedisClient
-from hullwatch_worker.service.shard import Shard
 from hullwatch_worker.service.sharing import Sharing
 
 CLOSING_SECONDS = 1.5
 STUCK_SECONDS = 60
-FEW_EVENTS = 500
 TOPIC_CHECK_SECONDS = 10.0
 log = logging.getLogger("hullwatch")
-
-
-class Delivery:
-    """A batch on its way to the agent, which enters it to get the shard to apply it to.
-
-    Faust empties the agent's queue at a rebalance, so one is offered until it is done. Entering
-    one that is done, or whose owner has since ended, gives None.
-    """
-
-    def __init__(
-        self, owner: PartitionOwner, topic: str, reading: Reading, metrics: Metrics
-    ) -> None:
-        self.partition, self.topic, self.reading = owner.partition, topic, reading
-        self.rest: Reading | None = None  # that the shard has left for later
-        self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._shard, self._metrics, self._began = owner.shard, metrics, 0.0
-
-    def __enter__(self) -> Shard | None:
-        self._began = time.perf_counter()
-        return None if self.done.done() else self._shard
-
-    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
-        """An error goes to the owner. Faust would restart the agent and skip the batch."""
-        if not self.done.done():
-            self._metrics.batch.observe(time.perf_counter() - self._began)
-            self.done.set_exception(error) if error else self.done.set_result(None)
-        self._shard, self.reading = None, self.reading._replace(records=Records())
-        return isinstance(error, Exception)
 
 
 class Owners:
@@ -67,7 +36,7 @@ class Owners:
         self.follower = Follower(settings, ranks=False)
         self.held: dict[int, PartitionOwner] = {}
         self._sharing = Sharing(settings)
-        self._inbox = asyncio.Queue[Delivery]()
+        self.inbox = Inbox()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing: set[asyncio.Task[None]] = set()
         self._joining_since: float | None = None
@@ -99,15 +68,6 @@ class Owners:
                 for owner in self.held.values():
                     owner.note_aggregates_topic(topic_id)
 
-    async def next_deliveries(self) -> list[Delivery]:
-        """Small ones travel together: Faust spends four tasks on each message."""
-        some = [await self._inbox.get()]
-        events = len(some[0].reading.records)
-        while events < FEW_EVENTS and not self._inbox.empty():
-            some.append(self._inbox.get_nowait())
-            events += len(some[-1].reading.records)
-        return some
-
     def joining(self) -> None:
         """Owners go on through a rebalance: most stay ours, and fencing settles the rest."""
         self._joining_since = self._joining_since or time.monotonic()
@@ -125,7 +85,7 @@ class Owners:
             self.follower.board,
             group,
             self._sharing,
-            self._deliver,
+            self.inbox,
             self.prepare_topics,
         )
         for partition in sorted(ours - self.held.keys()):
@@ -179,12 +139,6 @@ class Owners:
         except OutageError:
             self._kafka.brokers.troubled_at = time.monotonic()
             raise
-
-    async def _deliver(self, owner: PartitionOwner, topic: str, reading: Reading) -> Reading | None:
-        delivery = Delivery(owner, topic, reading, self.metrics)
-        self._inbox.put_nowait(delivery)
-        await delivery.done  # cancelling this withdraws the delivery
-        return delivery.rest
 
     def _close(self, partitions: set[int]) -> None:
         for partition in partitions:

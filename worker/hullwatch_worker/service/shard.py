@@ -7,10 +7,11 @@ import functools
 import logging
 import secrets
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -54,15 +55,19 @@ def _carried(raw_headers: bytes) -> int | None:
     return carried_time(parse_headers(raw_headers))
 
 
+def _counts() -> dict[Any, int]:
+    return defaultdict(int)  # a Counter takes several times as long to make
+
+
 @dataclass
 class CommitStats:
     """What a commit holds, for the metrics once it has succeeded."""
 
-    events: Counter[tuple[str, str]] = field(default_factory=Counter)  # by type and result
-    refusals: Counter[str] = field(default_factory=Counter)
+    events: dict[tuple[str, str], int] = field(default_factory=_counts)  # by type and result
+    refusals: dict[str, int] = field(default_factory=_counts)
     # By kind, and the reason for closing or None for opening.
-    alerts: Counter[tuple[AlertKind, CloseReason | None]] = field(default_factory=Counter)
-    pool_failures: Counter[str] = field(default_factory=Counter)
+    alerts: dict[tuple[AlertKind, CloseReason | None], int] = field(default_factory=_counts)
+    pool_failures: dict[str, int] = field(default_factory=dict)
     aggregates: int = 0
     lost: int = 0
     records: int = 0
@@ -125,7 +130,7 @@ class Shard:
             self.position = Position.parse(position)
         self.stats, self.entries = CommitStats(), forwarding.Entries(partition)
         self.caught_up_at = 0  # whatever its timestamp says, no record still to come is older
-        self.pending_bytes = 0  # what a commit would write, as of the last finished batch
+        self._pending_bytes = 0
         self.commit_bytes = LARGEST_YIELD  # the size that commits are to keep near
         self._outbox, self._outbox_bytes = defaultdict[TopicPartition, list[Outgoing]](list), 0
         self._receipts: list[OutgoingRecords] = []
@@ -143,6 +148,14 @@ class Shard:
     @property
     def is_republishing(self) -> bool:
         return self._republishing is not None or self.engine.owes_scores
+
+    @property
+    def pending_bytes(self) -> int:
+        """What a commit would write, as of the last finished batch."""
+        return self._pending_bytes if self._running else self._measure_pending()
+
+    def _measure_pending(self) -> int:
+        return self.engine.pending_bytes + self._outbox_bytes
 
     def census(self) -> Census:
         return self._slow[1] if self._slow else self.engine.census()
@@ -174,9 +187,9 @@ class Shard:
             finish, source = self._running
             verdicts = finish()
             self._running = self._slow = None
-            self.stats.events.update(verdicts.counts)
+            for labels, count in verdicts.counts.items():
+                self.stats.events[labels] += count
             self._answer(verdicts, source)
-            self.pending_bytes = self.engine.pending_bytes + self._outbox_bytes
 
     def note_aggregates_topic(self, topic_id: bytes | None, *, is_empty: bool = False) -> None:
         """If it is not the topic that the aggregates went to, the next commits give them again."""
@@ -200,7 +213,7 @@ class Shard:
         """Hand over all that has come of the input since the last call."""
         self.finish_batch()
         self._republish_some()
-        size = self.engine.pending_bytes + self._outbox_bytes
+        size = self.pending_bytes
         erased, aggregates, alerts = self.engine.take_texts()
         retired = self.engine.take_retired()
         scores = self.engine.take_scores(self.commit_bytes)
@@ -213,7 +226,8 @@ class Shard:
         stats.pool_failures = self.engine.take_pool_failures()
         stats.aggregates = sum(len(texts.values) for texts in aggregates)
         for texts in alerts:
-            stats.alerts.update(texts.endings())
+            for ending, count in texts.endings().items():
+                stats.alerts[ending] += count
         published = [OutgoingRecords(texts.keys, texts.values) for texts in aggregates]
         records[self._here(self._topics.aggregates)] = [
             *_tombstones(erased, []),
@@ -233,7 +247,7 @@ class Shard:
         if posts := self.engine.take_posts():
             records[TopicPartition(self._topics.lessons, 0)] = OutgoingRecords.of_items(posts)
         records[self.changelog] = OutgoingRecords.of_items(stored)
-        self.pending_bytes = self._outbox_bytes = 0
+        self._outbox_bytes = 0
         position = msgspec.structs.replace(self.position)
         return Commit(records, stored, dump and dump | stored, position, stats, size)
 
@@ -323,7 +337,10 @@ class Shard:
     def _apply(self, batch: Batch, source: Source) -> None:
         self.finish_batch()
         self._untidy += len(batch)
-        if self._may_be_slow(batch):
+        slow, aside = self._may_be_slow(batch), len(batch) >= background.WORTH_IT
+        if slow or aside:
+            self._pending_bytes = self._measure_pending()
+        if slow:
             census = self.engine.census()
             future = _slow_batches.submit(self.engine.apply, batch)
             self._slow, self._running = (future, census), (future.result, source)
@@ -340,7 +357,6 @@ class Shard:
             wait()
             return intake.finish()
 
-        aside = len(batch) >= background.WORTH_IT
         wait, self._running = background.start(run) if aside else run, (finish, source)
         if not aside:
             self.finish_batch()

@@ -21,11 +21,13 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.common.tasks import wait_for
 from hullwatch_worker.kafka.connections import KAFKA_TIMEOUT, live_servers, tls_context
 from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe, treatment
 from hullwatch_worker.kafka.group import commit_offset
 from hullwatch_worker.service import table
-from hullwatch_worker.service.owners import Delivery, Owners
+from hullwatch_worker.service.inbox import Inbox
+from hullwatch_worker.service.owners import Owners
 
 SESSION_SECONDS = 6.0  # the least that a broker allows by default
 HEARTBEAT_SECONDS = 0.5
@@ -36,7 +38,7 @@ YEAR = 365 * 86_400.0
 log = logging.getLogger("hullwatch")
 
 
-class PassThrough(faust.Schema[bytes, list[Delivery]]):
+class PassThrough(faust.Schema[bytes, Inbox]):
     def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
         return message.value
 
@@ -64,17 +66,14 @@ class BatchConsumer(driver.Consumer):
         """Owners watch their own progress."""
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
+        """Faust empties the agent's queue at a rebalance, so the inbox is offered until taken."""
         owners = self.app.owners
         while True:
-            due = await owners.next_deliveries()
-            while due := [delivery for delivery in due if not delivery.done.done()]:
-                held = [delivery.partition for delivery in due if delivery.partition in owners.held]
-                if held and not self.app.rebalancing:
-                    tp = TP(owners.topics.events, held[0])
-                    yield tp, self._message(tp, due)
-                if not due[-1].done.done():
-                    pause = 0.01 if self.app.rebalancing else OFFER_SECONDS
-                    await asyncio.wait([due[-1].done], timeout=pause)
+            await owners.inbox.wants_agent.wait()
+            if owners.held and not self.app.rebalancing:
+                tp = TP(owners.topics.events, next(iter(owners.held)))
+                yield tp, self._message(tp, owners.inbox)
+            await wait_for(owners.inbox.has_agent, 0.01 if self.app.rebalancing else OFFER_SECONDS)
 
     async def claim(self, partition: int) -> int:
         """A broker takes an offset only from a member of the group's current generation."""

@@ -8,6 +8,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 from msgspec import UNSET
 
 from hullwatch import times
@@ -112,6 +113,8 @@ class Intake:
         chosen = batch.forms[part] == columns.OTHER
         if (doubted := past.doubted(self._context, batch, part)) is not None:
             chosen |= doubted
+        if not unknown_ids and not np.count_nonzero(chosen):
+            return
         new = beginnings.Beginnings(self._context, batch, operations, unknown_ids, start)
         if unknown_ids:
             chosen[list(unknown_ids.values())] = True
@@ -233,10 +236,13 @@ class Intake:
 
     def _clear_up(self) -> None:
         memory, operations = self._context.memory, self._operations
-        snapshots = memory.snapshots[: memory.control.snapshots]
-        self._context.render(operations.superseded.for_snapshots(snapshots, operations.table))
-        operations.superseded.put_back_for_retired(self._context.questions, operations.table)
-        operations.superseded = Superseded()
+        if superseded := operations.superseded:
+            snapshots = memory.snapshots[: memory.control.snapshots]
+            self._context.render(superseded.for_snapshots(snapshots, operations.table))
+            superseded.put_back_for_retired(self._context.questions, operations.table)
+            operations.superseded = Superseded()
+        else:
+            self._context.render()
         if self._newcomers:  # one who was refused leaves nothing behind
             self._context.release_unseated(self._newcomers)
             self._context.forecasters.trim(self._numbered)

@@ -23,6 +23,9 @@ class Superseded:
         self._all: Replacements = defaultdict(lambda: ([], []))
         self._of_outcomes: Replacements = defaultdict(lambda: ([], []))
 
+    def __bool__(self) -> bool:
+        return bool(self._all)
+
     def note(self, number: int, position: int, before: Description, after: Description) -> None:
         renamed = before.outcomes != after.outcomes or before.naming != after.naming
         for replacements in (self._all, self._of_outcomes) if renamed else (self._all,):
@@ -38,7 +41,7 @@ class Superseded:
         self, snapshots: Structs[Snapshot], operations: Structs[Operation]
     ) -> dict[int, Description]:
         """The same, once the operations have run. One that found it retired has no version."""
-        if not (self._all and len(snapshots)):
+        if not len(snapshots):
             return {}
         versions = operations["version"]
         by_version = {

@@ -33,22 +33,27 @@ class Verdicts:
         self._batch = batch
         self.results = results = _RESULT_OF.take(operations.table["result"])  # places in `Result`
         self.versions = operations.table["version"]  # the question's afterwards, or 0 with none
-        self.counts = Counter[tuple[str, Result]]()  # by type and result
+        self.counts: Counter[tuple[str, Result]] = Counter()  # by type and result
         tallies = np.bincount(batch.types * len(_RESULTS) + results)
         for code in tallies.nonzero()[0].tolist():
             kind, result = divmod(code, len(_RESULTS))
             self.counts[columns.TYPE_NAMES[kind], _RESULTS[result]] = tallies.item(code)
         self.refusals: list[Refusal] = []  # in order
-        for i in (results == _RESULTS.index("refused")).nonzero()[0].tolist():
+        if any(result == "refused" for _, result in self.counts):
+            self._explain_refusals(operations)
+
+    def _explain_refusals(self, operations: Operations) -> None:
+        for i in (self.results == _RESULTS.index("refused")).nonzero()[0].tolist():
             operation, error = operations.table[i], operations.refusals.get(i)
             if not error or operation.result == layout.AFTER_RETIREMENT:
-                error = _explain(batch, i, operation)
+                error = _explain(self._batch, i, operation)
             self.refusals.append(Refusal(i, error.reason, error.detail))
 
     @functools.cached_property
     def receipts(self) -> list[tuple[int, Receipt]]:
         """The position and receipt of each event that has an `event_id`, in order."""
-        batch, receipts = self._batch, dict[int, Receipt]()
+        batch = self._batch
+        receipts: dict[int, Receipt] = {}
         if len(chosen := batch.event_ids.lengths.nonzero()[0]):
             ids = batch.event_ids.select(chosen).texts(), batch.question_ids.select(chosen).texts()
             ends = self.results[chosen].tolist(), self.versions[chosen].tolist()

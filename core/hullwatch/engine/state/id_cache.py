@@ -53,7 +53,7 @@ class IdCache:
                 self._count, self._used = 0, 1
             self._slots = np.zeros(4 << (self._count + len(ids)).bit_length(), np.int32)
             _spread(*self._table())
-        needed = self._used + (HEADER + 1) * len(ids) + int(ids.lengths.sum()) // 4
+        needed = self._used + (HEADER + 1) * len(ids) + ids.size // 4
         if needed > len(self._entries):
             kept, self._entries = self._entries[: self._used], np.empty(2 * needed, np.int32)
             self._entries[: len(kept)] = kept

@@ -51,7 +51,7 @@ class Memory:
     def __init__(self, groups: Floats) -> None:
         """Set the controls that say what a step takes, and then `reserve`."""
         self._control = layout.Control.zeros(1)
-        self.control = self._control[0]
+        self.control = layout.Control.first_of(self._control)
         self.control.tail = layout.NONE
         self.control.edition, self.control.earliest_due = 1, NEVER
         self._groups = groups

@@ -4,6 +4,7 @@ import numpy as np
 
 from hullwatch._native.arrays import Integers, copy
 from hullwatch._native.compiled import inner, kernel, whole
+from hullwatch._native.structs import Structs
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import archive, blocks, lookahead, pages, seats, watch
 from hullwatch.engine.state.layout import (
@@ -12,6 +13,7 @@ from hullwatch.engine.state.layout import (
     HEADER,
     PAGE_WORDS,
     STATE_ROW,
+    Page,
     State,
     version_of,
 )
@@ -27,7 +29,7 @@ def complete(context: Context) -> None:
     memory, questions = context.memory, context.question_table
     if len(unsaved := memory.take_flagged("unsaved")):
         memory.run(_save_questions, len(unsaved), unsaved, memory.question_words())
-    if memory.control.tainted or questions["tainted"][unsaved].any():
+    if memory.control.tainted or np.count_nonzero(questions["tainted"][unsaved]):
         _scrub(memory.state)
         questions["tainted"][unsaved] = memory.control.tainted = False
 
@@ -44,15 +46,23 @@ def tidy(context: Context) -> None:
 def _worth_cleaning(memory: Memory) -> Integers:
     """The emptiest pages, until few enough rows are dead. Others may yet empty by themselves."""
     table = memory.pages[: memory.control.pages]
-    used, live = table["used"], table["live"]
-    kept = int(live.sum())
-    if (excess := int(used.sum()) - kept - kept // LIVE_TO_DEAD) <= 0:
+    if (excess := _excess_words(table)) <= 0:
         return np.empty(0, np.int64)
+    used, live = table["used"], table["live"]
     sparse: Integers = (2 * live < used).nonzero()[0]
     sparse = sparse.compress(sparse != memory.control.tail)
     sparse = sparse.take(live[sparse].argsort())
     dead = used[sparse] - live[sparse]
     return sparse.compress(dead.cumsum() - dead < excess)
+
+
+@kernel
+def _excess_words(table: Structs[Page]) -> int:
+    """Of dead rows, beyond those that are put up with."""
+    used = live = 0
+    for number in range(len(table)):
+        used, live = used + table[number].used, live + table[number].live
+    return used - live - live // LIVE_TO_DEAD
 
 
 @kernel

@@ -85,7 +85,8 @@ class StateWriter:
     def _prepare(self) -> None:
         compaction.complete(self._context)
         compaction.tidy(self._context)
-        _part_long_blocks(self._context.questions)
+        if self._context.questions.unsaved:
+            _part_long_blocks(self._context.questions)
         memory = self._context.memory
         if memory.control.unsaved:
             changed = np.flatnonzero(memory.forecasters["unsaved"])
@@ -122,7 +123,7 @@ class StateWriter:
         while due.pages:
             n = due.pages.pop()
             yield {key(format.PAGE, n): heap[n * PAGE_WORDS :][: used.item(n)]}
-        blocks = defaultdict[int, list[int]](list)
+        blocks: dict[int, list[int]] = defaultdict(list)
         for n in due.questions:
             blocks[n // Questions.BLOCK].append(n)
         for block, numbers in blocks.items():
