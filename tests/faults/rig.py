@@ -39,6 +39,9 @@ HURRIED = {
     "service.mirror.LONGEST_PAUSE": 0.5,
 }
 STEADY = {"service.transport.SESSION_SECONDS": 6.0}  # for a test that counts what one worker did
+ALONE = {"service.committer.LARGEST_SHARED": -1}  # every commit is under its partition's own id
+TOGETHER = {"service.committer.LARGEST_SHARED": 1000}  # none is for its size
+MIXED = {"service.committer.LARGEST_SHARED": 0.3}  # about half of them are
 COMPACTING = STEADY | {"service.committer.IDLE_COMMIT_INTERVAL": 0.4}  # segments close at once
 ENDLESS_BACKFILL = {"service.backfill.QUIET_SECONDS": 1e6}
 EPISODE = Shape(events=8000, questions=80, forecasters=12, erasures=0.004, timed=0.1, factors=0.02)

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from hullwatch_worker.service.transport import BatchConsumer
-from tests.faults.rig import STEADY
+from tests.faults.rig import ALONE, MIXED, STEADY
 from tests.faults.traps import COMMIT_STEPS, RECOVERY_STEPS, SPRUNG, Trap
 from tests.stack import wait_until
 
@@ -16,8 +16,9 @@ STEPS = [*COMMIT_STEPS, *RECOVERY_STEPS]
 
 
 def trapped(rig, step, action):
-    """A new worker, once its trap has sprung."""
-    worker = rig.worker(Trap(step, action, 0 if step in RECOVERY_STEPS else rig.rng.randrange(6)))
+    """A new worker, once its trap has sprung. Chance decides under which ids it commits."""
+    trap = Trap(step, action, 0 if step in RECOVERY_STEPS else rig.rng.randrange(6))
+    worker = rig.worker(trap, {} if step == "ahead" else rig.rng.choice([{}, MIXED, ALONE]))
     while step == "rewriting" and worker.poll() is None and SPRUNG not in worker.output():
         rig.cache.delete(*rig.copy_keys())
         time.sleep(0.2)
@@ -80,7 +81,7 @@ def test_a_request_that_times_out_is_carried_out_once_or_not_at_all(side_by_side
         with rig.feeding():
             for step in steps:
                 worker = trapped(rig, step, "time out")
-                if step in COMMIT_STEPS:
+                if step == "committed":  # before that, a shared commit is just written again
                     wait_until(lambda w=worker: w.metric("partition_restarts_total"), "a restart")
                 rig.wait_serving(worker)
                 assert worker.stop() == 0

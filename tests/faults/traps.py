@@ -12,13 +12,16 @@ from aiokafka.protocol.transaction import EndTxnRequest
 from redis.asyncio.client import Pipeline
 
 from hullwatch_worker.kafka.brokers import Brokers
+from hullwatch_worker.kafka.transactions import Transactions
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.mirror import Mirror
 from hullwatch_worker.service.recovery import Recovery
 from hullwatch_worker.service.redis_copy import Copy
+from hullwatch_worker.service.sharing import Sharing
 
 COMMIT_STEPS = "cut", "begun", "half sent", "sent", "ending", "committed", "ahead", "copying"
-RECOVERY_STEPS = "claimed", "fenced", "barrier sent", "loaded", "restored", "rewriting"
+FENCING_STEPS = "claimed", "fenced", "both fenced", "barrier sent"
+RECOVERY_STEPS = *FENCING_STEPS, "loaded", "restored", "naming", "rewriting"
 SPRUNG = "the trap has sprung"
 
 
@@ -31,9 +34,13 @@ class Trap:
     passes: int = 0
 
     def __call__(self):
+        repairing = self._at_id("repairing")
+        _wrap(Transactions, "end", lambda client, ends: not ends and repairing(client))
         self._set_in_commits()
         _wrap(Writer, "fence", self._at("claimed"), self._at("fenced"))
-        _wrap(Writer, "_begin_epoch", after=self._at("aborted"))  # whatever was open
+        _wrap(Sharing, "fence", after=self._at("both fenced"))
+        _wrap(Sharing, "writer", after=self._at("naming"))
+        _wrap(Transactions, "_begin_epoch", after=self._at_id("aborted"))  # whatever was open
         _wrap(Mirror, "save", self._at("converting"))  # first called after a conversion's part
         _wrap(Copy, "load", after=self._at("loaded"))
         _wrap(Recovery, "run", after=self._at("restored"))
@@ -85,17 +92,18 @@ class Trap:
         _wrap(Writer, "commit", note_contents, note_end)
         _wrap(Writer, "open", with_news("cut"), with_news("begun"))
         _wrap(Writer, "open", after=lambda writer, *_: writer.is_between and self._reach("ahead"))
-        _wrap(
-            Writer,
-            "end",
-            lambda writer, ends: not ends and self._reach("repairing"),
-        )
         _wrap(Writer, "end", with_news("sent"), with_news("committed"))
         _wrap(Writer, "end", lambda writer, *_: writer.is_barrier and self._reach("barrier sent"))
         _wrap(Brokers, "ask", after=after_request)
 
     def _at(self, step):
         return lambda *_: self._reach(step)
+
+    def _at_id(self, step):
+        """Either "own" or "shared" comes before such a step's name."""
+        return lambda client, *_: self._reach(
+            f"{'shared' if '-shared-' in client.id else 'own'} {step}"
+        )
 
     def _reach(self, step):
         if step != self.step:

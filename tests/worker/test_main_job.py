@@ -1,7 +1,6 @@
 import gzip
 import json
 import subprocess
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -9,7 +8,6 @@ import pytest
 from hullwatch.crowds import event_lines, interpreted_crowd
 from hullwatch.records import ALERT_KINDS
 from hullwatch_worker.local import free_port
-from hullwatch_worker.service.committer import LONGEST_OPEN
 from tests.data import real_logs
 from tests.stack import HULLWATCH, wait_until
 
@@ -82,20 +80,6 @@ def test_metrics_count_what_was_published_and_sigterm_stops_cleanly(stack):
     assert headers["source"].startswith(stack.topic("events").encode())
     assert worker.stop() == 0
     assert "Traceback" not in worker.output()
-
-
-def test_a_transaction_opened_ahead_is_committed_when_no_input_comes(stack):
-    def commits():
-        return worker.metric("commit_duration_seconds_count")
-
-    line = b'{"question_id":"q","forecaster_id":"f","probability":0.5,"ts":1}'
-    worker = stack.worker().wait_ready()
-    wait_until(lambda: worker.metric("redis_behind_seconds") == 0, "the first commits")
-    before = commits()
-    stack.send([line])
-    wait_until(lambda: commits() == before + 2, "the event's commit, and an empty one")
-    time.sleep(2 * LONGEST_OPEN)
-    assert commits() == before + 2
 
 
 def test_an_event_without_ts_takes_its_records_time_or_the_one_carried(stack):

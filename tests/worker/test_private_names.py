@@ -16,6 +16,7 @@ from faust.stores import STORES
 from faust.transport.drivers import TRANSPORTS
 
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.client import Client
 from hullwatch_worker.service import transport
 from hullwatch_worker.service.app import create_app
 from hullwatch_worker.service.owners import Owners
@@ -50,7 +51,8 @@ def test_an_override_fits_a_method_that_faust_still_has(ours, name):
 
 def test_faust_builds_the_app_from_our_parts_and_writes_no_directory(tmp_path, monkeypatch):
     async def check():
-        app = create_app(Owners(Settings(namespace="ns"), None, None))
+        async with Client(settings := Settings(namespace="ns")) as kafka:
+            app = create_app(Owners(settings, kafka, None))
         app.finalize()
         await app.on_first_start()
         assert TRANSPORTS.by_name("batched") is transport.BatchTransport

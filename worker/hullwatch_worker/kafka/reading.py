@@ -12,8 +12,9 @@ from aiokafka.protocol.fetch import FetchRequest
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
-from hullwatch_worker.kafka import batches, beat
+from hullwatch_worker.kafka import batches
 from hullwatch_worker.kafka.allowance import Allowance
+from hullwatch_worker.kafka.beat import Beat, Wish
 from hullwatch_worker.kafka.brokers import REQUEST_SECONDS, SMALLEST_BATCH
 from hullwatch_worker.kafka.client import EARLIEST, LATEST, READ_COMMITTED, READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.errors import check
@@ -22,7 +23,7 @@ from hullwatch_worker.kafka.records import Body, MalformedError, Records, parse
 FETCH_BYTES = 1 << 20
 FETCH_WAIT_MS = 5000  # the broker answers as soon as there is a record
 POLL_SECONDS = 0.5  # between fetches, when there are too few connections for each to wait
-QUIET_BEATS = 3  # with no records, after which a paced reader waits at the broker again
+QUIET_BEATS = 5  # with no records, after which a paced reader waits at the broker again
 LONGEST_THROTTLE = 600  # seconds in which a quota lets not one batch through
 MOST_RECORDS = 10_000  # in one read, however small or well compressed they are
 MOST_BYTES = 8 << 20  # unpacked at once, and one batch more
@@ -56,7 +57,8 @@ class Reader(Client):
         self._name = f"{partition.topic}, partition {partition.partition}"
         self._readings: Iterator[Reading] = iter(())
         self.isolation = READ_COMMITTED  # of what it fetches, unless it is paced
-        self.is_paced, self._beats_left = False, 0  # see `beat`
+        self.beat: Beat | None = None  # that paces it while records keep coming
+        self._beats_left = 0
         self._ahead: asyncio.Task[Any] | None = None
         self.answer_due: float | None = None  # by the monotonic clock, while a fetch is out
         self.high_watermark = 0  # the end, counting open transactions, as last heard
@@ -98,10 +100,13 @@ class Reader(Client):
                 start, self._position = self._position, found[-1].next_offset
                 kept = batches.committed(found, aborted)
                 self._readings = _readings(kept, start, self._position, end)
-                self._beats_left = QUIET_BEATS * (self.is_paced and self._position >= end)
                 if self._position < end:  # let the broker work while we do
+                    self._beats_left = 0
                     self._ahead = asyncio.create_task(self._fetch(self._position))
                     await asyncio.sleep(0)
+                elif self.beat:
+                    self._beats_left = QUIET_BEATS
+                    self.beat.hold_for(self.partition, len(data))
         return reading
 
     async def _fetch(self, position: int) -> _Fetched:
@@ -145,8 +150,8 @@ class Reader(Client):
         """The reply, and how long to pause if it has no records."""
         where, note = self.partition, self._answer_is_coming
         leader = await self.leader(where)
-        if self._beats_left:
-            return await beat.fetch_together(self.brokers, leader, where, position, size, note), 0
+        if self.beat and self._beats_left:
+            return await self.beat.fetch(leader, Wish(where, position, size, note)), 0
         with self.brokers.long_poll() as may_wait:
             wanted = [(where.topic, [(where.partition, position, size)])]
             request = FetchRequest(FETCH_WAIT_MS * may_wait, 1, size, self.isolation, wanted)

@@ -70,10 +70,9 @@ class Transactions(Client):
 
         `partitions` are all that it may have written to.
         """
-        last = await self.retrying(self._describe)
-        if (last.state, last.purpose) != ("Empty", RECORDS):
+        if (last := await self.retrying(self._enter_repair)).purpose:
             await self._repair(last, partitions)
-        await self._begin_epoch(RECORDS)
+        await self.retrying(lambda: self._begin_epoch(RECORDS))
 
     @property
     def is_open(self) -> bool:
@@ -121,24 +120,30 @@ class Transactions(Client):
     def _is_in_doubt(self) -> bool:
         return bool(self._unconfirmed) and self._disruptions != self.brokers.disruptions
 
-    async def _repair(self, last: _Description, partitions: Collection[TopicPartition]) -> None:
-        committed = last.state in ("PrepareCommit", "CompleteCommit")
-        purpose = last.purpose or (REPAIR_BY_COMMIT if committed else REPAIR_BY_ABORT)
-        commit, disruptions = purpose == REPAIR_BY_COMMIT, self.brokers.disruptions
-        if not last.purpose:
-            await self._begin_epoch(purpose)
-        else:  # a new epoch would abort the repair of a worker that is still at it, or died in it
+    async def _enter_repair(self) -> _Description:
+        """Take an epoch that records how the last transaction ended, if there has been one."""
+        last = await self._describe()
+        if last.purpose:  # a new epoch would abort the repair of a worker that is still at it
             self._producer = last.producer
-            if last.state == "Ongoing":
-                await self.end({}, commit=commit)
-            elif commit and last.state.endswith("Abort"):
-                log.error("%s: Kafka aborted a repair, so one commit's output may be lost", self.id)
+        elif last.state != "Empty":
+            committed = last.state in ("PrepareCommit", "CompleteCommit")
+            await self._begin_epoch(purpose := REPAIR_BY_COMMIT if committed else REPAIR_BY_ABORT)
+            return _Description("Empty", purpose, self._producer)
+        return last
+
+    async def _repair(self, last: _Description, partitions: Collection[TopicPartition]) -> None:
+        commit, disruptions = last.purpose == REPAIR_BY_COMMIT, self.brokers.disruptions
+        if last.state == "Ongoing":  # its worker may have died
+            await self.end({}, commit=commit)
+        elif commit and last.state.endswith("Abort"):
+            log.error("%s: Kafka aborted a repair, so one commit's output may be lost", self.id)
         # This also waits for each leader, without which the marker would be skipped again.
         ends = await self.offsets(partitions, isolation=READ_UNCOMMITTED)
         if undecided := await self._undecided(ends, REPAIR_AFTER):
             await self.open(undecided)
             await self.end({}, commit=commit)
-            await self._begin_epoch(purpose)  # which returns once the markers are written
+            # This returns once the markers are written.
+            await self.retrying(lambda: self._begin_epoch(last.purpose))
             if self.brokers.disruptions != disruptions:
                 raise KafkaConnectionError("a broker may have restarted during a repair")
 
@@ -167,17 +172,13 @@ class Transactions(Client):
         return _Description(state, -timeout_ms % 1000, (producer, epoch))
 
     async def _begin_epoch(self, purpose: int) -> None:
-        async def attempt() -> None:
-            while True:
-                request = InitProducerIdRequest(self.id, self.timeout * 1000 - purpose)
-                reply = await self._ask(request)
-                if reply.error_code != InvalidTransactionTimeout.errno or self.timeout == 1:
-                    break
-                self.timeout //= 2  # only an admin may read transaction.max.timeout.ms
-            check(reply.error_code, self.id)
-            self._producer = reply.producer_id, reply.producer_epoch
-
-        await self.retrying(attempt)
+        while True:
+            reply = await self._ask(InitProducerIdRequest(self.id, self.timeout * 1000 - purpose))
+            if reply.error_code != InvalidTransactionTimeout.errno or self.timeout == 1:
+                break
+            self.timeout //= 2  # only an admin may read transaction.max.timeout.ms
+        check(reply.error_code, self.id)
+        self._producer = reply.producer_id, reply.producer_epoch
 
     async def _ask(self, request: Any, before_sending: Callable[[], None] = lambda: None) -> Any:
         if self._coordinator is None:

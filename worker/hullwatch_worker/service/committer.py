@@ -33,7 +33,8 @@ MOST_UNCOMMITTED = 500_000  # events
 SMALLEST_COMMIT, FIRST_COMMIT, LARGEST_COMMIT = 64 << 10, 2 << 20, 64 << 20
 COMMIT_SECONDS = 60.0
 # A larger commit gains little by sharing a transaction, and would keep the others waiting.
-LARGEST_SHARED, FEW_RECORDS = 4 << 20, 500  # bytes, and input that is likely to give fewer
+LARGEST_SHARED = 4  # times the size of a batch, which is fitted to the link
+FEW_RECORDS = 500  # of input, which is likely to give a commit within that
 IDLE_COMMIT_INTERVAL = 3600.0
 
 
@@ -161,8 +162,8 @@ class Committer:
     async def _send(self, commit: Commit, marked: Collection[TopicPartition]) -> Offsets:
         """In the worker's shared transaction if that can be, and else in the partition's own."""
         shared, records = self._shared, commit.records
-        is_small = commit.size <= LARGEST_SHARED and not marked
-        if shared and shared.id == self.position.shared_id and is_small:
+        is_small = commit.size <= LARGEST_SHARED * self._writer.brokers.batch_bytes.size
+        if shared and shared.id == self.position.shared_id and is_small and not marked:
             listed = {where: list(parts) for where, parts in records.items()}
             if offsets := await shared.commit(listed, commit.size, self._health.work_moved):
                 return offsets

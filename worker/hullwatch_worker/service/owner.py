@@ -21,6 +21,7 @@ from hullwatch.learning.board import Board
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.common.tasks import dismiss
+from hullwatch_worker.kafka.beat import Beat
 from hullwatch_worker.kafka.bulk import give_back_memory
 from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
 from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, SHRINK, describe, treatment
@@ -66,6 +67,7 @@ class OwnerContext(NamedTuple):
     board: Board
     group: Group
     sharing: Sharing
+    beat: Beat
     inbox: Inbox
     prepare_topics: Callable[[], Awaitable[Cluster]]
 
@@ -168,7 +170,7 @@ class PartitionOwner:
             readers = []
             for topic, position in self._positions(shard.position).items():
                 reader = Reader(settings, TopicPartition(topic, self.partition), position)
-                reader.is_paced = True
+                reader.beat = self._context.beat
                 readers.append(await stack.enter_async_context(reader))
                 self._ends[topic] = await reader.end()
             for client in writer, *readers:

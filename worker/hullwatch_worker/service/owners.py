@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from aiokafka.errors import UnknownTopicOrPartitionError
 
 from hullwatch_worker.common.settings import Settings
+from hullwatch_worker.kafka.beat import Beat
 from hullwatch_worker.kafka.client import Client
 from hullwatch_worker.kafka.connections import OutageError, outlasting
 from hullwatch_worker.kafka.errors import EXIT, KAFKA_ERRORS, treatment
@@ -35,7 +36,7 @@ class Owners:
         self.metrics = Metrics(settings)
         self.follower = Follower(settings, ranks=False)
         self.held: dict[int, PartitionOwner] = {}
-        self._sharing = Sharing(settings)
+        self._sharing, self._beat = Sharing(settings), Beat(kafka.brokers)
         self.inbox = Inbox()
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._closing: set[asyncio.Task[None]] = set()
@@ -85,6 +86,7 @@ class Owners:
             self.follower.board,
             group,
             self._sharing,
+            self._beat,
             self.inbox,
             self.prepare_topics,
         )

@@ -7,21 +7,24 @@ other id that may still write for it, and fence that too.
 
 import asyncio
 import functools
+import random
 import secrets
 
 from aiokafka import TopicPartition
-from aiokafka.errors import BrokerResponseError
+from aiokafka.errors import BrokerResponseError, ConcurrentTransactions, InvalidTxnState
 
 from hullwatch_worker.common.settings import Settings
 from hullwatch_worker.kafka.shared_writer import SharedWriter
 from hullwatch_worker.kafka.topics import Cluster
-from hullwatch_worker.kafka.transactions import Transactions
+from hullwatch_worker.kafka.transactions import FENCED, REPAIR_AFTER, Transactions
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.shard import outputs
 
 # Kafka's default maximum. A commit may be large and the link slow, and a dead worker's transaction
 # holds nobody up for long, since its successor ends it.
 TRANSACTION_SECONDS = 900
+MOST_RIVALS = 4
+RIVALRY = *FENCED, InvalidTxnState.errno, ConcurrentTransactions.errno
 
 
 class Sharing:
@@ -52,11 +55,19 @@ class Sharing:
             self._current.retire()
         async with self._fencing:
             if shared_id not in self._fenced:
-                try:
-                    await self._fence(shared_id, cluster)
-                except BrokerResponseError:  # as when another worker was doing the same
-                    await self._fence(shared_id, cluster)
+                await self._fence_beside_rivals(shared_id, cluster)
                 self._fenced.add(shared_id)
+
+    async def _fence_beside_rivals(self, shared_id: str, cluster: Cluster) -> None:
+        """Each worker that has taken one of the id's partitions fences it, and so the others."""
+        for _ in range(MOST_RIVALS):
+            try:
+                return await self._fence(shared_id, cluster)
+            except BrokerResponseError as error:
+                if error.errno not in RIVALRY:
+                    raise
+            await asyncio.sleep(REPAIR_AFTER * random.uniform(1, 2))
+        return await self._fence(shared_id, cluster)
 
     async def _fence(self, shared_id: str, cluster: Cluster) -> None:
         async with Transactions(self._settings, shared_id, TRANSACTION_SECONDS) as client:
