@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple, get_args
 
+from hullwatch._native.allocator import collector_slowed
 from hullwatch.api.feeding import applied, checked
 from hullwatch.api.queries import Queries
 from hullwatch.api.results import DeadLetter as DeadLetter
@@ -61,11 +62,12 @@ def replay(
     rules, end = checked(rules), None if until is None else microseconds(until, "until")
     engine, reader = Engine(rules, every), Reader(strict=rules.strict)
     whole = Replay(Records(Aggregate), Records(Alert), Records(DeadLetter), Counter(), engine)
-    for part in replay_chunks(engine, chain.from_iterable(map(reader.chunks, sources)), end):
-        whole.aggregates.extend(part.aggregates)
-        whole.alerts.extend(part.alerts)
-        whole.dead_letters.extend(part.dead_letters)
-        whole.counts.update(part.counts)
+    with collector_slowed():
+        for part in replay_chunks(engine, chain.from_iterable(map(reader.chunks, sources)), end):
+            whole.aggregates.extend(part.aggregates)
+            whole.alerts.extend(part.alerts)
+            whole.dead_letters.extend(part.dead_letters)
+            whole.counts.update(part.counts)
     if 0 < sum(d.reason == "malformed" for d in whole.dead_letters) == whole.counts.total():
         raise ValueError(f"no line is an event: {whole.dead_letters[0].detail}; {IMPORT_IT}")
     return whole
@@ -90,10 +92,11 @@ def replay_chunks(
 
 
 def _renamings(chunk: Chunk, verdicts: Verdicts) -> list[Renaming]:
-    return [
-        Renaming(verdicts.versions.item(i), event)
-        for i, event in sorted(chunk.batch.others.items())
+    renamings = {
+        i: Renaming(verdicts.versions.item(i), event)
+        for i, event in chunk.batch.others.items()
         if isinstance(event, Question)
         and (event.renames or event.removes)
         and get_args(Result)[verdicts.results[i]] == "accepted"
-    ]
+    }
+    return [renamings[i] for i in sorted(renamings)]

@@ -1,5 +1,6 @@
 """An event means the same in a log, a dict and a row of any DataFrame."""
 
+import gc
 import io
 import json
 from datetime import UTC, date, datetime
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 import hullwatch as hw
+from hullwatch._native.allocator import RARE_COLLECTIONS
 from hullwatch.api import feeding, sources
 from hullwatch.engine import Engine
 from hullwatch.ingest.logs import read_log
@@ -185,3 +187,21 @@ def test_under_the_strict_rule_another_column_is_an_unknown_field():
     assert [(line, "wieght" in detail) for line, _, detail in expected[2]] == [(3, True)]
     for source in pd.DataFrame(events), in_polars(events), pd.DataFrame(events).to_dict("records"):
         assert outcome_of(hw.replay(source, rules=rules)) == expected
+
+
+@pytest.mark.parametrize("take", [hw.replay, lambda events: hw.Engine().submit_all(events)])
+def test_the_collector_still_runs_for_a_source_and_is_left_as_it_was(take):
+    before, during = gc.get_threshold(), []
+
+    def failing():
+        during.append((gc.isenabled(), gc.get_threshold()))
+        yield {"question_id": "q", "forecaster_id": "f", "probability": 0.5}
+        raise LookupError
+
+    try:
+        gc.set_threshold(701, 11, 12)
+        with pytest.raises(LookupError):
+            take(failing())
+        assert (during, gc.get_threshold()) == ([(True, RARE_COLLECTIONS)], (701, 11, 12))
+    finally:
+        gc.set_threshold(*before)

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 
 import hullwatch as hw
+from hullwatch_worker.kafka.bulk import spare_the_collector
 from tests.benchmarks import inputs
 from tests.benchmarks.tables import heading, row, seconds, short
 from tests.stack import HULLWATCH
@@ -25,6 +26,7 @@ CROWDS = {
 def sources():
     listed = inputs.forecasts(SIZE)
     yield "dicts", listed
+    yield "dicts, five a question", [e | {"question_id": i // 5} for i, e in enumerate(listed)]
     frame = pl.DataFrame(listed).with_columns(pl.col("ts").str.to_datetime(time_zone="UTC"))
     del listed
     lone = frame.with_columns(probability=pl.col("probabilities").list.first())
@@ -44,16 +46,16 @@ def run(*arguments):
 
 
 def main():
-    gc.enable()  # as it is in a user's program
+    gc.set_threshold(700, 10, 10)  # as it is in a user's program
     heading(f"library, {SIZE:,} events", "`replay`", "`Engine.submit_all`")
     for name, source in sources():
         calls = partial(hw.replay, source), lambda source=source: hw.Engine().submit_all(source)
         row(name, *(short(seconds(call, 2)) for call in calls))
-    gc.disable()
     events = inputs.forecasts(20_000)
     heading("library, one event", "time")
     row("`Engine.submit`", short(seconds(partial(one_by_one, events)) / len(events)))
 
+    spare_the_collector()
     sizes = SIZE // 10, SIZE
     heading("`report`, crowds of 50", *(f"{size:,} events" for size in sizes))
     with tempfile.TemporaryDirectory() as folder:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from hullwatch import engine
+from hullwatch._native.allocator import collector_slowed
 from hullwatch._native.spans import Spans
 from hullwatch.api import dicts, values
 from hullwatch.api.feeding import applied, checked
@@ -48,10 +49,11 @@ class Engine(Queries):
     def submit_all(self, events: Source) -> Receipts:
         """Take dicts, a DataFrame or a log file, in order. A refusal shows in its receipt."""
         receipts = Receipts()
-        for chunk, verdicts in applied(self._engine, self._reader.chunks(events)):
-            receipts._add(chunk, verdicts)
-            self._latest = max(self._latest, chunk.batch.latest_time())
-            self._take_news()
+        with collector_slowed():
+            for chunk, verdicts in applied(self._engine, self._reader.chunks(events)):
+                receipts._add(chunk, verdicts)
+                self._latest = max(self._latest, chunk.batch.latest_time())
+                self._take_news()
         return receipts
 
     def advance(self, until: values.When | None = None) -> None:
@@ -87,7 +89,8 @@ class Engine(Queries):
 
     def _aggregates(self) -> Iterable[Aggregate]:
         self._engine.republish(0, 2**31)
-        return [aggregate for some in self._engine.last_aggregates() for aggregate in some]
+        with collector_slowed():
+            return [aggregate for some in self._engine.last_aggregates() for aggregate in some]
 
     def _take_news(self) -> None:
         self._engine.take_retired()

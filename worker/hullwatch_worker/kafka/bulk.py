@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 
 from hullwatch._native import numba_hooks
-from hullwatch._native.allocator import release_freed_memory
+from hullwatch._native.allocator import RARE_COLLECTIONS, release_freed_memory
 from hullwatch_worker.common.terminal import say
 
 COMPILING = "compiling the engine for the first time: about a minute"
@@ -31,9 +31,8 @@ def prepare_for_bulk(needs: str = ENGINE) -> None:
 
 
 def spare_the_collector() -> None:
-    """Events make no cycles, yet every 700 of their objects would start a collection."""
     gc.freeze()
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(*RARE_COLLECTIONS)
 
 
 def give_back_memory() -> None:
