@@ -23,7 +23,7 @@ from hullwatch.engine.apply.verdicts import Verdicts
 from hullwatch.engine.publish import snapshots
 from hullwatch.engine.publish.json_records import STATUSES
 from hullwatch.engine.publish.rendering import RECORD_BYTES, Texts
-from hullwatch.engine.state import blocks, layout
+from hullwatch.engine.state import blocks, layout, stored_layout
 from hullwatch.engine.state.catalog import digest
 from hullwatch.engine.state.layout import OWN
 from hullwatch.engine.state.memory import StateFullError
@@ -132,7 +132,7 @@ class Engine:
             context = engine._context
             stored = reading.restore(context, engine._writer, records if consume else dict(records))
             questions = context.question_table
-            if len(resolved := np.flatnonzero(questions["status"] == layout.RESOLVED)):
+            if len(resolved := np.flatnonzero(questions["status"] == stored_layout.RESOLVED)):
                 context.run_on(resolved, layout.LEARN, NO_TIME)
                 # New rules can leave someone with no record, and that has to be posted too.
                 context.memory.forecasters["unposted"][: len(context.forecasters.ids)] = True
@@ -243,7 +243,7 @@ class Engine:
         pages = np.count_nonzero(memory.pages["dirty"][: memory.control.pages])
         aggregates = memory.count_touched("changed") * self.aggregate_bytes
         records = self._context.rendering_bytes + scorekeeping.pending_bytes(self._context)
-        return int(records + aggregates + 8 * layout.PAGE_WORDS * pages)
+        return int(records + aggregates + 8 * stored_layout.PAGE_WORDS * pages)
 
     def events_within(self, most_bytes: int, batch: Batch) -> int:
         """How many of these events can be applied at once, if each opened and closed an alert.
@@ -259,7 +259,7 @@ class Engine:
     def republish(self, first: int, count: int) -> int | None:
         """Make some questions' aggregates news again. Return the next `first`, if any."""
         statuses = self._context.question_table["status"]
-        present = np.flatnonzero(statuses[first : first + count] != layout.ABSENT)
+        present = np.flatnonzero(statuses[first : first + count] != stored_layout.ABSENT)
         self._context.memory.mark_changed(present + first)
         return first + count if first + count < len(statuses) else None
 
@@ -382,10 +382,10 @@ class Engine:
 
 def warm_up() -> None:
     """Compile every kernel, or load it from the cache, so that no event has to wait for that."""
-    revisions = [b'{"question_id":1,"forecaster_id":1,"probability":1,"ts":1}'] * layout.PAGE_WORDS
+    revision = b'{"question_id":1,"forecaster_id":1,"probability":1,"ts":1}'
     log = b"\n".join(
         [
-            *revisions,
+            *[revision] * stored_layout.PAGE_WORDS,
             b'{"type":"question","question_id":1,"outcomes":["no","yes"],"ts":1}',
             b'{"question_id":1,"forecaster_id":2,"ranking":["no","yes"],"ts":1}',
             b'{"type":"forecaster","forecaster_id":2,"factor":0,"ts":1}',

@@ -3,10 +3,12 @@
 import math
 
 from hullwatch._native.arrays import Floats
-from hullwatch._native.compiled import hot, inner
+from hullwatch._native.compiled import hot, inner, whole
 from hullwatch._native.sorting import median_of_pairs
 from hullwatch.numeric.levels import COUNT, LEVELS, MIDDLE
 from hullwatch.numeric.pools import Members
+
+CENTRAL_50, CENTRAL_90 = (whole(LEVELS.tolist().index(low)) for low in (0.25, 0.05))
 
 
 @hot
@@ -21,6 +23,12 @@ def wis(quantiles: Floats, value: float) -> float:
     for k in range(COUNT):
         total += _pinball(LEVELS[k], value - quantiles[k])
     return 2 * total / COUNT
+
+
+@hot
+def covers(quantiles: Floats, interval: int, value: float, slack: float) -> bool:
+    """A central interval is named by the place of its lower end."""
+    return bool(quantiles[interval] - slack <= value and value <= quantiles[-1 - interval] + slack)
 
 
 @inner

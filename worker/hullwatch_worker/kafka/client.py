@@ -19,6 +19,7 @@ from hullwatch_worker.kafka.errors import KAFKA_ERRORS, REFRESH, check, treatmen
 from hullwatch_worker.kafka.requests import UNSUPPORTED, TopicIdRequest
 
 T = TypeVar("T")
+Offsets = dict[TopicPartition, int]
 
 PATIENCE = 30  # seconds of retrying, after which the caller gets the error
 READ_UNCOMMITTED, READ_COMMITTED = 0, 1

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from aiokafka import TopicPartition
 
 from hullwatch_worker.common.tasks import wait_for
+from hullwatch_worker.kafka.client import Offsets
 from hullwatch_worker.kafka.errors import KAFKA_ERRORS, describe
 from hullwatch_worker.kafka.outgoing import OutgoingRecords
 from hullwatch_worker.kafka.writing import Writer
@@ -16,8 +17,6 @@ from hullwatch_worker.kafka.writing import Writer
 LARGEST_TRANSACTION = 16 << 20  # bytes, and one commit more
 LONGEST_OPEN = 1.0  # seconds, for a transaction that was opened ahead and got no records
 log = logging.getLogger("hullwatch")
-
-Offsets = dict[TopicPartition, int]
 
 
 class _Commit(NamedTuple):

@@ -15,7 +15,7 @@ from aiokafka.errors import TopicAuthorizationFailedError
 
 from hullwatch import times
 from hullwatch_worker.common.errors import HullwatchError
-from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client
+from hullwatch_worker.kafka.client import READ_UNCOMMITTED, Client, Offsets
 from hullwatch_worker.kafka.errors import KAFKA_ERRORS, treatment
 from hullwatch_worker.kafka.outgoing import Outgoing, OutgoingRecords
 from hullwatch_worker.kafka.topics import Topics
@@ -27,8 +27,6 @@ CLOCK_HEADER = "hullwatch-clock"  # on the ticks that workers make
 GRACE_SECONDS = 0.2  # for events from just before a deadline to reach Kafka
 POLL_SECONDS, BACKFILL_POLL_SECONDS, WAIT_SECONDS = 0.1, 0.25, 0.02
 MOST_TICKS = 10_000  # at once
-
-Offsets = dict[TopicPartition, int]
 
 
 class Clock:

@@ -10,9 +10,10 @@ from aiokafka import TopicPartition
 from hullwatch_worker.common.errors import HullwatchError
 from hullwatch_worker.common.tasks import wait_for
 from hullwatch_worker.kafka.allowance import Allowance
+from hullwatch_worker.kafka.client import Offsets
 from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.reading import Reading
-from hullwatch_worker.kafka.shared_writer import Offsets, SharedWriter
+from hullwatch_worker.kafka.shared_writer import SharedWriter
 from hullwatch_worker.kafka.topics import REBUILD
 from hullwatch_worker.kafka.writing import Writer
 from hullwatch_worker.service.health import Health

@@ -5,12 +5,11 @@ from collections import deque
 
 from aiokafka import TopicPartition
 
+from hullwatch_worker.kafka.client import Offsets
 from hullwatch_worker.kafka.position import Position
 from hullwatch_worker.kafka.topics import Topics
 
 STALLED_SECONDS = 10  # for which input may wait; a worker's takeover fits within it
-
-Offsets = dict[TopicPartition, int]
 
 
 class Backlog:

@@ -13,13 +13,13 @@ from hullwatch._native.printing import DIGITS
 from hullwatch.engine.apply import alerts, lessons
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, axis, blocks, crowd, pages, seats, watch
-from hullwatch.engine.state.layout import (
+from hullwatch.engine.state.layout import NONE, Question, Seat, State, parts_of
+from hullwatch.engine.state.stored_layout import (
     AXIS_WORDS,
     DAY_SCALARS,
     GREATEST,
     HEADER,
     LEAST,
-    NONE,
     NUMERIC_DAY_WORDS,
     PAGE_ROOM,
     RESOLVED,
@@ -27,10 +27,6 @@ from hullwatch.engine.state.layout import (
     THRESHOLD_WORDS,
     VALUE,
     WITHDRAWAL_ROW,
-    Question,
-    Seat,
-    State,
-    parts_of,
 )
 from hullwatch.numeric import levels
 

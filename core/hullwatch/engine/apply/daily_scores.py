@@ -15,7 +15,8 @@ import numpy as np
 from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import codes, hot, inner, kernel, whole
 from hullwatch.engine.state import archive, axis, expiry, seats, weighing
-from hullwatch.engine.state.layout import MAX_DAYS, NONE, Question, Seat, State, cutoff_of
+from hullwatch.engine.state.layout import NONE, Question, Seat, State, cutoff_of
+from hullwatch.engine.state.stored_layout import MAX_DAYS
 from hullwatch.events import MAX_OUTCOMES
 from hullwatch.learning.consensus import FEWEST
 from hullwatch.learning.ranking import (
@@ -48,7 +49,6 @@ ROWS_AT_ONCE = 1 << 15
 _UNIT = 2.0**-36  # the largest crowd's sums still fit in 63 bits
 _FORECASTER, _ROW, _FIRST, _STOP = codes(0, 4)  # a span. Its ends are times, and later days
 _COUNTED, _COMPARED, _CROWD_LOSS = codes(0, 3)  # sums over the days before each
-_QUARTILE, _TWENTIETH = (levels.LEVELS.tolist().index(level) for level in (0.25, 0.05))
 
 
 class Scores(NamedTuple):
@@ -122,10 +122,9 @@ def _count_rows(state: State, question: Question) -> int:
     table, rows = seats.seats_of(state, question), 0
     for slot in range(len(table)):
         if table[slot].forecaster > 0:
-            rows += table[slot].kept
-            row = archive.first(state, question, table[slot])
+            row = archive.first_kept(state, table[slot])
             while row != NONE:
-                rows, row = rows + 1, whole(state.rows[row].next)
+                rows, row = rows + 1, archive.next_kept(state, question, table[slot], row)
     return rows
 
 
@@ -152,16 +151,11 @@ def _find_spans(state: State, question: Question, work: _Work) -> int:
 def _gather(state: State, question: Question, seat: Seat, rows: Integers) -> int:
     """The seat's rows that came by the cutoff and without hindsight. Return how many."""
     found, cutoff = 0, cutoff_of(question)
-    row = archive.first(state, question, seat)
+    row = archive.first_kept(state, seat)
     while row != NONE:
         rows[found] = row
         found += seats.can_teach(state.rows[row], cutoff)
-        row = whole(state.rows[row].next)
-    row = whole(seat.newest)
-    for _ in range(seat.kept):
-        row = whole(state.rows[row].next)
-        rows[found] = row
-        found += seats.can_teach(state.rows[row], cutoff)
+        row = archive.next_kept(state, question, seat, row)
     return found
 
 
@@ -343,8 +337,8 @@ def _calibrate(
     """By the forecast that they held longest."""
     if question.numeric:
         quantiles, value = axis.quantiles_of(state, question, row), outcome.value
-        figures[IN_50] = quantiles[_QUARTILE] <= value <= quantiles[-1 - _QUARTILE]
-        figures[IN_90] = quantiles[_TWENTIETH] <= value <= quantiles[-1 - _TWENTIETH]
+        figures[IN_50] = scoring.covers(quantiles, scoring.CENTRAL_50, value, 0.0)
+        figures[IN_90] = scoring.covers(quantiles, scoring.CENTRAL_90, value, 0.0)
         return
     forecast = state.numbers[row : row + question.width]
     floor, tied, stated = favourite_floor(forecast), 0, 0.0

@@ -11,14 +11,13 @@ from hullwatch.engine.state import crowd, expiry
 from hullwatch.engine.state.layout import (
     AGGREGATE,
     DAY_END,
-    OPEN,
-    RESOLVED,
     TOUCHED_FLAGS,
     Question,
     State,
     after,
     cutoff_of,
 )
+from hullwatch.engine.state.stored_layout import OPEN, RESOLVED
 from hullwatch.times import NEVER, NO_TIME
 
 _RETIRED_FLAG = TOUCHED_FLAGS.index("retired")

@@ -15,7 +15,7 @@ import numpy as np
 from hullwatch._native.arrays import Integers
 from hullwatch.engine.apply import retirement, rewrite, scorekeeping
 from hullwatch.engine.apply.context import Context
-from hullwatch.engine.state import layout, seat_index
+from hullwatch.engine.state import layout, seat_index, stored_layout
 
 FORECASTS_RETAUGHT = 500_000  # in a batch, before lessons are set aside: about a quarter second
 
@@ -47,5 +47,5 @@ def changing(context: Context, numbers: Integers, ts: int) -> Iterator[None]:
     context.run_on(numbers, layout.FORGET if affordable else layout.SET_ASIDE, ts)
     yield
     # The resolved go first, back into the track records by which the others' alerts are judged.
-    resolved = memory.questions["status"][numbers] == layout.RESOLVED
+    resolved = memory.questions["status"][numbers] == stored_layout.RESOLVED
     context.run_on(np.concatenate([numbers[resolved], numbers[~resolved]]), layout.TOUCH, ts)

@@ -13,14 +13,8 @@ from hullwatch.engine.state.layout import (
     BACKDATED,
     CROWD_FULL,
     FORECAST,
-    FORECAST_ROW,
-    GREATEST,
     INVALID,
-    KEPT,
-    LEAST,
-    OPEN,
     STALE,
-    WITHDRAWAL_ROW,
     WRONG_KIND,
     WRONG_WIDTH,
     Operation,
@@ -30,6 +24,14 @@ from hullwatch.engine.state.layout import (
     after,
     cutoff_of,
     estimate_words,
+)
+from hullwatch.engine.state.stored_layout import (
+    FORECAST_ROW,
+    GREATEST,
+    KEPT,
+    LEAST,
+    OPEN,
+    WITHDRAWAL_ROW,
 )
 from hullwatch.events import MAX_CROWD
 from hullwatch.numeric.conversions import convert

@@ -30,7 +30,7 @@ from hullwatch.engine.apply.context import Context
 from hullwatch.engine.apply.operations import Operations
 from hullwatch.engine.apply.superseded import Superseded
 from hullwatch.engine.apply.verdicts import Verdicts
-from hullwatch.engine.state import layout
+from hullwatch.engine.state import layout, stored_layout
 from hullwatch.engine.state.catalog import Axis, Description
 from hullwatch.engine.state.layout import Operation
 from hullwatch.events import (
@@ -201,7 +201,7 @@ class Intake:
         """Only a resolution can be at odds with a new axis, or with a log scale, a forecast."""
         context, number = self._context, self._context.questions.numbers[question_id]
         statuses = context.memory.questions["status"]
-        was_resolved = number < len(statuses) and statuses[number] == layout.RESOLVED
+        was_resolved = number < len(statuses) and statuses[number] == stored_layout.RESOLVED
         if was_resolved or question_id in self._resolved or axis.scale == "log":
             self._flush(i)
             quantities.check_change(context.memory, number, axis)

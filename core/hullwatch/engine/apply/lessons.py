@@ -12,9 +12,7 @@ from hullwatch._native.arrays import Floats, Integers, copy, fill
 from hullwatch._native.compiled import codes, hot, inner, view, whole
 from hullwatch.engine.state import archive, axis, expiry, members, seats, tallies, watch
 from hullwatch.engine.state.layout import (
-    KINDS,
     NONE,
-    OPEN,
     RETIRED,
     SUM_SETS,
     TOUCHED_FLAGS,
@@ -25,6 +23,7 @@ from hullwatch.engine.state.layout import (
     parts_of,
     track_of,
 )
+from hullwatch.engine.state.stored_layout import KINDS, OPEN
 from hullwatch.engine.state.weighing import weight_of
 from hullwatch.events import TOLERANCE
 from hullwatch.learning import consensus, evidence, health, numeric, skill, sums

@@ -6,21 +6,18 @@ from hullwatch.engine.apply import axes, lessons
 from hullwatch.engine.publish import days, snapshots
 from hullwatch.engine.state import rollback, seats, watch
 from hullwatch.engine.state.layout import (
-    ANNULLED,
     DAY_END,
     DECLARE,
     NONE,
-    OPEN,
     REOPEN,
     RESOLVE,
-    RESOLVED,
-    VALUE,
     Operation,
     Question,
     State,
     after,
     clock_of,
 )
+from hullwatch.engine.state.stored_layout import ANNULLED, OPEN, RESOLVED, VALUE
 from hullwatch.times import DAY, NEVER, NO_TIME
 
 

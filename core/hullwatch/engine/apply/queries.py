@@ -6,7 +6,7 @@ from hullwatch._native.compiled import uncompiled
 from hullwatch._native.printing import DECIMALS
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import days, snapshots
-from hullwatch.engine.state import layout
+from hullwatch.engine.state import layout, stored_layout
 from hullwatch.learning.skill import MARK_BITS
 from hullwatch.records import Day, StandingForecast
 from hullwatch.times import NEVER, NO_TIME, as_datetime
@@ -26,7 +26,7 @@ def standing(context: Context, number: int) -> list[StandingForecast]:
         estimates = days.significant(np.exp(inward) if question.log else inward)
     else:
         estimates = estimates.round(DECIMALS)
-    weighed = state.rows["size"][rows] >= layout.HEADER + size + 2
+    weighed = state.rows["size"][rows] >= stored_layout.HEADER + size + 2
     weights = np.where(weighed, state.numbers[rows + size * weighed], 1.0)
     columns = state.rows["forecaster"][rows], estimates, weights, state.rows["ts"][rows]
     return [
@@ -46,10 +46,10 @@ def history(context: Context, number: int) -> list[Day]:
     question = memory.questions[number]
     if question.day == NO_TIME:
         return []
-    state, size = memory.state, uncompiled(layout.day_words)(question.width)
-    size = layout.NUMERIC_DAY_WORDS if question.numeric else size
-    places = np.arange(max(question.days - layout.MAX_DAYS, 0), question.days)
-    rows = state.cells[question.days_at + places % layout.MAX_DAYS]
+    state, size = memory.state, uncompiled(stored_layout.day_words)(question.width)
+    size = stored_layout.NUMERIC_DAY_WORDS if question.numeric else size
+    places = np.arange(max(question.days - stored_layout.MAX_DAYS, 0), question.days)
+    rows = state.cells[question.days_at + places % stored_layout.MAX_DAYS]
     numbers = np.vstack([state.numbers[rows[:, None] + np.arange(size)], np.empty(size)])
     dates = [*state.rows["ts"][rows].tolist(), question.day]
     versions = [*(state.rows["stamp"][rows] >> MARK_BITS).tolist(), question.version]

@@ -7,7 +7,9 @@ from hullwatch.engine.apply.alerts import move
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, blocks, crowd, pages, seats, watch
 from hullwatch.engine.state.boxes import LEAF_SLOTS
-from hullwatch.engine.state.layout import (
+from hullwatch.engine.state.layout import NONE, Question, State
+from hullwatch.engine.state.memory import has_room
+from hullwatch.engine.state.stored_layout import (
     ABSENT,
     BASE,
     DAY_SCALARS,
@@ -15,19 +17,15 @@ from hullwatch.engine.state.layout import (
     HEADER,
     KINDS,
     MAX_DAYS,
-    NONE,
     PAGE_ROOM,
     RUN,
     RUN_START,
     WATCH_SCALAR_COUNT,
     WITHDRAWAL_ROW,
     YES_ROW,
-    Question,
-    State,
     day_words,
     watch_vector,
 )
-from hullwatch.engine.state.memory import has_room
 from hullwatch.events import TOLERANCE
 from hullwatch.times import NEVER
 

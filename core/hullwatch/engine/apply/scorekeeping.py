@@ -14,7 +14,7 @@ from hullwatch._native.arrays import Floats, Integers
 from hullwatch.engine.apply import daily_scores
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish.days import significant
-from hullwatch.engine.state import layout
+from hullwatch.engine.state import layout, stored_layout
 from hullwatch.engine.state.scorebook import Key, Scorebook, Scored
 from hullwatch.learning import findings, ranking
 from hullwatch.learning.pairs import Pairs, PairSums
@@ -173,13 +173,14 @@ def _rescore(context: Context, numbers: Integers) -> None:
 def _score(context: Context, numbers: Integers) -> Iterator[list[tuple[str, Scored, Floats]]]:
     """Those that have scores to show, each with its id and its figures in full."""
     questions, names = context.memory.questions, context.forecasters.ids
-    resolved = questions["status"][numbers] == layout.RESOLVED
+    resolved = questions["status"][numbers] == stored_layout.RESOLVED
     numbers = numbers[resolved & ~questions["embargoed"][numbers]]
     for some in daily_scores.of(context.memory.state, numbers):
         ids, ends = list(map(names.__getitem__, some.forecasters.tolist())), some.ends.tolist()
         kept = some.figures.clip(max=np.finfo(np.float32).max).astype(np.float32)
         ended = (questions[field][some.numbers].tolist() for field in ("resolved_at", "outcome"))
-        values = context.memory.state.blocks[questions["watch_at"][some.numbers] + layout.VALUE]
+        watches = questions["watch_at"][some.numbers]
+        values = context.memory.state.blocks[watches + stored_layout.VALUE]
         found = []
         columns = some.numbers.tolist(), [0, *ends[:-1]], ends, *ended, values.tolist()
         for number, first, stop, ts, outcome, value in zip(*columns, strict=True):
@@ -228,7 +229,7 @@ def _records(question_id: str, scored: Scored, figures: Floats) -> Iterator[Fore
 
 
 def _resolved(context: Context) -> Integers:
-    return np.flatnonzero(context.question_table["status"] == layout.RESOLVED)
+    return np.flatnonzero(context.question_table["status"] == stored_layout.RESOLVED)
 
 
 def _unscored_keys(context: Context) -> Iterator[Key]:

@@ -7,7 +7,6 @@ from hullwatch.engine.apply import alerts, axes, deadlines, forecasts, lessons, 
 from hullwatch.engine.publish import snapshots
 from hullwatch.engine.state import crowd, lookahead
 from hullwatch.engine.state.layout import (
-    ABSENT,
     ACCEPTED,
     AFTER_RETIREMENT,
     AGGREGATE,
@@ -16,11 +15,9 @@ from hullwatch.engine.state.layout import (
     FORECAST,
     FORGET,
     LEARN,
-    OPEN,
     REFUSED,
     REOPEN,
     RESOLVE,
-    RESOLVED,
     REVIEW,
     SEAL,
     SET_ASIDE,
@@ -35,6 +32,7 @@ from hullwatch.engine.state.layout import (
     cutoff_of,
 )
 from hullwatch.engine.state.memory import STEP_PAGES, has_room
+from hullwatch.engine.state.stored_layout import ABSENT, OPEN, RESOLVED
 from hullwatch.times import NO_TIME
 
 

@@ -1,4 +1,4 @@
-"""A question's history: the figures that `layout` names, sealed in a row as each day ends."""
+"""A question's history: the figures that `stored_layout` names, sealed as each day ends."""
 
 from datetime import timedelta
 
@@ -9,15 +9,13 @@ from hullwatch._native.compiled import hot, inner, kernel, view, whole
 from hullwatch._native.printing import DECIMALS, DIGITS
 from hullwatch.engine.publish import figures, quantiles
 from hullwatch.engine.state import blocks, pages
-from hullwatch.engine.state.layout import (
+from hullwatch.engine.state.layout import NONE, Question, State
+from hullwatch.engine.state.stored_layout import (
     DAY_ROW,
     DAY_SCALARS,
     DAY_VECTORS,
     MAX_DAYS,
-    NONE,
     NUMERIC_DAY_WORDS,
-    Question,
-    State,
     day_vector,
     day_words,
 )

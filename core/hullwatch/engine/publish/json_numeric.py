@@ -21,7 +21,7 @@ from hullwatch.engine.publish.json_parts import (
     put_word,
 )
 from hullwatch.engine.state.catalog import Axis
-from hullwatch.engine.state.layout import ESCAPE, GREATEST, LEAST, RESOLVED, VALUE
+from hullwatch.engine.state.stored_layout import ESCAPE, GREATEST, LEAST, RESOLVED, VALUE
 from hullwatch.numeric.levels import COUNT, LEVELS
 from hullwatch.records import Quantiles
 

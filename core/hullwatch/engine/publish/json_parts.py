@@ -21,7 +21,8 @@ from hullwatch._native.printing import (
 from hullwatch._native.spans import Bytes
 from hullwatch.engine.publish import figures
 from hullwatch.engine.state.catalog import Description
-from hullwatch.engine.state.layout import ESCAPE, NONE, Snapshot
+from hullwatch.engine.state.layout import NONE, Snapshot
+from hullwatch.engine.state.stored_layout import ESCAPE
 from hullwatch.records import ALERT_KINDS
 
 KINDS = packed(ALERT_KINDS)

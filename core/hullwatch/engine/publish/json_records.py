@@ -41,18 +41,8 @@ from hullwatch.engine.publish.json_parts import (
     put_words,
     rounded,
 )
-from hullwatch.engine.state.layout import (
-    ALERT,
-    ANNULLED,
-    CLOSE_REASONS,
-    DAY_END,
-    MOVE,
-    NONE,
-    OPEN,
-    RESOLVED,
-    STILL_OPEN,
-    reason,
-)
+from hullwatch.engine.state.layout import ALERT, CLOSE_REASONS, DAY_END, NONE, STILL_OPEN, reason
+from hullwatch.engine.state.stored_layout import ANNULLED, MOVE, OPEN, RESOLVED
 from hullwatch.records import THRESHOLD_SIDES, Aggregate, Hull, Status
 from hullwatch.scoring import ACCURACY, BRIER, RPS, SCORES
 from hullwatch.times import NEVER, NO_TIME

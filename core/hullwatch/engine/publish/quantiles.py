@@ -7,8 +7,9 @@ from hullwatch._native.arrays import Floats, fill
 from hullwatch._native.compiled import codes, hot, inner, uncompiled, view, whole
 from hullwatch.engine.publish import figures
 from hullwatch.engine.state import axis, sorted_crowd, watch
-from hullwatch.engine.state.layout import AXIS_WORDS, ESCAPE, Question, State, parts_of
+from hullwatch.engine.state.layout import Question, State, parts_of
 from hullwatch.engine.state.members import EVERYONE
+from hullwatch.engine.state.stored_layout import AXIS_WORDS, ESCAPE
 from hullwatch.numeric import levels
 from hullwatch.numeric.pools import POOLED
 

@@ -7,18 +7,11 @@ from hullwatch._native.arrays import Floats, fill
 from hullwatch._native.compiled import codes, inner, whole
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import axis, members
-from hullwatch.engine.state.layout import (
-    DAY_SCALARS,
-    DAY_VECTORS,
-    MAX_DAYS,
-    Question,
-    State,
-    cutoff_of,
-    day_vector,
-)
+from hullwatch.engine.state.layout import Question, State, cutoff_of
+from hullwatch.engine.state.stored_layout import DAY_SCALARS, DAY_VECTORS, MAX_DAYS, day_vector
 from hullwatch.numeric import levels
-from hullwatch.numeric.levels import COUNT, LEVELS, MIDDLE
-from hullwatch.numeric.scoring import ruler, scaled_wis, wis
+from hullwatch.numeric.levels import COUNT, MIDDLE
+from hullwatch.numeric.scoring import CENTRAL_50, CENTRAL_90, covers, ruler, scaled_wis, wis
 from hullwatch.records import NumericScores, Scores
 from hullwatch.scoring import SCORES
 from hullwatch.times import DAY
@@ -30,7 +23,6 @@ NUMERIC_POOL_NAMES = NumericScores.__struct_fields__[1:]  # the first of `record
 NUMERIC_SCORES = 5
 WIS, SCALED_WIS, ERROR, COVERED_50, COVERED_90 = codes(0, NUMERIC_SCORES)
 _NUMERIC_POOLS = len(NUMERIC_POOL_NAMES)
-_LOW_50, _LOW_90 = (LEVELS.tolist().index(level) for level in (0.25, 0.05))
 _EACH = max(len(_POOLS) * SCORES, _NUMERIC_POOLS * NUMERIC_SCORES)
 DAYS_SCORED, FINAL = 0, 1
 DAILY = FINAL + _EACH
@@ -98,7 +90,5 @@ def _add_numeric(
         own[WIS] += times * wis(pooled, value)
         own[SCALED_WIS] += times * scaled_wis(pooled, value, on[0], on[1])
         own[ERROR] += times * abs(pooled[MIDDLE] - value)
-        for which, low in (COVERED_50, _LOW_50), (COVERED_90, _LOW_90):
-            own[which] += times * (
-                pooled[low] - slack <= value and value <= pooled[-1 - low] + slack
-            )
+        own[COVERED_50] += times * covers(pooled, CENTRAL_50, value, slack)
+        own[COVERED_90] += times * covers(pooled, CENTRAL_90, value, slack)

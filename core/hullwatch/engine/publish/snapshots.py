@@ -6,12 +6,6 @@ from hullwatch.engine.publish import days, figures, groups, quantiles, scores
 from hullwatch.engine.state import axis, crowd, lookahead, watch
 from hullwatch.engine.state.layout import (
     ALERT,
-    ESCAPE,
-    KINDS,
-    MOVE,
-    MOVE_FROM,
-    MOVE_SINCE,
-    RESOLVED,
     STILL_OPEN,
     Question,
     Snapshot,
@@ -21,6 +15,14 @@ from hullwatch.engine.state.layout import (
     track_of,
 )
 from hullwatch.engine.state.memory import has_room
+from hullwatch.engine.state.stored_layout import (
+    ESCAPE,
+    KINDS,
+    MOVE,
+    MOVE_FROM,
+    MOVE_SINCE,
+    RESOLVED,
+)
 from hullwatch.events import MAX_OUTCOMES, MAX_THRESHOLDS
 from hullwatch.learning import sums
 from hullwatch.rules import Rules

@@ -1,1 +1,1 @@
-"""What the engine holds in memory. `layout` draws it."""
+"""What the engine holds in memory. `layout` and `stored_layout` declare it."""

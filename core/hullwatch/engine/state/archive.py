@@ -12,16 +12,8 @@ any order. Its head is the `newest` of an extra entry in the question's table.
 from hullwatch._native.arrays import copy
 from hullwatch._native.compiled import hot, inner, whole
 from hullwatch.engine.state import expiry, pages, seats
-from hullwatch.engine.state.layout import (
-    ARCHIVED,
-    HEADER,
-    NONE,
-    SPARE,
-    WITHDRAWAL_ROW,
-    Question,
-    Seat,
-    State,
-)
+from hullwatch.engine.state.layout import NONE, Question, Seat, State
+from hullwatch.engine.state.stored_layout import ARCHIVED, HEADER, SPARE, WITHDRAWAL_ROW
 from hullwatch.times import DAY, NEVER, SECOND
 
 CHANGES_A_DAY = 9  # odd, so that someone who keeps coming and going is left in the crowd

@@ -6,14 +6,8 @@ Rows hold *inward* values, which on a log scale are logarithms. All else is in t
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import hot, inner, view
 from hullwatch.engine.state import watch
-from hullwatch.engine.state.layout import (
-    RESOLVED,
-    THRESHOLD_AT,
-    VALUE,
-    Question,
-    State,
-    parts_of,
-)
+from hullwatch.engine.state.layout import Question, State, parts_of
+from hullwatch.engine.state.stored_layout import RESOLVED, THRESHOLD_AT, VALUE
 from hullwatch.numeric import levels
 
 

@@ -12,9 +12,7 @@ from hullwatch._native.compiled import hot, inner, whole
 from hullwatch.engine.state import boxes, seats
 from hullwatch.engine.state.boxes import LEAF_SLOTS
 from hullwatch.engine.state.layout import (
-    HEADER,
     NONE,
-    WITHDRAWAL_ROW,
     Question,
     State,
     after,
@@ -22,6 +20,7 @@ from hullwatch.engine.state.layout import (
     cutoff_of,
     estimate_words,
 )
+from hullwatch.engine.state.stored_layout import HEADER, WITHDRAWAL_ROW
 from hullwatch.times import NEVER
 
 

@@ -8,18 +8,8 @@ from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import hot, inner, prefetch, whole
 from hullwatch._native.structs import Structs
 from hullwatch.engine.state import archive, boxes, seats, tallies
-from hullwatch.engine.state.layout import (
-    DEAD,
-    KEPT,
-    PAGE_WORDS,
-    SEAT_WORDS,
-    SPARE,
-    SUM_SETS,
-    Operation,
-    Question,
-    State,
-    is_seat_row,
-)
+from hullwatch.engine.state.layout import SEAT_WORDS, SUM_SETS, Operation, Question, State
+from hullwatch.engine.state.stored_layout import DEAD, KEPT, PAGE_WORDS, SPARE, is_seat_row
 from hullwatch.learning.sums import CREDIT
 
 STAGE = 4  # operations between one link and the next

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import hot
 from hullwatch._native.structs import Structs
-from hullwatch.engine.state import layout
-from hullwatch.engine.state.layout import HEADER, PAGE_WORDS, Seat, State
+from hullwatch.engine.state import layout, stored_layout
+from hullwatch.engine.state.layout import Seat, State
+from hullwatch.engine.state.stored_layout import HEADER, PAGE_WORDS
 from hullwatch.events import MAX_THRESHOLDS
 from hullwatch.learning.sums import CREDIT, TOTALS
 from hullwatch.times import NEVER
@@ -25,8 +26,8 @@ MAX_PAGES = 2**31 // PAGE_WORDS  # rows are named by 32-bit positions
 # The most that one step takes. It can seal a day, remove, close and open each kind of alert at each
 # threshold, and end in an aggregate.
 STEP_PAGES = 2
-STEP_SNAPSHOTS = 2 + 3 * layout.KINDS * MAX_THRESHOLDS
-STEP_WORDS = 4 * layout.MAX_DAYS
+STEP_SNAPSHOTS = 2 + 3 * stored_layout.KINDS * MAX_THRESHOLDS
+STEP_WORDS = 4 * stored_layout.MAX_DAYS
 
 
 class StateFullError(Exception):
@@ -182,9 +183,11 @@ class Memory:
 
     def _bind(self) -> None:
         seats: Any = self._blocks.view(layout.Seat.DTYPE)
-        rows: Any = np.ndarray(len(self.heap) - HEADER, layout.Row.DTYPE, self.heap, strides=8)
-        starts = len(self._blocks) - layout.ALERT_WORDS
-        alerts: Any = np.ndarray(starts, layout.AlertState.DTYPE, self._blocks, strides=8)
+        rows: Any = np.ndarray(
+            len(self.heap) - HEADER, stored_layout.Row.DTYPE, self.heap, strides=8
+        )
+        starts = len(self._blocks) - stored_layout.ALERT_WORDS
+        alerts: Any = np.ndarray(starts, stored_layout.AlertState.DTYPE, self._blocks, strides=8)
         self.state = State(
             self._control,
             self._scratch,

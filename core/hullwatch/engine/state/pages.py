@@ -6,15 +6,8 @@ to the row that took its place, by stamp. A row that nothing will outrank has to
 
 from hullwatch._native.arrays import fill
 from hullwatch._native.compiled import hot, inner
-from hullwatch.engine.state.layout import (
-    DAY_ROW,
-    DEAD,
-    HEADER,
-    PAGE_ROOM,
-    PAGE_WORDS,
-    Question,
-    State,
-)
+from hullwatch.engine.state.layout import Question, State
+from hullwatch.engine.state.stored_layout import DAY_ROW, DEAD, HEADER, PAGE_ROOM, PAGE_WORDS
 from hullwatch.learning.skill import MARK_BITS
 
 

@@ -11,17 +11,8 @@ from hullwatch._native.arrays import copy
 from hullwatch._native.compiled import hot, inner, view
 from hullwatch._native.structs import Structs
 from hullwatch.engine.state import blocks, pages
-from hullwatch.engine.state.layout import (
-    HEADER,
-    KEPT,
-    NONE,
-    SEAT_WORDS,
-    SPARE,
-    Question,
-    Row,
-    Seat,
-    State,
-)
+from hullwatch.engine.state.layout import NONE, SEAT_WORDS, Question, Seat, State
+from hullwatch.engine.state.stored_layout import HEADER, KEPT, SPARE, Row
 from hullwatch.learning.skill import is_hindsight
 
 FREE, VACATED = 0, -1  # in place of a forecaster; a search goes on past a vacated slot

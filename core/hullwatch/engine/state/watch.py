@@ -1,18 +1,15 @@
-"""A question's *watch*, which `layout` describes. It has a block only once something is in it."""
+"""A question's *watch*, which `stored_layout` describes. It has no block while it is empty."""
 
 from hullwatch._native.arrays import Floats, Integers
 from hullwatch._native.compiled import hot, view
 from hullwatch.engine.state import blocks
-from hullwatch.engine.state.layout import (
+from hullwatch.engine.state.layout import Question, State, part_width, parts_of
+from hullwatch.engine.state.stored_layout import (
     ALERT_WORDS,
     AXIS_WORDS,
     THRESHOLD_ALERTS,
     THRESHOLD_WORDS,
     AlertState,
-    Question,
-    State,
-    part_width,
-    parts_of,
     watch_vector,
     watch_words,
 )

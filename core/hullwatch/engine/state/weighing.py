@@ -6,14 +6,8 @@ from hullwatch import weights
 from hullwatch._native.arrays import Floats
 from hullwatch._native.compiled import codes, hot, inner, whole
 from hullwatch.engine.state.catalog import group_hash
-from hullwatch.engine.state.layout import (
-    HEADER,
-    NONE,
-    WITHDRAWAL_ROW,
-    Question,
-    State,
-    estimate_words,
-)
+from hullwatch.engine.state.layout import NONE, Question, State, estimate_words
+from hullwatch.engine.state.stored_layout import HEADER, WITHDRAWAL_ROW
 from hullwatch.learning import skill
 from hullwatch.rules import Rules
 from hullwatch.times import SECOND

@@ -11,7 +11,8 @@ from hullwatch._native.structs import Structs
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import figures
 from hullwatch.engine.state import layout
-from hullwatch.engine.state.layout import DAY_SCALARS, DAY_VECTORS, MAX_DAYS, Snapshot
+from hullwatch.engine.state.layout import Snapshot
+from hullwatch.engine.state.stored_layout import DAY_SCALARS, DAY_VECTORS, MAX_DAYS
 from hullwatch.learning.skill import MARK_BITS
 
 _SCALARS = sum(figure.shape != figures.VECTOR for figure in figures.FIGURES)

@@ -7,17 +7,9 @@ from hullwatch._native.compiled import inner, kernel, whole
 from hullwatch._native.structs import Structs
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state import archive, blocks, lookahead, pages, seats, watch
-from hullwatch.engine.state.layout import (
-    DAY_ROW,
-    DEAD,
-    HEADER,
-    PAGE_WORDS,
-    STATE_ROW,
-    Page,
-    State,
-    version_of,
-)
+from hullwatch.engine.state.layout import Page, State, version_of
 from hullwatch.engine.state.memory import Memory, has_room
+from hullwatch.engine.state.stored_layout import DAY_ROW, DEAD, HEADER, PAGE_WORDS, STATE_ROW
 from hullwatch.engine.store import state_rows
 
 LIVE_TO_DEAD = 3  # words of rows; below this ratio, pages are cleaned

@@ -1,7 +1,7 @@
 """The stored format: an engine's state as keyed records, each small enough for Kafka.
 
     format    the Manifest
-    2p<n>     page n's rows as they lie in memory (see `layout`); none if the page is free
+    2p<n>     page n's rows as they lie in memory (see `stored_layout`); none if the page is free
     2d<n>     the Descriptions of the nth block of questions; none once they have been too large
     2q<n>     question n's Description, in that case
     2f<n>     the ids of the nth block of forecaster numbers; "" where a number is free

@@ -8,7 +8,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hullwatch.engine.state.layout import ESCAPE, PAGE_ROOM, STORED_WORDS, Row, StoredQuestion
+from hullwatch.engine.state.stored_layout import (
+    ESCAPE,
+    PAGE_ROOM,
+    STORED_WORDS,
+    Row,
+    StoredQuestion,
+)
 from hullwatch.engine.store import page_reader
 from hullwatch.times import NEVER, NO_TIME
 

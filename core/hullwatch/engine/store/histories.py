@@ -15,9 +15,10 @@ import msgspec
 import numpy as np
 
 from hullwatch.engine.publish.days import as_records
-from hullwatch.engine.state import layout
+from hullwatch.engine.state import stored_layout
 from hullwatch.engine.state.catalog import Description, Questions, digest, index
-from hullwatch.engine.state.layout import DAY_ROW, DEAD, HEADER, NONE, PAGE_WORDS, Row
+from hullwatch.engine.state.layout import NONE
+from hullwatch.engine.state.stored_layout import DAY_ROW, DEAD, HEADER, PAGE_WORDS, Row
 from hullwatch.engine.store import format, page_reader
 from hullwatch.engine.store.checksums import content_of
 from hullwatch.engine.store.format import DamagedStateError, Manifest
@@ -102,7 +103,7 @@ class Histories:
         question = self._questions.get(digest(question_id, ""))
         if not question or question.outcomes != names:
             return
-        entries = self._entries.get(question.number, array("q"))[-layout.MAX_DAYS :]
+        entries = self._entries.get(question.number, array("q"))[-stored_layout.MAX_DAYS :]
         for entry in entries[: bisect_left(entries, (before - EPOCH.date()).days * _PLACES)][::-1]:
             day, place = divmod(entry, _PLACES)
             page, row = divmod(place, PAGE_WORDS)

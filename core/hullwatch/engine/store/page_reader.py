@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from hullwatch._native.arrays import Flags, Integers
 from hullwatch._native.compiled import kernel
 from hullwatch._native.structs import Structs
-from hullwatch.engine.state.layout import HEADER, NONE, PAGE_WORDS, Row
+from hullwatch.engine.state.layout import NONE
+from hullwatch.engine.state.stored_layout import HEADER, PAGE_WORDS, Row
 
 _SIZE_AT = Row.DTYPE.fields["size"][1] // 2 if Row.DTYPE.fields else 0  # in 16-bit numbers
 

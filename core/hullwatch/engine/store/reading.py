@@ -10,7 +10,8 @@ from hullwatch._native.allocator import release_freed_memory
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Description, Forecasters, Questions, index
 from hullwatch.engine.state.factors import Factors
-from hullwatch.engine.state.layout import KNOWN, OWN, PAGE_WORDS
+from hullwatch.engine.state.layout import KNOWN, OWN
+from hullwatch.engine.state.stored_layout import PAGE_WORDS
 from hullwatch.engine.state.tombstones import Erasures, Tombstones
 from hullwatch.engine.store import format, format1, rebuilding
 from hullwatch.engine.store.checksums import Checksums

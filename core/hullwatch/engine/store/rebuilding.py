@@ -8,7 +8,9 @@ from hullwatch.engine.apply import alerts, deadlines
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.publish import days
 from hullwatch.engine.state import archive, crowd, expiry, lookahead, pages, seats, watch
-from hullwatch.engine.state.layout import (
+from hullwatch.engine.state.layout import Question, State, version_of
+from hullwatch.engine.state.memory import has_room
+from hullwatch.engine.state.stored_layout import (
     ABSENT,
     ARCHIVED,
     DAY_ROW,
@@ -18,12 +20,8 @@ from hullwatch.engine.state.layout import (
     PAGE_WORDS,
     STATE_ROW,
     STORED_WORDS,
-    Question,
-    State,
     is_seat_row,
-    version_of,
 )
-from hullwatch.engine.state.memory import has_room
 from hullwatch.engine.store import state_rows
 from hullwatch.times import NEVER
 

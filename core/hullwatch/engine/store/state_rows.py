@@ -6,7 +6,7 @@ bit from the lowest up for each that is not blank, followed by just those.
 
 from hullwatch._native.arrays import Integers
 from hullwatch._native.compiled import hot, inner, whole
-from hullwatch.engine.state.layout import STORED_WORDS, StoredQuestion
+from hullwatch.engine.state.stored_layout import STORED_WORDS, StoredQuestion
 from hullwatch.times import NEVER, NO_TIME
 
 _BITS = 64

@@ -11,7 +11,8 @@ from hullwatch.engine.apply import scorekeeping
 from hullwatch.engine.apply.context import Context
 from hullwatch.engine.state.catalog import Forecasters, Questions
 from hullwatch.engine.state.factors import Factors
-from hullwatch.engine.state.layout import PAGE_WORDS, RETIRED
+from hullwatch.engine.state.layout import RETIRED
+from hullwatch.engine.state.stored_layout import PAGE_WORDS
 from hullwatch.engine.state.tombstones import Tombstones
 from hullwatch.engine.store import compaction, format
 from hullwatch.engine.store.checksums import Checksums, Content, Summary

@@ -20,12 +20,9 @@ from hullwatch.engine.apply.alerts import escape, move, shift
 from hullwatch.engine.publish import snapshots
 from hullwatch.engine.state import crowd, watch
 from hullwatch.engine.state.layout import (
-    ANNULLED,
-    KINDS,
     KNOWN,
     NONE,
     OWN,
-    RESOLVED,
     STILL_OPEN,
     Question,
     State,
@@ -33,6 +30,7 @@ from hullwatch.engine.state.layout import (
     reason,
     track_of,
 )
+from hullwatch.engine.state.stored_layout import ANNULLED, KINDS, RESOLVED
 from hullwatch.learning import evidence, sums
 from hullwatch.records import ALERT_KINDS, AlertKind
 

@@ -9,7 +9,8 @@ from hullwatch import pools
 from hullwatch._native.arrays import Floats, copy, fill
 from hullwatch._native.compiled import hot, inner
 from hullwatch.engine.state import crowd, watch
-from hullwatch.engine.state.layout import (
+from hullwatch.engine.state.layout import NONE, STILL_OPEN, Question, State, parts_of, reason
+from hullwatch.engine.state.stored_layout import (
     BASE,
     BASE_AT,
     BASE_SET,
@@ -17,12 +18,6 @@ from hullwatch.engine.state.layout import (
     MOVE_FROM,
     MOVE_OPENED_AT,
     MOVE_SINCE,
-    NONE,
-    STILL_OPEN,
-    Question,
-    State,
-    parts_of,
-    reason,
 )
 from hullwatch.events import TOLERANCE
 from hullwatch.times import SECOND

@@ -11,13 +11,7 @@ from hullwatch._native.compiled import hot, whole
 from hullwatch.engine.state import boxes, watch
 from hullwatch.engine.state.layout import (
     NONE,
-    OPEN,
-    RUN,
-    RUN_START,
-    SHIFT,
-    SPARE,
     STILL_OPEN,
-    WITHDRAWAL_ROW,
     Question,
     Seat,
     State,
@@ -25,6 +19,7 @@ from hullwatch.engine.state.layout import (
     reason,
     version_of,
 )
+from hullwatch.engine.state.stored_layout import OPEN, RUN, RUN_START, SHIFT, SPARE, WITHDRAWAL_ROW
 from hullwatch.engine.state.tallies import PLAIN_UNIT, SECONDS, VERSIONS, plain_sums_of
 from hullwatch.engine.state.weighing import weight_of
 from hullwatch.events import TOLERANCE
