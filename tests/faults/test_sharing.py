@@ -1,12 +1,14 @@
 """The transactional id that a worker's partitions share."""
 
 import signal
+import time
 
 import pytest
 
 from hullwatch_worker.kafka import batches
+from hullwatch_worker.local import Kafka, scratch_directory
 from tests.faults.conditions import lose_markers
-from tests.faults.rig import ALONE, STEADY, TOGETHER
+from tests.faults.rig import ALONE, BROKER, STEADY, TOGETHER
 from tests.faults.traps import SPRUNG, Trap
 from tests.stack import wait_until
 
@@ -73,3 +75,25 @@ def test_workers_that_fence_one_id_together_restore_its_lost_markers(rig):
     with rig.feeding():
         rig.wait_serving(*successors)
     rig.check()
+
+
+@pytest.mark.slow
+def test_a_shared_id_that_kafka_has_forgotten_is_replaced(new_rig):
+    forgetful = BROKER | {
+        "transactional.id.expiration.ms": 2000,
+        "transaction.remove.expired.transaction.cleanup.interval.ms": 200,
+    }
+    with scratch_directory() as directory, Kafka(directory, properties=forgetful) as kafka:
+        rig = new_rig(kafka, partitions=1)
+        worker = rig.worker(constants=STEADY | TOGETHER)
+        with rig.feeding():
+            rig.wait_serving(worker)
+        rig.wait_drained()
+        [forgotten] = last_producers(rig)
+        time.sleep(4)
+        with rig.feeding():
+            rig.wait_serving(worker)
+            rig.wait_serving(worker)
+        rig.check()
+        assert forgotten not in last_producers(rig)
+        assert worker.stop() == 0
