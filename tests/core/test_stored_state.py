@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from hullwatch.engine import Engine
-from hullwatch.engine.state.layout import STATE_ROW
+from hullwatch.engine.state.stored_layout import STATE_ROW
 from hullwatch.engine.store import page_reader
 from hullwatch.engine.store.format import DamagedStateError, NewerFormatError
 from hullwatch.engine.store.histories import Histories

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from hullwatch.engine import Engine
-from hullwatch.engine.state import layout
+from hullwatch.engine.state import stored_layout
 from hullwatch.engine.store import format
 from hullwatch.engine.store.histories import Histories
 from tests.core.driving import DAY, fed, feed, forecast
@@ -49,11 +49,11 @@ def test_days_equal_the_engines_after_every_commit_and_after_compaction(shape, s
 
 def test_only_the_days_that_the_engine_keeps_are_given_even_from_before_1970():
     engine, histories = Engine(), Histories()
-    for start in range(-500, layout.MAX_DAYS, 500):
+    for start in range(-500, stored_layout.MAX_DAYS, 500):
         feed(engine, *(forecast("ana", 0.6, ts=d * DAY) for d in range(start, start + 500)))
         taking(engine.take_changes(), histories)
         assert days(histories) == engine.history("q")[:-1]
-    assert len(days(histories)) == layout.MAX_DAYS
+    assert len(days(histories)) == stored_layout.MAX_DAYS
 
 
 def test_a_commit_shows_only_once_it_is_whole():
