@@ -233,7 +233,7 @@ class Stack:
             return True
         applied = {
             record.partition(): Position.parse(record.value()).forwarded
-            for record in self.read("changelog", last=2)  # a commit ends in this and a marker
+            for record in self.read("changelog", last=8)  # only markers follow a position
             if record.key() == POSITION
         }
         return all(applied.get(partition, 0) == end for partition, end in enumerate(ends))

@@ -57,6 +57,7 @@ def run_round(brokers, number, incidents, seed, directory):
         return len(rig.sent)
     except Exception as error:
         error.add_note(f"in round {number}, after {played[-1:]}; logs are in {directory}")
+        played.append(f"FAILED: {error!r:.200}")  # at once, since the other rounds take long
         raise
     finally:
         print(f"round {number}: {', '.join(played)}", flush=True)

@@ -1,5 +1,6 @@
 """Workers that die, freeze, lose replies, come and go, while events keep coming."""
 
+import asyncio
 import functools
 import signal
 import statistics
@@ -7,6 +8,7 @@ import time
 
 import pytest
 
+from hullwatch_worker.service.committer import SHORTEST_LINGER, Committer
 from hullwatch_worker.service.transport import BatchConsumer
 from tests.faults.rig import ALONE, MIXED, STEADY
 from tests.faults.traps import COMMIT_STEPS, RECOVERY_STEPS, SPRUNG, Trap
@@ -134,6 +136,26 @@ def test_healthz_fails_while_batches_go_unapplied_but_not_while_idle(rig, tmp_pa
     flag.unlink()
     rig.check()
     wait_until(lambda: worker.get("/healthz")[0] == 200, "/healthz to pass again")
+
+
+def readers_wake_after_the_commit():
+    """As when a slow batch ends, and the committer hears of it before the reader does."""
+    wait = Committer._await_slow_batch
+
+    async def late(committer):
+        await wait(committer)
+        if asyncio.current_task().get_coro().__name__ == "_read":
+            await asyncio.sleep(2 * SHORTEST_LINGER)
+
+    Committer._await_slow_batch = late
+
+
+def test_reading_goes_on_when_a_commit_overtakes_the_reader(rig):
+    rig.worker(readers_wake_after_the_commit, STEADY)
+    for _ in range(3):
+        rig.feed(350)
+        rig.wait_drained(timeout=30)
+    rig.check()
 
 
 def loop_blocked_by_the_first_batch():

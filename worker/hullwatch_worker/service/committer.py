@@ -109,7 +109,7 @@ class Committer:
         if caught_up or self._is_full():
             # What arrives meanwhile has to wait for the next commit anyway. One fetch of it
             # all costs less than many, here and on the broker.
-            self._urgent.set()
+            self.commit_soon()  # even if one has taken the input since: only a commit ends the wait
             self._may_read.clear()
             await self._may_read.wait()
 
