@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from hullwatch_worker.tables.amounts import amount
+from hullwatch_worker.tables.numeric.rows import NumericRows
 
 EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "estimates.csv"
 
@@ -273,3 +274,20 @@ def test_a_column_in_any_countrys_spelling_keeps_its_values(imported, marks):
         f"{value:,}".removesuffix(".0").translate(str.maketrans(",.", marks)) for value in values
     ]
     assert imported(guesses(*cells)).field("value") == values
+
+
+@pytest.mark.parametrize("flags", ["--scale linear", "--scale log"])
+@pytest.mark.parametrize("head", ["guess", "low;high", "low;best;high", "q95;median;q05", "q10"])
+def test_plain_rows_mean_the_same_in_bulk_as_one_by_one(imported, monkeypatch, head, flags):
+    rng, odd = random.Random(head), ["", "2k", "NA", "soon", "-3", "0", "1e200"]
+
+    def row(i):
+        cells = sorted(rng.randrange(20_000) / 4 for _ in head.split(";"))
+        cells = [rng.choice(odd) if rng.random() < 0.1 else cell for cell in cells]
+        return ";".join(map(str, [f"q{i % 7}", f"f{i}", *cells[:: 1 if i % 30 else -1]]))
+
+    text = sheet(head, *map(row, range(300)), mark=";")
+    in_bulk = imported(text, flags=flags)
+    assert head == "q10" or len(in_bulk.events("forecast")) > 200
+    monkeypatch.setattr(NumericRows, "read_plain", lambda _, asked: [None] * len(asked))
+    assert imported(text, flags=flags) == in_bulk

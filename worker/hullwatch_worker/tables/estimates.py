@@ -1,18 +1,19 @@
 """A numeric forecast, checked and held as the JSON that it will be, which takes little room."""
 
 import functools
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, repeat
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from hullwatch.events import MAX_VALUE, TOLERANCE, quoted
 from hullwatch_worker.tables.account import RowError
 
 _MOST_SAMPLES, _MOST_POINTS = 4000, 2000  # that surely fit in an event
 _THINNED = np.linspace(0, 1, 401)  # every stored level is among these, so thinning changes none
-_encode = msgspec.json.Encoder().encode
+_encode, _encode_lines = msgspec.json.Encoder().encode, msgspec.json.Encoder().encode_lines
 
 
 class NumericEstimate(msgspec.Struct, gc=False):
@@ -34,6 +35,27 @@ def quantiles(levels: tuple[float, ...], values: Sequence[float]) -> NumericEsti
     if order:
         values = [values[i] for i in order]
     return _estimate("quantiles", dict(zip(names, values, strict=False)), values, rising)
+
+
+def many_quantiles(
+    levels: tuple[float, ...], values: NDArray[np.float64]
+) -> Iterator[NumericEstimate]:
+    """As `quantiles` of each column of `values`, none of which is over MAX_VALUE in size."""
+    rising, names, order = _checked_levels(levels)
+    by_level = (values[order] if order else values).tolist()
+    field, contents = "value", by_level[0]
+    if len(names) > 1:
+        fields = {f"q{i}": name for i, name in enumerate(names)}
+        named = msgspec.defstruct("Quantiles", fields, rename=fields, gc=False)
+        field, contents = "quantiles", map(named, *by_level)
+    return map(
+        NumericEstimate,
+        repeat(field),
+        _encode_lines(contents).splitlines(),
+        values.min(axis=0).tolist(),
+        repeat(len(names)),
+        repeat(rising if len(names) > 1 else ()),
+    )
 
 
 def samples(values: Sequence[float]) -> NumericEstimate:
@@ -73,7 +95,7 @@ def _checked_levels(levels: tuple[float, ...]) -> tuple[tuple[float, ...], list[
     if not 0 < rising[0] <= rising[-1] < 1:
         cause = f"the levels {quoted(rising)} must each be above 0 and below 1"
         raise RowError("a bad level", cause)
-    if twice := [a for a, b in itertools.pairwise(rising) if a == b]:
+    if twice := [a for a, b in pairwise(rising) if a == b]:
         raise RowError("a bad level", f"the level {twice[0]} is given twice")
     if len(rising) > _MOST_POINTS:
         raise RowError("a bad level", f"a forecast has at most {_MOST_POINTS:,} quantiles")

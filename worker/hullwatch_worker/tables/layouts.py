@@ -96,9 +96,12 @@ class Layout:
         table, grouping, rows, read = self._table, self.grouping, self._numeric_rows, self._read
         admit = functools.lru_cache(maxsize=1 << 16)(TableQuestion.admit)
         estimates = [NO_ESTIMATE] * len(asked)
-        numeric: list[NumericEstimate | None] = [None] * len(asked)
+        numeric: list[NumericEstimate | None]
+        numeric = rows.read_plain(asked) if rows else [None] * len(asked)
+        if all(numeric):
+            return estimates, numeric
         for k, (question, positions) in enumerate(zip(asked, grouping.positions(), strict=True)):
-            if k in grouping.faults:
+            if numeric[k] or k in grouping.faults:
                 continue
             try:
                 if rows:

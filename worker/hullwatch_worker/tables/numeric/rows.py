@@ -1,11 +1,14 @@
 """Numeric forecasts from a plain sheet's rows: a guess, a range, or quantiles."""
 
+import contextlib
 import functools
-import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any
+
+import numpy as np
 
 from hullwatch.events import quoted
 from hullwatch_worker.tables import estimates, numbers, roles
@@ -60,7 +63,7 @@ class NumericRows:
         self._by_role = dict(sorted(columns.estimates(table).items(), key=_place))
         self._columns, self._long = [*self._by_role.values()], table.columns.get("level")
         self._cells = [column.cells for column in self._columns]
-        self._plain = plain_numbers({*itertools.chain(*self._cells)})
+        self._plain = plain_numbers({*chain(*self._cells)})
         self._amounts = quantities.amounts_of(table)
         self._dates = Dates(table, self._columns)
         self._coverage = table.cells("interval")
@@ -98,6 +101,22 @@ class NumericRows:
         for name, seen in units.items():
             quantity = quantities.begin(questions[name], table.hints, named)
             quantity.unit = quantity.unit or next((u for u, _ in seen.most_common() if u), "")
+
+    def read_plain(self, asked: list[TableQuestion]) -> list[NumericEstimate | None]:
+        """As `read`, a column at a time, for rows of plain rising numbers. None for the others."""
+        found: list[NumericEstimate | None] = [None] * len(asked)
+        if self._long or self._chances or len({*self._coverage}) > 1:
+            return found
+        fitting = {q for q in {*asked} if q.quantity and q.quantity.unit != quantities.DATE}
+        values = np.array([[*map(self._plain.get, c, repeat(np.nan))] for c in self._cells])
+        plain = np.isfinite(values[0]) & (values[1:] >= values[:-1]).all(axis=0)
+        rows = np.flatnonzero(plain & [*map(fitting.__contains__, asked)])
+        if len(rows):
+            with contextlib.suppress(RowError):  # of the levels, which `read` then gives each row
+                made = estimates.many_quantiles(self._levels(self._coverage[0]), values[:, rows])
+                for i, estimate in zip(rows.tolist(), made, strict=True):
+                    found[i] = estimate
+        return found
 
     def read(self, question: TableQuestion, positions: Sequence[int]) -> NumericEstimate | None:
         """None for a row that has probabilities."""
