@@ -1,6 +1,5 @@
 """`import` of a million rows of plain sheets, and of a hub's quantiles up to ten times that."""
 
-import os
 import random
 import subprocess
 import sys
@@ -15,6 +14,12 @@ SIZES = 1_000_000, 10_000_000
 LEVELS = [0.01, 0.025, *(step / 20 for step in range(1, 20)), 0.975, 0.99]
 HUB = "reference_date,target,horizon,target_end_date,location,output_type,output_type_id,value\n"
 MODELS, PLACES, HORIZONS = 40, 53, 4
+# Linux starts a child's peak memory at its parent's, so a small process goes between.
+PRINT_PEAK_KB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def sheet(path, size, head, cells):
@@ -84,10 +89,8 @@ TABLES = {
 def measured(*arguments):
     began = time.perf_counter()
     command = [sys.executable, "-m", "hullwatch_worker", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return f"{short(time.perf_counter() - began)}, {usage.ru_maxrss >> 10:,} MB"
+    peak = int(subprocess.check_output([sys.executable, "-c", PRINT_PEAK_KB, *command]))
+    return f"{short(time.perf_counter() - began)}, {peak >> 10:,} MB"
 
 
 def main():
