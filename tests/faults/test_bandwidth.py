@@ -44,9 +44,10 @@ def test_a_producer_quota_is_obeyed_and_used(rig, long, record_property):
     rate = 262_144
     worker = rig.worker(constants=IMPATIENT, base={}).wait_ready()
     with quota(rig, producer_byte_rate=rate):
-        backlog(rig, *((4000, 400_000) if long else (2000, 30_000)))
+        # Kafka lets ten seconds' worth through at once. One aggregate a question is well over that.
+        backlog(rig, *((4000, 400_000) if long else (4000, 16_000)))
         share = drain(rig, worker) / rate
-    assert worker.metric("kafka_throttled_seconds_total", request="Produce") > 0.5
+    assert worker.metric("kafka_throttled_seconds_total", request="Produce") > 1
     rig.assert_equals_replay(rig.sent)
     record_property("share of the quota", f"{share:.0%}")
     assert share > 0.7 or not long

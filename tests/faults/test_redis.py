@@ -62,9 +62,17 @@ def evicting(rig):
 def numbers_altered(rig):
     """Every page stays well formed, and only says 0.25 where it said 0.5."""
     half, quarter = struct.pack("<d", 0.5), struct.pack("<d", 0.25)
-    for key in rig.copy_keys():
-        pages = {f: v for f, v in rig.cache.hscan_iter(key, "*p[0-9]*") if half in v}
-        rig.cache.hset(key, mapping={f: v.replace(half, quarter) for f, v in pages.items()})
+
+    def pages_with_a_half():
+        return [
+            (key, field, page)
+            for key in rig.copy_keys()
+            for field, page in rig.cache.hscan_iter(key, "*p[0-9]*")
+            if half in page
+        ]
+
+    for key, field, page in wait_until(pages_with_a_half, "a page that says 0.5"):
+        rig.cache.hset(key, field, page.replace(half, quarter))
     yield
 
 
