@@ -31,12 +31,6 @@ def long(request):
     return request.config.getoption("long")
 
 
-@pytest.fixture
-def only_long(long):
-    if not long:
-        pytest.skip("part of the long run: pytest tests/faults --long")
-
-
 @pytest.fixture(scope="package")
 def kafka():
     with scratch_directory() as directory, Kafka(directory, properties=BROKER) as server:

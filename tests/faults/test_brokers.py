@@ -2,6 +2,7 @@
 
 import operator
 
+import pytest
 from confluent_kafka.admin import ConfigResource
 
 from hullwatch_worker.local import Kafka, scratch_directory
@@ -69,6 +70,7 @@ def test_markers_that_a_killed_broker_may_have_lost_are_written_again(rig, kafka
     rig.check()
 
 
+@pytest.mark.slow
 def test_a_new_cluster_ignores_an_old_redis_and_can_lose_one_broker_of_three(new_rig, long):
     old = new_rig()
     old.worker()

@@ -15,6 +15,7 @@ from tests.formats.samples import HERE, Sample, contents
 from tests.stack import wait_until
 
 
+@pytest.mark.slow
 def test_state_comes_back_from_a_changelog_that_is_empty_compacted_or_ends_in_an_abort(rig):
     assert rig.worker().wait_ready().stop() == 0
     rig.cache.flushall()

@@ -9,7 +9,7 @@ import pytest
 
 from hullwatch_worker.local import Kafka, scratch_directory
 from tests.faults.conditions import lowered_limit, open_transaction, silent_address
-from tests.faults.rig import BROKER, STEADY
+from tests.faults.rig import ALONE, BROKER, STEADY, TOGETHER
 from tests.stack import wait_until
 
 pytestmark = pytest.mark.slow
@@ -24,16 +24,22 @@ def send(rig, lines):
     rig.send(lines)
 
 
-def test_a_lowered_size_limit_costs_one_recovery_and_one_too_low_is_named(new_rig):
+# A shared commit that Kafka refuses is written again in smaller batches, which may be enough.
+@pytest.mark.parametrize(
+    ("commits", "recoveries"), [(ALONE, {1}), (TOGETHER, {0, 1})], ids=["alone", "together"]
+)
+def test_a_lowered_size_limit_costs_one_recovery_at_most_and_one_too_low_is_named(
+    new_rig, commits, recoveries
+):
     rig = new_rig(partitions=1)
-    worker = rig.worker(constants=STEADY)
+    worker = rig.worker(constants=STEADY | commits)
     rig.feed(1000)
     send(rig, [refused(number, 20_000) for number in range(200)])  # batches grow to their largest
     rig.wait_drained()
     with lowered_limit(rig, "dead-letters"):
         send(rig, [refused(number, 20_000) for number in range(400)])
         rig.check()
-        assert worker.metric("partition_restarts_total") == 1
+        assert worker.metric("partition_restarts_total") in recoveries
     with lowered_limit(rig, "dead-letters", 10_000):
         rig.send([refused(0, 20_000)])
         assert worker.wait() == 1
@@ -83,7 +89,8 @@ def limit_files():
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 
 
-def test_96_partitions_are_served_with_256_open_files(only_long, new_rig):
+@pytest.mark.long
+def test_96_partitions_are_served_with_256_open_files(new_rig):
     rig = new_rig(partitions=96)
     worker = rig.worker(limit_files, base={"kafka.topics.KAFKA_TIMEOUT": 60})  # to make 500 logs
     rig.feed(1000)
@@ -104,6 +111,7 @@ def test_a_producers_open_transaction_shows_in_the_lag_and_in_a_metric_of_its_ow
     wait_until(lambda: worker.metric("consumer_lag_records") == blocked() == 0, "both to clear")
 
 
+@pytest.mark.long
 def test_logins_that_expire_and_a_short_transaction_limit_cost_no_recovery(new_rig):
     module = "org.apache.kafka.common.security.plain.PlainLoginModule"
     properties = BROKER | {

@@ -11,7 +11,7 @@ from tests.faults.traps import SPRUNG, Trap
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(params=["shared", "own"])
+@pytest.fixture(params=["shared", pytest.param("own", marks=pytest.mark.long)])
 def whose(request):
     """The id whose transaction loses them."""
     return request.param
@@ -40,7 +40,8 @@ def test_committed_records_outlast_the_abort_of_whatever_comes_next(rig, whose):
     rig.check()
 
 
-def test_a_worker_that_outlasts_the_broker_waits_for_the_markers(only_long, rig):
+@pytest.mark.long
+def test_a_worker_that_outlasts_the_broker_waits_for_the_markers(rig):
     worker = rig.worker(freeze_then_die, {"kafka.transactions.RECOVER_AFTER": 0.5})
     worker.wait_for_output(SPRUNG)
     lose_markers(rig, "alerts", "aggregates")
@@ -56,7 +57,8 @@ def freeze_then_die():
     Trap("sent", "kill", passes=1)()
 
 
-def test_aborted_records_are_not_committed_by_whatever_comes_next(only_long, rig, whose):
+@pytest.mark.long
+def test_aborted_records_are_not_committed_by_whatever_comes_next(rig, whose):
     trapped(rig, "sent")
     trapped(rig, f"{whose} aborted")
     lose_markers(rig, "alerts", "aggregates", "changelog")

@@ -16,7 +16,6 @@ from tests.stack import replayed, wait_until
 
 ROUND = 25  # incidents in one namespace, so that a difference has few suspects
 LANES = 4  # rounds at once, since a fault is mostly waiting
-QUICK_JIT = "-XX:TieredStopAtLevel=1"  # optimising further costs a lightly used broker more
 LONG_COUNT = 1000
 
 
@@ -70,8 +69,7 @@ def broker_pool(size):
     with scratch_directory() as directory, contextlib.ExitStack() as stack:
         brokers = queue.Queue()
         for number in range(size):
-            kafka = Kafka(directory / str(number), properties=BROKER, java_options=[QUICK_JIT])
-            brokers.put(stack.push(kafka))
+            brokers.put(stack.push(Kafka(directory / str(number), properties=BROKER)))
         yield brokers
 
 

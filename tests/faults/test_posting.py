@@ -4,12 +4,15 @@ import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from hullwatch_worker import Client
 from tests.platforms.posting import WRITE_TOKEN, WritingServer, forecast
 from tests.stack import wait_until
 
 
-def test_each_acknowledged_event_is_stored_once_whatever_dies(only_long, rig):
+@pytest.mark.long
+def test_each_acknowledged_event_is_stored_once_whatever_dies(rig):
     stop, acknowledged = threading.Event(), []
 
     def keep_revising(client, question):

@@ -3,6 +3,7 @@
 import random
 
 import psutil
+import pytest
 
 from tests.faults.rig import COMPACTING
 from tests.stack import wait_until
@@ -12,9 +13,8 @@ MILLION = 1_000_000
 LINE = b'{"question_id":"q%d","forecaster_id":"f%d","probabilities":[0.%03d,0.%03d],"ts":%d}'
 
 
-def test_ten_million_revisions_take_about_as_much_room_as_one_million(
-    only_long, rig, record_property
-):
+@pytest.mark.long
+def test_ten_million_revisions_take_about_as_much_room_as_one_million(rig, record_property):
     rng, producer, events = random.Random(0), rig.producer(linger_ms=50), rig.topic("events")
     worker, sizes = rig.worker(constants=COMPACTING).wait_ready(), []
     rig.compact_eagerly("changelog")

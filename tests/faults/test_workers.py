@@ -73,7 +73,7 @@ def test_a_worker_frozen_until_its_partitions_are_gone_does_no_harm_when_thawed(
                 assert victim.stop() == 0
         rig.check()
 
-    side_by_side(play, [*STEPS, "idle"] * (2 if long else 1))
+    side_by_side(play, [*STEPS, "idle"] * 2 if long else [*COMMIT_STEPS, "idle"])
 
 
 def test_a_request_that_times_out_is_carried_out_once_or_not_at_all(side_by_side):
@@ -194,7 +194,8 @@ def test_an_error_from_the_group_coordinator_does_not_leave_a_worker_out_for_goo
 
 
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
-def test_partitions_are_served_again(only_long, rig, name, record_property):
+@pytest.mark.long
+def test_partitions_are_served_again(rig, name, record_property):
     """Measures how soon, on workers as they are shipped. The targets are 10 s and 3 s."""
     seconds, survivor = [], rig.worker(base={})
     with rig.feeding():

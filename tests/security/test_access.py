@@ -90,8 +90,8 @@ def use_every_command(commands, hooks, tmp_path):
     "ways",
     [
         ("mutual TLS", "user and TLS"),
-        ("PLAIN", "user in URL"),
-        ("SCRAM-SHA-256", "password"),
+        pytest.param(("PLAIN", "user in URL"), marks=pytest.mark.slow),
+        pytest.param(("SCRAM-SHA-256", "password"), marks=pytest.mark.slow),
     ],
     ids=", ".join,
 )

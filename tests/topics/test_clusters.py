@@ -65,6 +65,7 @@ def test_a_topic_that_a_producer_caused_fixes_no_layout_unless_that_is_asked_for
     assert count_risks(rig) == 1  # its retention
 
 
+@pytest.mark.long
 def test_a_broker_that_is_down_at_the_first_start_still_gets_its_replicas(redis, tmp_path, caplog):
     with scratch_directory() as directory, Kafka(directory, 3) as cluster:
         stack = Stack(cluster, redis, "first", tmp_path, partitions=0)

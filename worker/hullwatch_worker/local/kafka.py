@@ -63,7 +63,6 @@ class Kafka:
         scram_users: Mapping[str, str] | None = None,
         version: str | None = None,
         plugins: Path | None = None,
-        java_options: Iterable[str] = (),
     ) -> None:
         if brokers < 1:
             raise ValueError("brokers must be at least 1")
@@ -72,7 +71,6 @@ class Kafka:
         self.properties = dict(properties or {})
         self.processes: dict[int, Child] = {}
         self._version, self._plugins = version, [plugins] if plugins else []
-        self._java_options = [*JAVA_OPTIONS, *java_options]
         self._scram_users = dict(scram_users or {})
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = {name: [free_port() for _ in range(brokers)] for name in self._protocols}
@@ -179,8 +177,7 @@ class Kafka:
 
     def _java(self, broker: int, *arguments: str | Path) -> Child:
         home = self._home(broker)
-        options = [*self._java_options, f"-Djava.io.tmpdir={home}"]
-        options.append(f"-XX:ErrorFile={home}/crash.log")
+        options = [*JAVA_OPTIONS, f"-Djava.io.tmpdir={home}", f"-XX:ErrorFile={home}/crash.log"]
         classes = ":".join(map(str, [kafka_jars(self._version) / "*", *self._plugins]))
         return Child([java(), *options, "-cp", classes, *arguments], home / "kafka.log")
 
