@@ -98,6 +98,7 @@ def test_the_simulated_crowd_keeps_a_warning_open():
         assert list(levels.values()).count("warning") >= 1
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_the_board_until_ctrl_c_which_leaves_nothing(scratch, hullwatch, log):
     question = event(type="question", question_id="q", outcomes=["yes", "no"], title=HOSTILE, ts=1)
     path = log([question, *escape(), b"{", forecast(probability=2)])
@@ -119,6 +120,7 @@ def test_a_terminal_shows_the_board_until_ctrl_c_which_leaves_nothing(scratch, h
     assert_nothing_is_left(family, scratch)
 
 
+@pytest.mark.slow
 def test_it_follows_the_rules_it_is_given_and_sigkill_leaves_nothing(scratch, log):
     config = log(['[weights.forecasters]\n"f0" = 0\n"é \\"🙂" = 0.5'.encode()], "rules.toml")
     path = log([*escape(), event(type="tick", ts=1), event(type="tick", question_id="q", ts=1)])

@@ -72,6 +72,7 @@ class Server(Child, Probed):
         super().__init__(command, rig.directory / "serve.log", rig.env)
 
 
+@pytest.mark.long
 def test_a_consumer_quota_slows_the_worker_serve_and_tail_but_stops_none(
     rig, long, record_property
 ):

@@ -21,6 +21,7 @@ TOPICS = (
 )
 
 
+@pytest.mark.slow
 def test_workers_wait_for_a_broker_that_is_away_and_say_so_but_stay_alive(rig, kafka, long):
     patience = {} if long else {"service.owners.STUCK_SECONDS": 3, "kafka.client.PATIENCE": 2}
     workers = [rig.worker(constants=patience) for _ in range(2)]
@@ -45,6 +46,7 @@ def test_workers_wait_for_a_broker_that_is_away_and_say_so_but_stay_alive(rig, k
         assert worker.metric("kafka_up") == 1
 
 
+@pytest.mark.slow
 def test_markers_that_a_killed_broker_may_have_lost_are_written_again(rig, kafka):
     def ends():
         names = "aggregates", "alerts", "dead-letters", "forwarded", "lessons"

@@ -55,6 +55,7 @@ def test_sigkill_at_any_moment_loses_and_repeats_nothing(side_by_side, long):
     side_by_side(play, STEPS * 4 + [None] * 48 if long else STEPS + [None] * 3)
 
 
+@pytest.mark.slow
 def test_a_worker_frozen_until_its_partitions_are_gone_does_no_harm_when_thawed(side_by_side, long):
     def play(rig, steps):
         survivor = rig.worker()

@@ -23,6 +23,7 @@ def taken_port():
         yield listener.getsockname()[1]
 
 
+@pytest.mark.slow
 def test_a_killed_broker_comes_back_with_its_committed_records(tmp_path):
     with Kafka(tmp_path / "a b é", listeners={"OTHER": "PLAINTEXT"}) as kafka:
         client = {"bootstrap.servers": kafka.address, "log_level": 0}

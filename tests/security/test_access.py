@@ -106,6 +106,7 @@ def test_every_command_works_and_logs_no_secret(servers, connect, namespace, tmp
         assert worker.stop() == 0
 
 
+@pytest.mark.slow
 def test_the_manuals_privileges_suffice_and_each_is_used(
     servers, connect, namespace, tmp_path, hooks
 ):

@@ -216,7 +216,7 @@ def test_a_tap_on_the_chart_can_be_undone(page, server):
     expect(page.locator("#readout")).to_contain_text("Latest")
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @chromium_only
 def test_it_says_when_no_worker_keeps_up(page, stack):
     worker = stack.worker().wait_ready()
