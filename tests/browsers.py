@@ -1,4 +1,4 @@
-"""Real browsers: Chromium in the usual run, and Firefox among the slow tests.
+"""Real browsers: Chromium in the usual run, and Firefox in the long one.
 
 A folder's conftest.py imports `browser` and `page` from here.
 """
@@ -21,7 +21,7 @@ chromium_only = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
 
 # No wider than a module: while Playwright is up, its event loop keeps `asyncio.run` from working.
 @pytest.fixture(
-    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.long)]
 )
 def browser(request):
     name = request.param

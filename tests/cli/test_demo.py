@@ -65,7 +65,7 @@ def test_without_a_terminal_it_feeds_a_simulated_crowd_and_exits(scratch, monkey
     assert_nothing_is_left([], scratch)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_it_comes_to_rest_on_a_living_crowd(scratch):
     def versions():
         return sum(one["version"] for one in ask(page, "questions?status=open")["questions"])

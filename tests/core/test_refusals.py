@@ -335,7 +335,7 @@ def test_rounding_dust_beyond_0_and_1_is_accepted_and_removed(estimate):
     assert refusal_of(new(probability=1 + 2e-9))[0] == "invalid_estimate"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_full_crowd_takes_revisions_but_no_newcomer_until_one_is_erased():
     engine, size = Engine(), 100_000
     line = json.dumps(forecast("%d", probabilities=[0.75, 0.25], ts=START)).encode()

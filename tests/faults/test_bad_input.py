@@ -7,6 +7,7 @@ import struct
 
 import cramjam
 import psutil
+import pytest
 from aiokafka import TopicPartition
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.util import calc_crc32c, encode_varint
@@ -109,6 +110,7 @@ def limit_memory():
     resource.setrlimit(resource.RLIMIT_DATA, (room, room))
 
 
+@pytest.mark.slow
 def test_compression_bombs_and_broken_headers_spare_the_worker_and_their_neighbours(rig):
     """Unpacked and parsed at once, each kind would take more memory than the worker is allowed."""
     good = [forecast(number) for number in range(6)]

@@ -21,7 +21,7 @@ TOPICS = (
 )
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_workers_wait_for_a_broker_that_is_away_and_say_so_but_stay_alive(rig, kafka, long):
     patience = {} if long else {"service.owners.STUCK_SECONDS": 3, "kafka.client.PATIENCE": 2}
     workers = [rig.worker(constants=patience) for _ in range(2)]
@@ -72,7 +72,7 @@ def test_markers_that_a_killed_broker_may_have_lost_are_written_again(rig, kafka
     rig.check()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_new_cluster_ignores_an_old_redis_and_can_lose_one_broker_of_three(new_rig, long):
     old = new_rig()
     old.worker()

@@ -5,6 +5,8 @@ import signal
 import struct
 import time
 
+import pytest
+
 from tests.faults.rig import STEADY
 from tests.stack import wait_until
 
@@ -90,6 +92,7 @@ OUTAGES = [down, hung, full]
 FAULTS = [*OUTAGES, emptied, restored_from_an_old_snapshot, evicting, numbers_altered, misshapen]
 
 
+@pytest.mark.slow
 def test_no_fault_of_redis_changes_the_output_or_outlasts_its_cause(side_by_side, long):
     def play(rig, faults):
         worker = rig.worker(constants=QUICK_TO_GIVE_UP)

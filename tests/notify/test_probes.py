@@ -40,7 +40,7 @@ def test_metrics_show_what_is_held_set_aside_stuck_and_dropped(notifier, hooks):
         notifier.wait_for_metric(name, 0)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_it_waits_for_kafka_at_the_start_and_later(redis, namespace, hooks, tmp_path):
     def wait_unready():
         wait_until(lambda: copy.get("/readyz")[0] == 503, "it to be unready")
