@@ -11,8 +11,6 @@ from hullwatch_worker.local import free_port
 from tests.data import real_logs
 from tests.stack import HULLWATCH, wait_until
 
-LARGE_LOG = 400_000  # bytes, compressed
-
 
 def crowd(questions=300, forecasters=12, seed=0):
     end = datetime(2026, 3, 1, tzinfo=UTC)
@@ -20,9 +18,7 @@ def crowd(questions=300, forecasters=12, seed=0):
 
 
 @pytest.mark.parametrize("log", real_logs(), ids=lambda path: path and path.name)
-def test_a_subscriber_sees_what_replay_gives(stack, log, request):
-    if log.stat().st_size > LARGE_LOG and not request.config.getoption("long"):
-        pytest.skip("part of the long run: pytest --long")
+def test_a_subscriber_sees_what_replay_gives(stack, log):
     lines = gzip.decompress(log.read_bytes()).splitlines()
     stack.worker()
     stack.send(lines)
